@@ -1,0 +1,1 @@
+"""Numbers as typed, the formula language, and the tracing of Python callables into it."""

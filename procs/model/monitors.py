@@ -1,0 +1,148 @@
+"""What can be said of a path, as formula nodes.
+
+A *process formula* is over coordinates, the time and `Monitor`s, and has a value at every time.
+A *variable formula* is over `Observation`s and draws, and has one value for the whole path.
+"""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from sympy import Expr, S, oo
+
+from procs.formulas.nodes import FALSE, TRUE, AtMost, Condition, Extreme, Maximum, Minimum, Node
+from procs.formulas.symbols import TIME, State
+from procs.formulas.trees import contains, rewrite
+from procs.laws.draw import Draw
+
+
+class Monitor(Node):
+    """A process that depends on the past of another."""
+
+    method: ClassVar[str]
+
+    def _eval_derivative(self, symbol: Expr) -> Expr:
+        return S.Zero
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{printer.parenthesize(self.args[0], 100)}.{self.method}()"
+
+
+class RunningMax(Monitor):
+    method = "running_max"
+
+
+class Accumulated(Monitor):
+    """The integral from 0; in discrete time the sum of the values before the present one."""
+
+    method = "integral"
+
+
+class Summed(Monitor):
+    """The sum of the values at times 1, 2, …, up to and including the present one."""
+
+    method = "sums"
+
+
+class Previous(Monitor):
+    """`Previous(process, initial)`: the value before the latest step or jump, and `initial` until there is one."""
+
+    method = "previous"
+
+
+class Stopped(Monitor):
+    """`Stopped(process, time)`."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{printer.parenthesize(self.args[0], 100)}.stop({printer._print(self.args[1])})"
+
+
+class Reached(Monitor, Condition):
+    """Whether a stopping time has come."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"({printer._print(self.args[0])} <= t)"
+
+
+class Observation(Node):
+    """One number read from a path."""
+
+    def _eval_derivative(self, symbol: Expr) -> Expr:
+        return S.Zero
+
+
+class At(Observation):
+    """`At(coordinate or monitor, time)`. It has no value where the time never comes."""
+
+    @classmethod
+    def eval(cls, process: Expr, time: Expr) -> Expr | None:
+        if time is oo:
+            return InTheLimit(process)
+        return None if isinstance(process, State | Monitor) else at(process, time)
+
+    def _sympystr(self, printer: Any) -> str:
+        return "{}[{}]".format(*map(printer._print, self.args))
+
+
+class InTheLimit(Observation):
+    """A coordinate, monitor or the time, in a formula whose limit law is meant."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{printer._print(self.args[0])}[oo]"
+
+
+class First(Observation):
+    """`First(condition, after)`: the first time, at or after `after`, at which a process condition holds; else oo."""
+
+    is_extended_nonnegative = True
+
+    @classmethod
+    def eval(cls, condition: Expr, after: Expr) -> Expr | None:
+        if condition is FALSE or after is oo:
+            return oo
+        return after if condition is TRUE else None
+
+    def _sympystr(self, printer: Any) -> str:
+        condition, after = map(printer._print, self.args)
+        return f"first({condition})" if self.args[1] == 0 else f"first({condition}, after={after})"
+
+
+def at(process: Expr, time: Expr) -> Expr:
+    """The variable formula for a process formula at a time."""
+
+    def rule(node: Expr) -> Expr | None:
+        if isinstance(node, Observation):
+            return node
+        if not isinstance(node, State | Monitor):
+            return None
+        if time is oo:
+            return InTheLimit(node)
+        if isinstance(node, Stopped):
+            return at(node.args[0], Minimum(node.args[1], time))
+        if isinstance(node, Reached):
+            return AtMost(node.args[0], time)
+        return time if node == TIME else At(node, time)
+
+    return rewrite(process, rule)
+
+
+def is_random(formula: Expr) -> bool:
+    return contains(formula, Observation | Draw | State)
+
+
+def is_stopping(time: Expr) -> bool:
+    """Whether the form of a time shows that its coming is known when it comes. Draws are known from the start."""
+    if isinstance(time, First):
+        return is_stopping(time.args[1])
+    if isinstance(time, Extreme):
+        return all(map(is_stopping, time.args))
+    if not contains(time, Observation):
+        return not time.is_extended_negative
+    if time.is_Add:
+        return all(map(is_stopping, time.args))
+    factor, rest = time.as_coeff_Mul()
+    return bool(factor > 1) and is_stopping(rest)
+
+
+def latest(*times: Expr) -> Expr:
+    return Maximum(*(time for time in times if time != 0)) if any(time != 0 for time in times) else S.Zero
