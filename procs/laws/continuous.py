@@ -5,8 +5,9 @@ from __future__ import annotations
 import sympy
 from sympy import Expr, S, exp, oo
 
-from procs.formulas.nodes import Less
+from procs.formulas.nodes import Equal, Less, Where
 from procs.formulas.requirements import Requirement, finite, not_negative, positive
+from procs.formulas.symbols import Internal
 from procs.laws.draw import Draw
 
 
@@ -64,6 +65,14 @@ class Normal(Continuous):
         mean, deviation = self.parameters
         return mean + deviation * Normal.fresh(0, 1)
 
+    def certain_value(self) -> Expr:
+        mean, deviation = self.parameters
+        return Where(Equal(deviation, 0), mean, S.NaN)
+
+    def sum_of(self, count: Expr, kind: type[Internal]) -> Expr:
+        mean, deviation = self.parameters
+        return Normal(kind.new(), count * mean, sympy.sqrt(count) * deviation)
+
 
 class Gamma(Continuous):
     """Parameters: shape, rate. Shape 1 is the exponential law."""
@@ -93,3 +102,7 @@ class Gamma(Continuous):
     def from_standard(self) -> Expr | None:
         shape, rate = self.parameters
         return Gamma.fresh(1, 1) / rate if shape == 1 else None
+
+    def sum_of(self, count: Expr, kind: type[Internal]) -> Expr:
+        shape, rate = self.parameters
+        return Where(Equal(count, 0), 0, Gamma(kind.new(), count * shape, rate))

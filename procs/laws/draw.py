@@ -74,6 +74,21 @@ class Draw(Node):
         """The draw as a formula in fresh standard uniforms, normals and exponentials; None if it needs a loop."""
         return None
 
+    def certain_value(self) -> Expr:
+        """The draw's value where its parameters leave it only one, and nan elsewhere."""
+        return sympy.S.NaN
+
+    def sum_of(self, count: Expr, kind: type[Internal]) -> Expr | None:
+        """The sum of `count` independent copies, in new draws of this kind; None if no law here is that sum."""
+        return None
+
+    def finite_values(self, most: int) -> range | None:
+        """The values of a lattice draw that has at most this many."""
+        low, high = self.support()
+        if self.is_lattice and low.is_Integer and high.is_Integer and high - low < most:
+            return range(int(low), int(high) + 1)
+        return None
+
     def density_anywhere(self, x: Expr) -> Expr:
         low, high = self.support()
         inside = AllOf(AtMost(low, x), AtMost(x, high), is_whole(x) if self.is_lattice else TRUE)
@@ -81,6 +96,9 @@ class Draw(Node):
 
     def _eval_derivative(self, symbol: Expr) -> Expr:
         return sympy.S.Zero
+
+    def _eval_is_extended_nonnegative(self) -> bool | None:
+        return self.support()[0].is_extended_nonnegative or None
 
     def _sympystr(self, printer: Any) -> str:
         return f"{type(self).__name__}({printer.stringify(self.parameters, ', ')})"

@@ -8,13 +8,19 @@ from typing import Any
 import sympy
 from sympy import Expr, S, exp, oo
 
-from procs.formulas.nodes import AllOf, AtMost, Less, Select, Where
+from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Node, Select, Where
 from procs.formulas.requirements import Requirement, not_negative, probability, whole
-from procs.formulas.trees import build, power
+from procs.formulas.symbols import Internal
+from procs.formulas.trees import build, contains, power
 from procs.laws.continuous import Gamma, Uniform
 from procs.laws.draw import Draw
 
 TOTAL_TOLERANCE = sympy.Rational(1, 10**12)
+
+
+def _totals_one(total: Expr) -> Requirement:
+    gap = total - 1 if total.is_number or contains(total, Node) else sympy.cancel(total - 1)
+    return Requirement("the total of the probabilities", total, AtMost(sympy.Abs(gap), TOTAL_TOLERANCE), "be 1")
 
 
 class Lattice(Draw):
@@ -26,10 +32,8 @@ class Choice(Lattice):
     """A position 0, 1, …, with one parameter for the probability of each."""
 
     def requirements(self) -> list[Requirement]:
-        total = sympy.Add(*self.parameters)
-        is_one = AtMost(sympy.Abs(sympy.expand(total) - 1), TOTAL_TOLERANCE)
         each = [probability(f"probability number {k}", weight) for k, weight in enumerate(self.parameters, 1)]
-        return [*each, Requirement("the total of the probabilities", total, is_one, "be 1")]
+        return [*each, _totals_one(sympy.Add(*self.parameters))]
 
     def support(self) -> tuple[Expr, Expr]:
         return S.Zero, sympy.Integer(len(self.parameters) - 1)
@@ -63,6 +67,26 @@ class Row(Lattice):
         return Select(self.parameters[1], *rows)
 
 
+class Listed(Lattice):
+    """A position in the list of moves that a Python callable gives. Parameters: a `MoveList` payload, and the state."""
+
+    def _ask(self, question: str, *arguments: Expr) -> Expr:
+        return self.parameters[0].content.formula(question, *arguments, *self.parameters[1:])
+
+    def requirements(self) -> list[Requirement]:
+        least, total = self._ask("least"), self._ask("total")
+        return [probability("a move's probability", least), _totals_one(total)]
+
+    def support(self) -> tuple[Expr, Expr]:
+        return S.Zero, self._ask("count") - 1
+
+    def density(self, x: Expr) -> Expr:
+        return self._ask("weight", x)
+
+    def from_standard(self) -> Expr:
+        return self._ask("pick", Uniform.fresh(0, 1))
+
+
 class Binomial(Lattice):
     """Parameters: trials, probability. One trial is Bernoulli's law."""
 
@@ -83,7 +107,17 @@ class Binomial(Lattice):
 
     def from_standard(self) -> Expr | None:
         trials, chance = self.parameters
-        return Less(Uniform.fresh(0, 1), chance) if trials == 1 else None
+        if trials.is_Integer and trials <= 8:
+            return sympy.Add(*(Less(Uniform.fresh(0, 1), chance) for _ in range(int(trials))))
+        return None
+
+    def certain_value(self) -> Expr:
+        trials, chance = self.parameters
+        return Where(Equal(trials * chance, 0), 0, Where(Equal(chance, 1), trials, S.NaN))
+
+    def sum_of(self, count: Expr, kind: type[Internal]) -> Expr:
+        trials, chance = self.parameters
+        return Binomial(kind.new(), count * trials, chance)
 
 
 class DiscreteUniform(Lattice):
@@ -116,30 +150,42 @@ class DiscreteUniform(Lattice):
         return low + sympy.floor((high - low + 1) * Uniform.fresh(0, 1))
 
 
-class Geometric(Lattice):
-    """The failures before the first success. Parameter: the probability of success."""
+class NegativeBinomial(Lattice):
+    """The failures before a number of successes. Parameters: successes, probability. One success is the geometric law."""
 
     def requirements(self) -> list[Requirement]:
-        (chance,) = self.parameters
-        return [Requirement("Geometric's p", chance, AllOf(Less(0, chance), AtMost(chance, 1)), "lie in (0, 1]")]
+        successes, chance = self.parameters
+        possible = AllOf(Less(0, chance), AtMost(chance, 1))
+        return [not_negative("NegativeBinomial's r", successes), Requirement("p", chance, possible, "lie in (0, 1]")]
 
     def support(self) -> tuple[Expr, Expr]:
         return S.Zero, oo
 
     def density(self, x: Expr) -> Expr:
-        (chance,) = self.parameters
-        return chance * power(1 - chance, x)
+        successes, chance = self.parameters
+        ways = 1 if successes == 1 else build(sympy.binomial, x + successes - 1, x)
+        return ways * power(chance, successes) * power(1 - chance, x)
 
     def mgf(self, s: Expr) -> Expr:
-        (chance,) = self.parameters
-        return chance / (1 - (1 - chance) * exp(s))
+        successes, chance = self.parameters
+        return power(chance / (1 - (1 - chance) * exp(s)), successes)
 
     def mgf_exists(self, s: Expr) -> Expr:
-        return Less((1 - self.parameters[0]) * exp(s), 1)
+        return Less((1 - self.parameters[1]) * exp(s), 1)
 
     def from_standard(self) -> Expr:
-        (chance,) = self.parameters
-        return Where(Less(chance, 1), sympy.floor(-Gamma.fresh(1, 1) / sympy.log(1 - chance)), 0)
+        successes, chance = self.parameters
+        if successes == 1:
+            return Where(Less(chance, 1), sympy.floor(-Gamma.fresh(1, 1) / sympy.log(1 - chance)), 0)
+        return Where(Equal(successes, 0), 0, Poisson.fresh(Gamma.fresh(successes, 1) * (1 - chance) / chance))
+
+    def certain_value(self) -> Expr:
+        successes, chance = self.parameters
+        return Where(Equal(successes * (1 - chance), 0), 0, S.NaN)
+
+    def sum_of(self, count: Expr, kind: type[Internal]) -> Expr:
+        successes, chance = self.parameters
+        return NegativeBinomial(kind.new(), count * successes, chance)
 
 
 class Poisson(Lattice):
@@ -157,3 +203,9 @@ class Poisson(Lattice):
 
     def mgf(self, s: Expr) -> Expr:
         return exp(self.parameters[0] * (exp(s) - 1))
+
+    def certain_value(self) -> Expr:
+        return Where(Equal(self.parameters[0], 0), 0, S.NaN)
+
+    def sum_of(self, count: Expr, kind: type[Internal]) -> Expr:
+        return Poisson(kind.new(), count * self.parameters[0])

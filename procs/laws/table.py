@@ -17,6 +17,7 @@ from sympy import Expr
 
 from procs.formulas.exact_values import Value, from_formula, to_formula
 from procs.formulas.numbers import number, to_float, typed_fraction
+from procs.formulas.printing import brief
 from procs.formulas.requirements import Requirement, probability
 from procs.formulas.trees import contains
 
@@ -31,20 +32,20 @@ class TransitionTable:
     starts: NDArray[np.int64]
     columns: NDArray[np.int64]
     weights: NDArray[Any]
-    names: tuple[str, ...] | None = None  # of the states, for messages; None stands for 0, 1, …
+    states: tuple[Any, ...] | None = None  # labels or numbers; None stands for 0, 1, …
 
     def __str__(self) -> str:
         return f"<matrix of {self.size} states>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TransitionTable, (self.starts, self.columns, self.weights, self.names)
+        return TransitionTable, (self.starts, self.columns, self.weights, self.states)
 
     @property
     def size(self) -> int:
         return len(self.starts) - 1
 
     def name(self, position: int) -> str:
-        return str(position) if self.names is None else self.names[position]
+        return str(position) if self.states is None else brief(self.states[position])
 
     @functools.cached_property
     def rows(self) -> NDArray[np.int64]:
@@ -54,6 +55,7 @@ class TransitionTable:
     @functools.cached_property
     def identity(self) -> str:
         digest = hashlib.blake2b(self.starts.tobytes() + self.columns.tobytes(), digest_size=16)
+        digest.update(repr(self.states).encode())
         if self.weights.dtype == object:
             keys = [w.as_integer_ratio() if type(w) is Fraction else sympy.srepr(w) for w in self.weights.tolist()]
             digest.update(repr(keys).encode())
@@ -116,16 +118,30 @@ class TransitionTable:
         entries = self.exact_row(row)
         return [to_formula(entries.get(column, 0)) for column in range(self.size)]
 
-    def can_reach(self, targets: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """For each state, whether some path leads from it to a target."""
-        from scipy.sparse import csgraph, csr_array
+    @functools.cached_property
+    def graph(self) -> Any:
+        """The possible moves, as a sparse matrix."""
+        from scipy.sparse import csr_array
 
         possible = self.weights != 0
-        edges = (self.columns[possible], self.rows[possible])
-        backwards = csr_array((np.ones(len(edges[0])), edges), shape=(self.size, self.size))
+        edges = (self.rows[possible], self.columns[possible])
+        return csr_array((np.ones(len(edges[0])), edges), shape=(self.size, self.size))
+
+    @functools.cached_property
+    def is_irreducible(self) -> bool:
+        if len(self.columns) == self.size**2 and np.all(self.weights != 0):
+            return True
+        from scipy.sparse import csgraph
+
+        return bool(csgraph.connected_components(self.graph, connection="strong")[0] == 1)
+
+    def can_reach(self, targets: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """For each state, whether some path leads from it to a target."""
+        from scipy.sparse import csgraph
+
         if not targets.any():
             return targets
-        return np.isfinite(csgraph.dijkstra(backwards, indices=np.flatnonzero(targets), min_only=True))
+        return np.isfinite(csgraph.dijkstra(self.graph.T, indices=np.flatnonzero(targets), min_only=True))
 
 
 def as_weight(formula: Expr) -> Fraction | Expr:

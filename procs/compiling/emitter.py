@@ -1,0 +1,232 @@
+"""Formulas as lines of Python for Numba, free of branches.
+
+Every number goes into an array that is passed at run time, so models that differ only in their numbers share one text.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import sympy
+from numpy.typing import NDArray
+from sympy import Expr, S
+
+from procs.compiling import intrinsics, vector_math
+from procs.compiling.grain import Grain, OnLattice
+from procs.errors import Declined
+from procs.formulas import nodes
+from procs.formulas.columns import column
+from procs.formulas.numbers import to_float
+from procs.formulas.symbols import Payload
+from procs.formulas.trees import parameters
+
+# Values that differ by less than this share of their terms are equal: they differ by rounding only.
+ROUNDING = 1e-12
+
+_CALLS: dict[Any, str] = (
+    {sympy.exp: "exp", sympy.log: "log", sympy.sin: "sin", sympy.cos: "cos", sympy.Abs: "abs", sympy.sign: "np.sign"}
+    | {sympy.loggamma: "math.lgamma"}
+    | {
+        getattr(sympy, name): f"math.{name}"
+        for name in ("tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "gamma")
+    }
+)
+NAMES: dict[str, Any] = (
+    {"np": np, "math": math}
+    | {name: getattr(vector_math, name) for name in ("exp", "log", "sin", "cos")}
+    | {name: getattr(intrinsics, name) for name in ("read", "write", "load", "store", "choose", "position_in", "call_back")}
+)
+
+
+class Inputs:
+    """The numbers, arrays and Python callables that one kernel reads."""
+
+    def __init__(self) -> None:
+        self.values: list[float] = []
+        self.names: dict[Any, str] = {}
+        self.preamble: list[str] = []
+        self.kept: list[Any] = []  # what the addresses among the values point to
+        self.failures: list[str] = []  # what the callables raised
+
+    def scalar(self, key: Any, value: Callable[[], float], conversion: str = "") -> str:
+        if key not in self.names:
+            name = self.names[key] = f"c{len(self.names)}"
+            self.values.append(value())
+            self.preamble.append(f"{name} = {conversion}(read(inputs, {len(self.values) - 1}))")
+        return self.names[key]
+
+    def position(self, key: Any) -> int:
+        return int(self.names[key][1:])
+
+    def array(self, payload: Payload) -> tuple[str, str]:
+        """The names of an array's address and of its last position."""
+        values = payload.content.values
+        self.kept.append(values)
+        address = self.scalar(payload, lambda: values.ctypes.data, "np.int64")  # an address fits in a float's 53 bits
+        return address, self.scalar((payload, "last"), lambda: len(values) - 1)
+
+    def callback(self, payload: Payload, count: int) -> str:
+        def guarded(*arguments: float) -> float:
+            try:
+                return float(payload.content(*arguments))
+            except Exception as error:  # it cannot pass through machine code, and may be in a branch not taken
+                self.failures[:] = [f"{payload} raised {error!r}"]
+                return math.nan
+
+        def address() -> float:
+            self.kept.append(ctypes.CFUNCTYPE(*[ctypes.c_double] * (count + 1))(guarded))
+            return ctypes.cast(self.kept[-1], ctypes.c_void_p).value or 0
+
+        return self.scalar(payload, address, "np.int64")
+
+    def as_array(self) -> NDArray[np.float64]:
+        return np.array([*self.values, 0.0], dtype=np.float64)
+
+
+class Emitter:
+    """Writes the lines of one block. `leaves` gives the code for a state or a draw, or None for any other node."""
+
+    def __init__(self, inputs: Inputs, grain: Grain, leaves: Callable[[Emitter, Expr], str | None], prefix: str) -> None:
+        self.inputs, self.grain, self.leaves, self.prefix = inputs, grain, leaves, prefix
+        self.lines: list[str] = []
+        self.numbers: dict[Expr, str] = {}
+        self.tests: dict[Expr, str] = {}
+        self.is_diffuse: Callable[[Expr], bool] = lambda node: False  # whether no single value has any probability
+
+    def named(self, code: str) -> str:
+        name = f"{self.prefix}{len(self.lines)}"
+        self.lines.append(f"{name} = {code}")
+        return name
+
+    def knowing(self, numbers: Mapping[Expr, str]) -> None:
+        self.numbers |= numbers
+
+    def number(self, node: Expr) -> str:
+        if node not in self.numbers:
+            leaf = self.leaves(self, node)
+            self.numbers[node] = self.named(leaf) if leaf is not None else self.constant(node) or self.compute(node)
+        return self.numbers[node]
+
+    def constant(self, node: Expr) -> str | None:
+        if node in (S.Zero, S.One, S.NegativeOne):
+            return f"{float(node)}"
+        if node.is_number and not node.has(Payload):
+            return self.inputs.scalar(node, lambda: to_float(node))
+        if node.is_Symbol:
+            raise Declined(f"{', '.join(map(str, parameters(node))) or node} has no value")
+        return None
+
+    def compute(self, node: Expr) -> str:
+        if isinstance(node, nodes.Condition):
+            return self.named(f"choose({self.test(node)}, 1.0, 0.0)")
+        if isinstance(node, nodes.Where):
+            return self.named(f"choose({self.test(node.args[0])}, {', '.join(map(self.number, node.args[1:]))})")
+        if isinstance(node, nodes.Select):
+            return self.select(*node.args)
+        if isinstance(node, nodes.Lookup):
+            address, last = self.inputs.array(node.args[0])
+            return self.named(f"read({address}, position_in({self.number(node.args[1])}, {last}))")
+        if isinstance(node, nodes.Call):
+            arguments = [self.number(argument) for argument in node.args[1:]]
+            return self.named(f"call_back({self.inputs.callback(node.args[0], len(arguments))}, ({', '.join(arguments)},))")
+        if node.is_Pow:
+            return self.power(*node.args)
+        if isinstance(node, sympy.floor | sympy.ceiling | nodes.Modulo):
+            return self.rounded(node)
+        if (simpler := _in_other_terms(node)) is not None:
+            return self.number(simpler)
+        return self.apply(node, [self.number(argument) for argument in node.args])
+
+    def apply(self, node: Expr, arguments: list[str]) -> str:
+        if node.is_Add or node.is_Mul:
+            result = arguments[0]
+            for start in range(1, len(arguments), 50):  # Python's compiler recurses along a line
+                result = self.named((" + " if node.is_Add else " * ").join([result, *arguments[start : start + 50]]))
+            return result
+        if isinstance(node, nodes.Extreme):
+            result, sign = arguments[0], "<" if node.direction < 0 else ">"
+            for other in arguments[1:]:
+                result = self.named(f"choose(({result} {sign} {other}) | ({result} != {result}), {result}, {other})")
+            return result
+        if isinstance(node, OnLattice):
+            return self.named(f"np.rint({arguments[0]} * {arguments[1]}) / {arguments[1]}")
+        if node.func not in _CALLS:
+            raise Declined(f"the function {node.func.__name__} cannot be compiled")
+        return self.named(f"{_CALLS[node.func]}({', '.join(arguments)})")
+
+    def select(self, position: Expr, *options: Expr) -> str:
+        if len(options) > 6 and all(option.is_number for option in options):
+            return self.number(nodes.Lookup(column([to_float(option) for option in options]), position))
+        chosen, result = self.number(position), self.number(S.NaN)
+        for k, option in enumerate(options):
+            result = self.named(f"choose({chosen} == {float(k)}, {self.number(option)}, {result})")
+        return result
+
+    def power(self, base: Expr, exponent: Expr) -> str:
+        if not (exponent.is_Rational and exponent.q <= 2 and abs(exponent) <= 64):
+            return self.named(f"{self.number(base)} ** {self.number(exponent)}")
+        result = factor = self.number(base) if exponent.q == 1 else self.named(f"np.sqrt({self.number(base)})")
+        for bit in f"{abs(exponent.p):b}"[1:]:
+            result = self.named(f"{result} * {result}" + (f" * {factor}" if bit == "1" else ""))
+        return result if exponent > 0 else self.named(f"1.0 / {result}")
+
+    def rounded(self, node: Expr) -> str:
+        if isinstance(node, nodes.Modulo):
+            value, divisor = map(self.number, node.args)
+            if self.grain(node) == 1:
+                return self.named(f"{value} - {divisor} * np.floor({value} / {divisor})")
+            rest = self.named(f"{value} - {divisor} * {self.number(sympy.floor(node.args[0] / node.args[1], evaluate=False))}")
+            return self.named(f"choose(abs({rest}) <= {self.slack(node.args[0])}, 0.0, {rest})")
+        inner = node.args[0]
+        name, sign = ("np.floor", "+") if isinstance(node, sympy.floor) else ("np.ceil", "-")
+        if self.is_diffuse(inner) or self.grain(inner) == 1:
+            return self.named(f"{name}({self.number(inner)})")
+        return self.named(f"{name}({self.number(inner)} {sign} {self.slack(inner, 1e-14)})")
+
+    def slack(self, formula: Expr, share: float = ROUNDING) -> str:
+        """How far rounding can have moved a sum."""
+        size = self.named(" + ".join(f"abs({self.number(term)})" for term in sympy.Add.make_args(formula)[:50]))
+        return self.named(f"choose({size} < np.inf, {size} * {share}, 0.0)")
+
+    def test(self, node: Expr) -> str:
+        if node not in self.tests:
+            self.tests[node] = str(node != 0) if node.is_Number else self.named(self.decide(node))
+        return self.tests[node]
+
+    def decide(self, node: Expr) -> str:
+        if isinstance(node, nodes.Junction):
+            return (" & " if isinstance(node, nodes.AllOf) else " | ").join(map(self.test, node.args))
+        if isinstance(node, nodes.Not):
+            return f"not {self.test(node.args[0])}"
+        if not isinstance(node, nodes.Comparison):
+            return f"{self.number(node)} != 0.0"
+        left, right = map(self.number, node.args)
+        if isinstance(node, Sharply) or all(self.grain(side) == 1 for side in node.args) or any(map(self.is_diffuse, node.args)):
+            return f"({left} < {right}) | ({left} > {right})" if node.sign == "!=" else f"{left} {node.sign} {right}"
+        slack = self.named(" + ".join(map(self.slack, node.args)))
+        return {
+            "<": f"{left} + {slack} < {right}",
+            "<=": f"{left} <= {right} + {slack}",
+            "==": f"({left} == {right}) | (abs({left} - {right}) <= {slack})",
+            "!=": f"abs({left} - {right}) > {slack}",
+        }[node.sign]
+
+
+class Sharply(nodes.Less):
+    """`<` on the floats as they are, with no allowance for rounding."""
+
+
+def _in_other_terms(node: Expr) -> Expr | None:
+    if isinstance(node, sympy.factorial):
+        return sympy.gamma(node.args[0] + 1, evaluate=False)
+    if isinstance(node, sympy.binomial):
+        n, k = node.args
+        top, *bottom = (sympy.loggamma(count + 1, evaluate=False) for count in (n, k, n - k))
+        ways = sympy.exp(top - sympy.Add(*bottom), evaluate=False)
+        whole = nodes.AllOf(nodes.is_whole(n), nodes.is_whole(k))
+        return nodes.Where(nodes.AllOf(nodes.AtMost(0, k), nodes.AtMost(k, n)), nodes.Where(whole, OnLattice(ways, 1), ways), 0)
+    return None

@@ -1,0 +1,96 @@
+"""Single machine instructions that Numba has no name for. Each keeps a loop free of branches and of doubts about aliasing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_DOUBLE, _WORD = ir.DoubleType(), ir.IntType(64)
+
+
+def _item(builder: Any, address: Any, position: Any) -> Any:
+    return builder.gep(builder.inttoptr(address, _DOUBLE.as_pointer()), [position], inbounds=True)
+
+
+def _tag(builder: Any, instruction: Any, region: str) -> None:
+    """Tell LLVM that accesses with different tags never overlap. It cannot check that at run time for a gather."""
+    module, zero = builder.module, _WORD(0)
+    kind = module.add_metadata([region, module.add_metadata(["procs"]), zero])
+    instruction.set_metadata("tbaa", module.add_metadata([kind, kind, zero]))
+
+
+def _reader(region: str) -> Any:
+    def read(typing: Any, address: Any, position: Any) -> Any:
+        def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            value = builder.load(_item(builder, *arguments))
+            _tag(builder, value, region)
+            return value
+
+        return types.float64(types.int64, types.int64), code
+
+    return intrinsic(read)
+
+
+def _writer(region: str) -> Any:
+    def write(typing: Any, address: Any, position: Any, value: Any) -> Any:
+        def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            _tag(builder, builder.store(arguments[2], _item(builder, *arguments[:2])), region)
+            return context.get_dummy_value()
+
+        return types.none(types.int64, types.int64, types.float64), code
+
+    return intrinsic(write)
+
+
+read = _reader("input")  # memory that the kernel never writes
+write = _writer("output")  # memory that the kernel never reads
+load, store = _reader("state"), _writer("state")
+
+
+@intrinsic
+def choose(typing: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(*arguments)
+
+    return types.float64(types.boolean, types.float64, types.float64), code
+
+
+@intrinsic
+def bits_of(typing: Any, value: Any) -> Any:
+    return types.uint64(types.float64), lambda context, builder, signature, arguments: builder.bitcast(*arguments, _WORD)
+
+
+@intrinsic
+def from_bits(typing: Any, bits: Any) -> Any:
+    return types.float64(types.uint64), lambda context, builder, signature, arguments: builder.bitcast(*arguments, _DOUBLE)
+
+
+@intrinsic
+def position_in(typing: Any, value: Any, last: Any) -> Any:
+    """A float as a position from 0 to `last`. Anything else, NaN too, gives 0, so a read there is always safe."""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value, last = arguments
+        inside = builder.and_(builder.fcmp_ordered(">=", value, _DOUBLE(0)), builder.fcmp_ordered("<=", value, last))
+        return builder.sext(builder.fptosi(builder.select(inside, value, _DOUBLE(0)), ir.IntType(32)), _WORD)
+
+    return types.int64(types.float64, types.float64), code
+
+
+def _caller(numba_type: Any, llvm_type: Any) -> Any:
+    def call(typing: Any, address: Any, arguments: Any) -> Any:
+        def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            pointer = ir.FunctionType(llvm_type, [llvm_type] * len(arguments)).as_pointer()
+            return builder.call(builder.inttoptr(values[0], pointer), cgutils.unpack_tuple(builder, values[1]))
+
+        return numba_type(types.int64, types.UniTuple(numba_type, len(arguments))), code
+
+    return intrinsic(call)
+
+
+call_kernel = _caller(types.int64, _WORD)
+call_back = _caller(types.float64, _DOUBLE)

@@ -1,0 +1,80 @@
+"""How procs calls Numba: fixed functions are cached on disk, and generated ones in memory."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+
+# `contract` allows a fused multiply-add. The flags that assume away NaN and infinity are never set.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+_compiling = threading.Lock()
+
+
+def _sources_digest(module: str) -> str:
+    """Numba looks only at a function's own file to judge its cache, so the callees' files go into its name."""
+    folders = {Path(__file__).parent, Path(str(sys.modules[module].__file__)).parent}
+    return "".join(map(_folder_digest, sorted(folders)))
+
+
+@functools.cache
+def _folder_digest(folder: Path) -> str:
+    sources = b"".join(file.read_bytes() for file in sorted(folder.glob("*.py")))
+    return hashlib.blake2b(sources, digest_size=5).hexdigest()
+
+
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
+    function.__qualname__ += f"_{_sources_digest(function.__module__)}"
+    options = _OPTIONS | {"nogil": True} | options
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder that Numba would cache in can be written
+        return numba.njit(**options)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """For arithmetic that must melt into the loop around it, or that loop will not use vector instructions."""
+    return compiled(function, forceinline=True)
+
+
+def summing(function: Callable[..., Any]) -> Any:
+    """For loops whose sums may be taken in any fixed order."""
+    return compiled(function, fastmath={"contract", "reassoc"})
+
+
+_generated: dict[str, Any] = {}
+
+
+def generated(source: str, arguments: int, names: Mapping[str, Any]) -> int:
+    """The address of `kernel`, a function of whole numbers that `source` defines. One text is compiled once."""
+    with _compiling:
+        if source not in _generated:
+            scope = dict(names)
+            exec(source, scope)  # the source holds only generated names and numbers, never a user's text
+            signature = numba.int64(*[numba.int64] * arguments)
+            _generated[source] = numba.cfunc(signature, **_OPTIONS)(scope["kernel"])
+        return int(_generated[source].address)
+
+
+class _FirstRunNotice(event.Listener):
+    """Says once, on a terminal, why a first run is slow."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("procs.") and sys.stderr.isatty():
+            self.given = True
+            print("procs is compiling parts of itself. This happens once after installing.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstRunNotice())

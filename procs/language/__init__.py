@@ -1,0 +1,1 @@
+"""What users hold: processes, variables, questions and their answers."""

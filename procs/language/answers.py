@@ -1,0 +1,109 @@
+"""An answer: a value, the method that found it, and how far it can be off."""
+
+from __future__ import annotations
+
+import math
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from procs.display.derivations import FORMATS, render
+from procs.display.numbers import exact_and_decimal, with_error
+from procs.errors import ModelError, UsageError, suggestion
+from procs.exact.derivation import Solution
+from procs.formulas.numbers import to_float
+from procs.simulation.estimate import Estimate
+
+if TYPE_CHECKING:
+    from procs.language.checks import Check
+    from procs.language.questions import Question
+
+
+class Explanation(str):
+    """A derivation. It is a string, and in a notebook it shows as typeset mathematics."""
+
+    markdown: str
+    latex: str
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown
+
+
+def explanation(derivation: Any, format: str = "text") -> Explanation:
+    if format not in FORMATS:
+        raise ModelError(f"there is no format {format!r}.{suggestion(format, FORMATS)}")
+    result = Explanation(render(derivation, format))
+    result.markdown, result.latex = render(derivation, "markdown"), render(derivation, "latex")
+    return result
+
+
+@attrs.frozen(eq=False, repr=False)
+class Answer:
+    """`value` is a sympy expression if `method` is "exact", and a float if it is "numeric" or "simulated".
+
+    `error` is 0, a bound, or a standard error that includes the time step's bias and the unfinished paths.
+    """
+
+    value: Any
+    method: str
+    error: float
+    question: Question
+    seed: int | None = None
+    solution: Solution | None = None
+    estimate: Estimate | None = None
+
+    def __float__(self) -> float:
+        if self.solution is None:
+            return self.value
+        if self.value.free_symbols:
+            names = ", ".join(sorted(map(str, self.value.free_symbols)))
+            raise UsageError(f"this answer is a formula in {names}. Give values with subs() before asking for a number.")
+        return to_float(self.value)
+
+    def __format__(self, specification: str) -> str:
+        return format(float(self), specification) if specification else str(self)
+
+    def __str__(self) -> str:
+        if self.solution is not None:
+            return exact_and_decimal(self.value)
+        return with_error(self.value, self.error) if self.estimate else f"{self.value:.10g}".replace("inf", "oo")
+
+    def __repr__(self) -> str:
+        return f"{self.method} {self}"
+
+    @property
+    def paths(self) -> int | None:
+        return self.estimate.paths if self.estimate else None
+
+    @property
+    def unfinished(self) -> int | None:
+        return self.estimate.unfinished if self.estimate else None
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """A confidence interval for a simulated answer; for another, the range that its error allows."""
+        if not 0 < level < 1:
+            raise ModelError(f"the level must lie strictly between 0 and 1, but it is {level}.")
+        value, estimate = float(self), self.estimate
+        if estimate is None or math.isinf(value):
+            return value - self.error, value + self.error
+        if estimate.counts is None:
+            reach = NormalDist().inv_cdf((1 + level) / 2) * estimate.noise + estimate.bracket
+            return value - reach, value + reach
+        from scipy.special import betaincinv
+
+        # Clopper and Pearson's interval holds with few hits or none. Unfinished paths count against each end.
+        (hits, trials), tail = estimate.counts, (1 - level) / 2
+        most = hits + estimate.unfinished
+        low = betaincinv(hits, trials - hits + 1, tail) if hits else 0.0
+        high = betaincinv(most + 1, trials - most, 1 - tail) if most < trials else 1.0
+        return max(0.0, float(low) - estimate.bias), min(1.0, float(high) + estimate.bias)
+
+    def check(self, claim: Any = None, **simulation: Any) -> Check:
+        return self.question.check(claim, **simulation)
+
+    def explain(self, format: str = "text") -> Explanation:
+        return explanation(self.solution.derivation, format) if self.solution else self.question.explain(format)

@@ -1,0 +1,196 @@
+"""Distributions. An instance is a random variable of its own; where a law is expected, it stands for fresh draws."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import sympy
+from sympy import Expr
+
+from procs.errors import ModelError
+from procs.formulas.nodes import Point, Select
+from procs.formulas.operations import is_list
+from procs.formulas.requirements import Requirement, checked, not_negative
+from procs.formulas.trees import contains
+from procs.language.expressions import VOCABULARY, Expression, constant, expression, resolved
+from procs.language.variables import RandomVariable
+from procs.laws import continuous, lattice
+from procs.laws.draw import Draw, Fresh, independent_copy
+from procs.laws.guards import draw_requirements
+from procs.model.dynamics import World
+from procs.model.monitors import Observation, is_random
+
+
+class Distribution(RandomVariable):
+    _node: ClassVar[type[Draw]]
+
+    def __init_subclass__(cls) -> None:
+        VOCABULARY[cls.__name__] = cls
+
+    def _draw(self, **given: Any) -> None:
+        """Become one draw of this class's law, with these parameters."""
+        parts = [constant(f"{type(self).__name__}'s {name}", value) for name, value in given.items()]
+        self._become(self._formula(*(part.formula for part in parts)), parts)
+
+    def _formula(self, *parameters: Expr) -> Expr:
+        return self._node.once(*parameters)
+
+    def _become(self, formula: Expr, parts: Sequence[Expression], *shape: Any) -> None:
+        checked(draw_requirements([formula]))
+        Expression.__init__(self, formula, World.join(part.world for part in parts), *shape)
+
+
+class Bernoulli(Distribution):
+    """1 with probability p, and otherwise 0."""
+
+    _node = lattice.Binomial
+
+    def __init__(self, p: Any = 0.5) -> None:
+        self._draw(n=1, p=p)
+
+
+class Binomial(Distribution):
+    _node = lattice.Binomial
+
+    def __init__(self, n: Any, p: Any) -> None:
+        self._draw(n=n, p=p)
+
+
+class Geometric(Distribution):
+    """The failures before the first success: 0, 1, 2, …"""
+
+    _node = lattice.NegativeBinomial
+
+    def __init__(self, p: Any) -> None:
+        self._draw(r=1, p=p)
+
+
+class NegativeBinomial(Distribution):
+    """The failures before success number r."""
+
+    _node = lattice.NegativeBinomial
+
+    def __init__(self, r: Any, p: Any) -> None:
+        self._draw(r=r, p=p)
+
+
+class Poisson(Distribution):
+    _node = lattice.Poisson
+
+    def __init__(self, mean: Any) -> None:
+        self._draw(mean=mean)
+
+
+class DiscreteUniform(Distribution):
+    """A whole number from low to high, both included."""
+
+    _node = lattice.DiscreteUniform
+
+    def __init__(self, low: Any, high: Any) -> None:
+        self._draw(low=low, high=high)
+
+
+class Uniform(Distribution):
+    _node = continuous.Uniform
+
+    def __init__(self, low: Any = 0, high: Any = 1) -> None:
+        self._draw(low=low, high=high)
+
+
+class Exponential(Distribution):
+    _node = continuous.Gamma
+
+    def __init__(self, rate: Any = 1) -> None:
+        self._draw(shape=1, rate=rate)
+
+
+class Gamma(Distribution):
+    _node = continuous.Gamma
+
+    def __init__(self, shape: Any, rate: Any = 1) -> None:
+        self._draw(shape=shape, rate=rate)
+
+
+class Normal(Distribution):
+    """Give the standard deviation, or `variance=`."""
+
+    _node = continuous.Normal
+
+    def __init__(self, mean: Any = 0, sd: Any = None, *, variance: Any = None) -> None:
+        if variance is not None:
+            if sd is not None:
+                raise ModelError("give Normal either sd or variance=, not both.")
+            spread = constant("Normal's variance", variance)
+            sd = Expression(sympy.sqrt(spread.formula), required(spread.world, not_negative("Normal's variance", spread.formula)))
+        self._draw(mean=mean, sd=1 if sd is None else sd)
+
+
+class Categorical(Distribution):
+    """`Categorical({value: probability})`. A value that is a string is a label."""
+
+    def __init__(self, probabilities: Mapping[Any, Any]) -> None:
+        if not isinstance(probabilities, Mapping) or not probabilities:
+            raise ModelError("Categorical needs a dict from values to probabilities, such as {'a': 0.3, 'b': 0.7}.")
+        values = list(probabilities)
+        labels = None
+        if any(isinstance(value, str) for value in values):
+            labels = tuple(str(value) if isinstance(value, str) else constant("a value", value).formula for value in values)
+            values = list(range(len(values)))
+        law = mixture(list(zip(values, probabilities.values(), strict=True)))
+        self._become(law.formula, [law], labels, law.fields)
+
+
+def required(world: World, *requirements: Requirement) -> World:
+    """A world that has these requirements too. Those on random values are left to the draws that use them."""
+    return world.requiring(one for one in requirements if not is_random(one.holds))
+
+
+def with_rest(weights: Sequence[Any], local: Mapping[str, Any] | None = None) -> list[Expression]:
+    """Probabilities, of which one may be "rest"."""
+    rests = [k for k, weight in enumerate(weights) if isinstance(weight, str) and weight.strip().lower() == "rest"]
+    if len(rests) > 1:
+        raise ModelError('only one probability can be "rest".')
+    parts = [constant(f"probability number {k + 1}", 0 if k in rests else weight, local) for k, weight in enumerate(weights)]
+    for k in rests:
+        parts[k] = Expression(1 - sympy.Add(*(part.formula for part in parts)))
+    return parts
+
+
+def pairs_in(name: str, pairs: Any, what: str) -> tuple[list[Any], list[Any]]:
+    if not is_list(pairs) or not len(pairs) or not all(is_list(pair) and len(pair) == 2 for pair in pairs):
+        raise ModelError(f"{name} must be a list of ({what}) pairs.")
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def mixture(pairs: Any) -> RandomVariable:
+    """The variable that takes each value with its probability. The values may be points, or variables themselves."""
+    listed, weights = pairs_in("a law", pairs, "value, probability")
+    chances = with_rest(weights)
+    values = [[constant("a value", part) for part in (value if is_list(value) else [value])] for value in map(resolved, listed)]
+    if len(set(map(len, values))) > 1:
+        raise ModelError("the values of a law must all have the same number of coordinates.")
+    choice = lattice.Choice.once(*(chance.formula for chance in chances))
+    world = required(World.join(part.world for part in (*chances, *(p for value in values for p in value))), *choice.requirements())
+    columns = [Select(choice, *(part.formula for part in column)) for column in zip(*values, strict=True)]
+    if len(columns) == 1:
+        return RandomVariable._of(columns[0], world)
+    return RandomVariable._of(Point(*columns), world, None, numbered_fields(len(columns)))
+
+
+def numbered_fields(count: int) -> tuple[str, ...]:
+    return tuple(f"x{k}" for k in range(1, count + 1))
+
+
+def law(name: str, value: Any) -> Expression:
+    """An argument that is a law: a variable, a formula or pairs. Its draws come back fresh."""
+    value = resolved(value)
+    if isinstance(value, Mapping):
+        value = Categorical(value)
+    try:
+        given = mixture(value) if is_list(value) else expression(value)._as_constant()
+    except ModelError as error:
+        raise type(error)(f"{name}: {error}") from None
+    if contains(given.formula, Observation):
+        raise ModelError(f"{name} must be a law, such as Normal(0, 1), and not a value of a process.")
+    return Expression(independent_copy(given.formula, Fresh), given.world, given.labels, given.fields)

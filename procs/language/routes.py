@@ -1,0 +1,111 @@
+"""The three routes from a question to an answer."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import sympy
+from sympy import Expr
+
+from procs.errors import ModelError, NoAnswer, NoExactAnswer, NoSimulatedAnswer, suggestion
+from procs.exact.engine import solve as solve_exactly
+from procs.formulas.nodes import AllOf, is_condition
+from procs.formulas.numbers import number, to_float
+from procs.formulas.printing import brief
+from procs.language.answers import Answer
+from procs.language.expressions import constant, whole_number
+from procs.simulation.estimate import Options
+
+if TYPE_CHECKING:
+    from procs.language.questions import Question
+
+_KEYWORDS = ("paths", "seed", "within", "workers")
+
+
+def seed_from(seed: Any) -> int:
+    return secrets.randbits(32) if seed is None else whole_number("seed", seed, 0)
+
+
+def options(**keywords: Any) -> Options:
+    for name in keywords:
+        if name not in _KEYWORDS:
+            raise ModelError(f"a simulation has no option {name!r}.{suggestion(name, _KEYWORDS)}")
+    paths, seed, within, workers = map(keywords.get, _KEYWORDS)
+    if paths is not None and within is not None:
+        raise ModelError("give either paths= or within=, not both.")
+    if within is not None:
+        given = constant("within", within).formula
+        within = to_float(given) if given.is_number else math.nan
+        if not 0 < within < math.inf:
+            raise ModelError(f"within must be a number above 0, but it is {brief(given)}.")
+    return Options(
+        seed_from(seed),
+        None if paths is None else whole_number("paths", paths, 2),
+        within,
+        None if workers is None else whole_number("workers", workers),
+    )
+
+
+def assumption(assume: Any) -> Expr:
+    stated = [] if assume is None else assume if isinstance(assume, list | tuple) else [assume]
+    conditions = [constant("assume", one).formula for one in stated]
+    if not all(map(is_condition, conditions)):
+        raise ModelError('assume= needs a condition on parameters, such as "s < t".')
+    return AllOf(*conditions)
+
+
+def exact(question: Question, assume: Any = None, hints: Mapping[str, Expr] | None = None, hurried: bool = False) -> Answer:
+    """`hints` are values of the parameters, which settle their order. `hurried` leaves large jobs to the other routes."""
+    solution = solve_exactly(question._query, assumption(assume), hints or {}, hurried)
+    return Answer(solution.value, "exact", 0.0, question, solution=solution)
+
+
+def _require_values(question: Question, route: str, error: type[NoAnswer]) -> None:
+    if names := list(dict.fromkeys(symbol.name for symbol in question._query.parameters)):
+        raise error(f"{route} needs a value for {', '.join(names)}. Give one with subs({names[0]}=...).")
+
+
+def numeric(question: Question, after_exact: bool = False) -> Answer:
+    _require_values(question, "a numeric answer", NoAnswer)
+    try:
+        solution = solve_exactly(question._query, sympy.S.One, {}, False, allow_floats=True)
+    except NoExactAnswer as reason:
+        raise NoAnswer(str(reason).replace("no exact answer", "no numeric answer")) from None
+    value = to_float(number(solution.value))
+    return Answer(value, "numeric", abs(value) * 2.0**-50 if math.isfinite(value) else 0.0, question)
+
+
+def simulated(question: Question, chosen: Options) -> Answer:
+    _require_values(question, "a simulation", NoSimulatedAnswer)
+    from procs.simulation.estimation import estimate
+
+    result = estimate(question._query, chosen)
+    return Answer(result.value, "simulated", result.error, question, estimate=result, seed=chosen.seed)
+
+
+def deterministic(question: Question) -> Answer:
+    """The exact answer, or else the numeric one."""
+    if question._query.parameters:
+        return exact(question)
+    try:
+        return exact(question, hurried=True)
+    except NoExactAnswer as refusal:
+        try:
+            return numeric(question, after_exact=True)
+        except NoAnswer:
+            raise refusal from None
+
+
+def best(question: Question, chosen: Options) -> Answer:
+    try:
+        return deterministic(question)
+    except NoAnswer as refusal:
+        if question._query.parameters:
+            raise
+        try:
+            return simulated(question, chosen)
+        except NoSimulatedAnswer as second:
+            raise NoAnswer(f"{str(refusal).partition(' Call ')[0]} And {second}") from None

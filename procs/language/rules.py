@@ -1,0 +1,199 @@
+"""Arguments that are functions of the state and the time: formula strings, sympy formulas and Python callables."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import sympy
+from sympy import Expr
+
+from procs.errors import ModelError, suggestion
+from procs.formulas import tracing
+from procs.formulas.nodes import Point, Select
+from procs.formulas.operations import is_list
+from procs.formulas.reading import free_names
+from procs.formulas.symbols import TIME, State, next_serial
+from procs.formulas.trees import by_name, substitute
+from procs.language.expressions import Expression, constant, names_of, resolved
+from procs.laws.draw import Fresh, redraw
+from procs.model.dynamics import World
+
+
+class Rules:
+    """Reads the functions that define one process, and gathers the worlds of what they mention."""
+
+    def __init__(self, state: Mapping[str, Expr]) -> None:
+        self.state = dict(state)
+        self.local: dict[str, Any] = {"t": TIME} | self.state
+        self.worlds: list[World] = []
+        self.began = next_serial()
+
+    @classmethod
+    def over(cls, fields: Sequence[str]) -> Rules:
+        return cls({name: State.new(name) for name in fields or ("x",)})
+
+    @property
+    def coordinates(self) -> tuple[Any, ...]:
+        return tuple(self.state.values())
+
+    @property
+    def world(self) -> World:
+        return World.join(self.worlds)
+
+    def fresh(self, *formulas: Expr) -> tuple[Expr, ...]:
+        """The formulas, with each distribution that was written inside a rule drawn anew at every step."""
+        return redraw(sympy.Tuple(*formulas), lambda draw: draw.identity.serial > self.began, Fresh).args
+
+    def read(self, value: Any) -> Any:
+        """A string as what it evaluates to: a formula, a variable, a list or a dict."""
+        if isinstance(value, str):
+            for name in free_names(value):
+                if name in self.local and names_of(value).defines(name):
+                    meaning = "the time" if name == "t" else "the state"
+                    raise ModelError(f"in {str(value)!r}, {name} is {meaning}, but it is also defined elsewhere. Rename that one.")
+        return resolved(value, self.local)
+
+    def value(self, name: str, value: Any) -> Expr:
+        """A number or a formula, but no callable."""
+        try:
+            value = self.read(value)
+        except ModelError as error:
+            raise type(error)(f"{name}: {error}") from None
+        result = constant(name, value)
+        self.worlds.append(result.world)
+        return by_name({key: known for key, known in self.local.items() if isinstance(known, Expr)})(result.formula)
+
+    def formula(self, name: str, value: Any) -> Expr:
+        if not is_function(value):
+            return self.value(name, value)
+        return self.called(name, value, lambda result: (self.value(name, result),), 1)[0]
+
+    def next_state(self, name: str, value: Any) -> tuple[Expr, ...]:
+        """A formula, a list, a dict of the coordinates that change, or a callable that gives one of those."""
+        if is_function(value):
+            return self.called(name, value, lambda result: self.next_state(name, result), len(self.state))
+        value = self.read(value)
+        if isinstance(value, Mapping):
+            for key in value:
+                if key not in self.state:
+                    raise ModelError(f"{name} sets {key!r}, which is not in start.{suggestion(str(key), self.state)}")
+            return tuple(self.formula(f"{name}, for {key}", value.get(key, old)) for key, old in self.state.items())
+        if isinstance(value, Expression) and isinstance(value.formula, Point):
+            value = [getattr(value, field) for field in value.fields]
+        values = list(value) if is_list(value) else [value]
+        if len(values) != len(self.state):
+            raise ModelError(f"{name} must give {', '.join(self.state)}. Write a dict of the coordinates that change.")
+        return tuple(self.formula(name, one) for one in values)
+
+    def called(self, name: str, function: Any, formulas: Callable[[Any], tuple[Expr, ...]], count: int) -> tuple[Expr, ...]:
+        """The `count` formulas that a callable's result stands for."""
+        call = Invocation(name, function, self)
+        try:
+            branches = [(tests, formulas(result)) for tests, result in tracing.trace(function, call.arguments, call.of)]
+            merged = tuple(tracing.merge([(tests, results[k]) for tests, results in branches]) for k in range(count))
+            for k, formula in enumerate(merged):
+                tracing.verify(formula, call.arguments, lambda *point, k=k: call.coordinate(call(*point), point, k, count))
+            return merged
+        except tracing.Untraceable as reason:
+            return call.opaque(str(reason), count)
+
+
+def is_function(value: Any) -> bool:
+    return callable(value) and not isinstance(value, Expression | sympy.Basic)
+
+
+class Invocation:
+    """How a callable is given the state and the time: by the names of its arguments."""
+
+    def __init__(self, name: str, function: Callable[..., Any], rules: Rules) -> None:
+        self.name, self.function, self.keys = name, function, list(rules.state)
+        try:
+            listed = inspect.signature(function).parameters.values()
+            wanted = [one.name for one in listed if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD]
+        except ValueError:  # a built-in function that does not tell
+            wanted = ["state"]
+        self.takes_whole_state = len(wanted) == 1 and wanted[0] not in rules.local
+        unknown = [one for one in wanted if one not in rules.local]
+        if unknown and not self.takes_whole_state:
+            raise ModelError(f"{name} has an argument {unknown[0]!r}, but its arguments must be among: {', '.join(rules.local)}.")
+        self.wanted = wanted
+        self.names = [*self.keys, *(one for one in wanted if one in rules.local and one not in self.keys)]
+        self.arguments = [constant(name, rules.local[one]).formula for one in self.names]
+
+    def of(self, function: Callable[..., Any], *values: Any) -> Any:
+        named = dict(zip(self.names, values, strict=True))
+        if not self.takes_whole_state:
+            return function(*(named[one] for one in self.wanted))
+        state = [named[key] for key in self.keys]
+        return function(state[0] if len(state) == 1 else _StateTuple(state, self.keys))
+
+    def __call__(self, *values: Any) -> Any:
+        return self.of(self.function, *values)
+
+    def coordinate(self, result: Any, point: Sequence[Any], position: int, count: int) -> Any:
+        """One of the `count` numbers in a result. A dict leaves the coordinates that it lacks as they were at `point`."""
+        if isinstance(result, Mapping):
+            return result.get(self.keys[position], point[position])
+        return result[position] if count > 1 or is_list(result) else result
+
+    def opaque(self, reason: str, count: int) -> tuple[Expr, ...]:
+        is_random = tracing.draws_random_numbers(self.function)
+        tracing.warn_untraced(self.name, reason, is_random)
+        latest = threading.local()
+
+        def leader(*point: Any) -> Any:
+            latest.result, latest.point = self(*point), point
+            return self.coordinate(latest.result, point, 0, count)
+
+        def follower(position: int) -> Callable[[Any], Any]:
+            return lambda _: self.coordinate(latest.result, latest.point, position, count)
+
+        # The other coordinates take the first as an argument, so they are read right after the one real call.
+        first = tracing.opaque_call(leader, self.arguments, self.name, is_random)
+        return first, *(tracing.opaque_call(follower(k), [first], self.name, is_random) for k in range(1, count))
+
+
+class _StateTuple(tuple[Any, ...]):
+    """A state with several coordinates, as one argument: `s[0]`, `s["S"]` and `s.S` all work."""
+
+    keys: list[str]
+
+    def __new__(cls, values: Sequence[Any], keys: list[str]) -> _StateTuple:
+        state = super().__new__(cls, values)
+        vars(state).update(zip(keys, values, strict=True), keys=keys)
+        return state
+
+    def __getitem__(self, key: Any) -> Any:
+        return super().__getitem__(self.keys.index(key) if isinstance(key, str) else key)
+
+
+def mapped(subject: Expression, function: Any) -> Any:
+    """`subject.map(function)`, for a process."""
+    parts = {field: getattr(subject, field) for field in subject.fields} or {"x": subject}
+    if subject.labels is not None and (is_function(function) or isinstance(function, Mapping)):
+        return _relabelled(subject, function)
+    if isinstance(function, str):
+        rules = Rules({})
+        rules.local = {"t": subject._of(TIME, subject.world)} | ({"x": subject} if len(parts) == 1 else {}) | parts
+        result = rules.read(function)
+        return result if isinstance(result, subject._family()) else subject._of(sympy.S.Zero, subject.world) + result
+    rules = Rules.over(subject.fields)
+    formula = rules.formula("the function", function)
+    values = dict(zip(rules.coordinates, (part.formula for part in parts.values()), strict=True))
+    return subject._of(substitute(formula, values), World.join([subject.world, rules.world]))
+
+
+def _relabelled(subject: Expression, function: Any) -> Any:
+    assert subject.labels is not None
+    if isinstance(function, Mapping) and (missing := [label for label in subject.labels if label not in function]):
+        raise ModelError(f"map() was given no value for the state {missing[0]!r}.")
+    results = [function[label] if isinstance(function, Mapping) else function(label) for label in subject.labels]
+    if not isinstance(function, Mapping) and all(isinstance(result, str) for result in results):
+        labels = tuple(dict.fromkeys(results))
+        return subject._of(Select(subject.formula, *map(labels.index, results)), subject.world, labels)
+    values = [constant("a value of map()", result) for result in results]
+    world = World.join([subject.world, *(value.world for value in values)])
+    return subject._of(Select(subject.formula, *(value.formula for value in values)), world)

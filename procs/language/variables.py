@@ -1,0 +1,135 @@
+"""Random variables, events and stopping times."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy import Expr, S
+
+from procs.errors import ModelError, NoExactAnswer
+from procs.formulas.nodes import Point, is_condition
+from procs.formulas.operations import OPERATORS, apply, is_list
+from procs.formulas.trees import contains, find
+from procs.language.expressions import Expression, constant, expression, resolved
+from procs.model.dynamics import World
+from procs.model.monitors import At, First, Observation, is_stopping
+from procs.model.query import Density
+
+
+class Valued(Expression):
+    """The conditions that processes and variables both offer."""
+
+    _members = ("between", "isin")
+
+    def between(self, low: Any, high: Any) -> Any:
+        """low ≤ this ≤ high."""
+        return (self >= low) & (self <= high)
+
+    def isin(self, values: Iterable[Any]) -> Any:
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise ModelError("isin() needs a list of values.")
+        return apply(OPERATORS["or"], self._of(S.Zero, self.world), *(self == value for value in values))
+
+
+class RandomVariable(Valued):
+    """One random value. A condition, such as `X[3] > 0`, is an event, and counts as 0 or 1.
+
+    `pmf`, `pdf`, `cdf`, `quantile`, `mean`, `variance` and `mgf` are exact where they can be, and floats otherwise.
+    """
+
+    _rank = 3
+    _noun = "a random variable"
+    _members = ("pmf", "pdf", "cdf", "quantile", "mean", "variance", "mgf")
+
+    @classmethod
+    def _of(cls, formula: Expr, world: World, labels: tuple[Any, ...] | None = None, fields: tuple[str, ...] = ()) -> Any:
+        is_time = contains(formula, First, skip=At) and is_stopping(formula)
+        return (StoppingTime if is_time else RandomVariable)._bare(formula, world, labels, fields)
+
+    def _as_constant(self) -> Expression:
+        if contains(self.formula, Observation) and not _only_starts(self.formula):
+            raise ModelError(
+                "a value that is read from a path, such as X[3], is not known at the start, so it cannot be part of a "
+                "process or a law. For the process that keeps that value once it is known, use X.stop(3)."
+            )
+        return self
+
+    def pmf(self, value: Any) -> Any:
+        return _without_sampling("P", self == value)
+
+    def pdf(self, value: Any) -> Any:
+        return _without_sampling("E", apply(Density, self - value))
+
+    def cdf(self, value: Any) -> Any:
+        return _without_sampling("P", self <= value)
+
+    def quantile(self, level: Any) -> Any:
+        return _without_sampling("Quantile", self, level)
+
+    def mean(self) -> Any:
+        return _without_sampling("E", self)
+
+    def variance(self) -> Any:
+        return _without_sampling("Var", self)
+
+    def mgf(self, s: Any) -> Any:
+        """E exp(s·X)."""
+        return _without_sampling("E", apply(sympy.exp, constant("s", s).formula * self))
+
+    def sample(self, size: int = 1, seed: int | None = None) -> np.ndarray:
+        """Independent values of the variable."""
+        from procs.language.paths import sample_variable
+
+        return sample_variable(self, size, seed)
+
+
+class StoppingTime(RandomVariable):
+    """A random time whose coming is known when it comes. It is `oo` on a path where it never does."""
+
+    _noun = "a stopping time"
+
+
+def _only_starts(formula: Expr) -> bool:
+    return all(isinstance(seen, At) and seen.args[1] == 0 for seen in find(Observation, formula))
+
+
+def _without_sampling(name: str, *arguments: Any) -> Any:
+    from procs.language import questions
+
+    if is_list(arguments[0]):
+        return [_without_sampling(name, one, *arguments[1:]) for one in arguments[0]]
+    question = getattr(questions, name)(*arguments)
+    try:
+        return question.exact()
+    except NoExactAnswer:
+        if question._query.parameters:
+            raise
+        return question.numeric().value
+
+
+def variable(name: str, value: Any) -> RandomVariable:
+    """An argument that must be one random number."""
+    value = resolved(value)
+    if is_list(value):
+        raise ModelError(f"{name} needs one variable, not a list. Ask about each, or about their sum() or mean().")
+    result = RandomVariable._of(S.Zero, World())._admit(expression(value))
+    if result.labels is not None:
+        raise ModelError(f"{name} needs a number, and these states are labels. Ask about an event such as X[3] == 'a'.")
+    if isinstance(result.formula, Point):
+        raise ModelError(f"{name} needs one number. Use a coordinate: {', '.join(f'.{f}' for f in result.fields)}.")
+    return RandomVariable._of(result.formula, result.world)
+
+
+def event(name: str, value: Any) -> RandomVariable:
+    result = variable(name, value)
+    if not is_condition(result.formula):
+        raise ModelError(f"{name} needs an event, such as X[3] > 0, not a number. For a mean, use E().")
+    return result
+
+
+def is_stopping_time(time: Any) -> bool:
+    """Whether the form of a time shows that a path can be stopped at it."""
+    return is_stopping(variable("is_stopping_time", time).formula)

@@ -1,0 +1,95 @@
+"""States from which a condition provably never holds. Paths and explorations end there, with the time at oo."""
+
+from __future__ import annotations
+
+import numpy as np
+import sympy
+from sympy import Expr
+
+from procs.errors import Declined
+from procs.formulas.columns import look_up
+from procs.formulas.exact_values import ExactCompiler
+from procs.formulas.nodes import FALSE, AllOf, AnyOf, Comparison, Equal, Junction, Less, Not, Unequal
+from procs.formulas.symbols import TIME, State
+from procs.formulas.trees import find, linear_parts, mentions, rewrite, substitute
+from procs.laws.averaging import outcomes
+from procs.laws.draw import Draw
+from procs.laws.lattice import Row
+from procs.model.dynamics import Flow, Formulas, Stepping
+from procs.model.system import System
+
+_MOST_CASES = 32
+
+
+def never_again(condition: Expr, system: System) -> Expr:
+    part = system.watching(condition)
+    return AnyOf(_left_behind(condition, part), _unreachable(condition, part), AllOf(Not(condition), _stuck(part)))
+
+
+def _moves(system: System) -> list[tuple[Expr, dict[State, Expr]]]:
+    """Each way to step or jump: a weight that is 0 where it is impossible, and the new state."""
+    dynamics = system.dynamics
+    ways: list[tuple[Expr, Formulas]]
+    if isinstance(dynamics, Stepping):
+        ways = [(sympy.S.One, dynamics.following)]
+    else:
+        ways = [(jump.rate, jump.to) for jump in dynamics.jumps]
+    return [(rate * weight, system.after_move(to)) for rate, way in ways for weight, to in outcomes(way, _MOST_CASES)]
+
+
+def _left_behind(condition: Expr, system: System) -> Expr:
+    """A quantity that moves one way only does not come back to a level that it has passed."""
+    if isinstance(condition, Junction):
+        join = AnyOf if isinstance(condition, AllOf) else AllOf
+        return join(*(_left_behind(part, system) for part in condition.args))
+    if not isinstance(condition, Comparison) or isinstance(condition, Unequal):
+        return FALSE
+    gap = condition.gap
+    line = linear_parts(gap, [*system.states, TIME])
+    if line is None or gap.has(sympy.oo, -sympy.oo):
+        return FALSE
+    changes = [sympy.expand(substitute(gap, new) - gap) for _, new in _moves(system)]
+    if isinstance(system.dynamics, Flow):
+        speeds = dict(zip(system.coordinates, system.dynamics.drift, strict=True)) | {TIME: sympy.S.One}
+        if system.dynamics.noise or not set(line[0]) <= set(speeds):
+            return FALSE
+        changes.append(sympy.Add(*(slope * speeds[state] for state, slope in line[0].items())))
+    if all(change.is_extended_nonnegative for change in changes):
+        return Less(*reversed(condition.args)) if isinstance(condition, Equal) else Not(condition)
+    if isinstance(condition, Equal) and all(change.is_extended_nonpositive for change in changes):
+        return Less(*condition.args)
+    return FALSE
+
+
+def _unreachable(condition: Expr, system: System) -> Expr:
+    """The states of a matrix from which no path leads to the condition."""
+    rows = find(Row, *system.dynamics.formulas)
+    if len(rows) != 1 or system.states != rows[0].parameters[1:] or set(find(sympy.Symbol, condition)) != {*system.states}:
+        return FALSE
+    table = rows[0].table
+    if table.formulas or table.is_irreducible:
+        return FALSE
+    holds = ExactCompiler({system.states[0]: 0})(condition)
+    try:
+        reaches = table.can_reach(np.array([holds([state]) != 0 for state in range(table.size)]))
+    except Declined:
+        return FALSE
+    return FALSE if reaches.all() else Equal(look_up(reaches, system.states[0]), 0)
+
+
+def _stuck(system: System) -> Expr:
+    """The condition that nothing can change any more."""
+    if any(mentions(formula, [TIME, TIME.after]) for formula in system.formulas) or find(Row, *system.formulas):
+        return FALSE
+
+    def certain(node: Expr) -> Expr | None:
+        return rewrite(node.certain_value(), certain) if isinstance(node, Draw) else None
+
+    def stays(state: State, value: Expr) -> Expr:
+        value = rewrite(value, certain)
+        return Equal(value - state, 0) if (value - state).is_number else Equal(value, state)
+
+    still = [AnyOf(Equal(weight, 0), AllOf(*(stays(s, new[s]) for s in system.states))) for weight, new in _moves(system)]
+    if isinstance(system.dynamics, Flow):
+        still += [Equal(speed, 0) for speeds in (system.dynamics.drift, *system.dynamics.noise) for speed in speeds]
+    return AllOf(*still)

@@ -1,0 +1,7 @@
+"""Refusals that every engine gives in the same words."""
+
+MAY_NEVER_COME = (
+    "the stopping time may never come, and on such a path there is no value at that time. Ask with given=T < oo."
+)
+NO_VALUE = "the variable has no value on some paths. Look for 0/0, or for the log or the root of a negative number."
+IMPOSSIBLE_CONDITION = "the condition in given= has probability 0, so nothing is defined given it."

@@ -1,0 +1,210 @@
+"""One way of writing what can be written in several, so that each method has to know only one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sympy
+from sympy import Expr, S, oo
+
+from procs.formulas.nodes import (
+    FALSE,
+    TRUE,
+    AllOf,
+    AnyOf,
+    AtMost,
+    Comparison,
+    Condition,
+    Equal,
+    Extreme,
+    Less,
+    Minimum,
+    Not,
+    Select,
+    Unequal,
+    Where,
+    is_condition,
+)
+from procs.formulas.symbols import Payload, State
+from procs.formulas.trees import build, contains, find, linear_parts, substitute
+from procs.model.dynamics import World
+from procs.model.monitors import (
+    Accumulated,
+    At,
+    First,
+    InTheLimit,
+    Monitor,
+    Observation,
+    Previous,
+    Reached,
+    RunningMax,
+    Summed,
+    at,
+    is_random,
+    is_stopping,
+)
+
+
+class Before(Observation, Condition):
+    """Whether one stopping time comes strictly before another. It is known as soon as either comes."""
+
+    @classmethod
+    def eval(cls, one: Expr, other: Expr) -> Expr | None:
+        if one is oo or one == other or other.is_extended_nonpositive:
+            return FALSE
+        if one.is_extended_negative:
+            return TRUE
+        return None if is_random(one) or is_random(other) else Less(one, other)
+
+    def _sympystr(self, printer: Any) -> str:
+        return "{} < {}".format(*map(printer._print, self.args))
+
+
+def by_position(condition: Expr) -> Expr:
+    """`[a, b, c][k] == b` as `k == 1`."""
+    if isinstance(condition, Equal):
+        for table, value in (condition.args, condition.args[::-1]):
+            if isinstance(table, Select) and value.is_Rational and all(o.is_Rational for o in table.args[1:]):
+                position, *options = table.args
+                if options.count(value) <= 1:
+                    return Equal(position, options.index(value)) if value in options else FALSE
+    return condition
+
+
+def normal_form(formula: Expr, world: World) -> Any:
+    return _Normaliser(world)(formula)
+
+
+class _Normaliser:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.done: dict[Expr, Expr] = {}
+
+    def __call__(self, node: Expr) -> Expr:
+        if not node.args or isinstance(node, Payload):
+            return node
+        if node not in self.done:
+            arguments = tuple(map(self, node.args))
+            rebuilt = node if arguments == node.args else build(node.func, *arguments)
+            simpler = self.rule(rebuilt)
+            self.done[node] = rebuilt if simpler is None or simpler == rebuilt else self(simpler)
+        return self.done[node]
+
+    def rule(self, node: Expr) -> Expr | None:
+        if isinstance(node, At):
+            return self.observed(*node.args)
+        if isinstance(node, Comparison):
+            return self.compared(node)
+        if isinstance(node, Minimum):
+            return _earliest(node)
+        if node.is_Pow and is_condition(node.base) and node.exp.is_positive:
+            return node.base
+        if node.is_Mul and contains(node, First) and (tests := [part for part in node.args if is_condition(part)]):
+            # (T < oo)·T is 0 where T is oo.
+            return Where(AllOf(*tests), sympy.Mul(*(part for part in node.args if part not in tests)), 0)
+        return None
+
+    def is_discrete(self, formula: Expr) -> bool:
+        return not self.world.behind(formula).is_continuous
+
+    def observed(self, process: Expr, time: Expr) -> Expr | None:
+        if time == 0:
+            if isinstance(process, State):
+                source = self.world.source_of(process)
+                return None if source.start is None else source.start[source.coordinates.index(process)]
+            if isinstance(process, Accumulated | Summed):
+                return S.Zero
+            return at(process.args[isinstance(process, Previous)], time)
+        shift, stopping = time.as_coeff_Add()
+        if shift.is_Integer and -64 <= shift < 0 and contains(stopping, Observation) and self.is_discrete(process):
+            for _ in range(-shift):
+                process = Previous(process, S.NaN)
+            return At(process, stopping)
+        return None
+
+    def compared(self, node: Comparison) -> Expr | None:
+        left, right = node.args
+        if is_condition(left) and right.is_Number:
+            return _either(left, node.func(1, right), node.func(0, right))
+        if is_condition(right) and left.is_Number:
+            return _either(right, node.func(left, 1), node.func(left, 0))
+        if (position := by_position(node)) != node:
+            return position
+        if (passage := self.as_passage(node)) is not None:
+            return passage
+        return self.as_race(node)
+
+    def as_passage(self, node: Comparison) -> Expr | None:
+        """A running maximum has passed a level when the time of passing it has come."""
+        leaves = find(Observation | Monitor | State, node, skip=Observation | Monitor)
+        if len(leaves) != 1 or any(side.is_infinite for side in node.args):
+            return None
+        peak = leaves[0].args[0] if isinstance(leaves[0], At | InTheLimit) else leaves[0]
+        line = linear_parts(node.gap, leaves) if isinstance(peak, RunningMax) else None
+        if line is None or not (slope := line[0].get(leaves[0], S.Zero)).is_Number or slope == 0:
+            return None
+        if isinstance(leaves[0], InTheLimit):
+            return None
+        process, level = peak.args[0], -line[1] / slope
+        has_value = Less(leaves[0].args[1], oo) if isinstance(leaves[0], At) and is_random(leaves[0].args[1]) else TRUE
+        if process.could_extract_minus_sign():
+            reaches, exceeds = AtMost(-process, -level), Less(-process, -level)
+        else:
+            reaches, exceeds = AtMost(level, process), Less(level, process)
+        reached, exceeded = (substitute(leaves[0], {peak: Reached(First(test, 0))}) for test in (reaches, exceeds))
+        if isinstance(node, Equal | Unequal):
+            equal = AllOf(reached, Not(exceeded))
+            return AllOf(has_value, equal if isinstance(node, Equal) else Not(equal))
+        if slope > 0:
+            return AllOf(has_value, Not(reached if isinstance(node, Less) else exceeded))
+        return AllOf(has_value, exceeded if isinstance(node, Less) else reached)
+
+    def as_race(self, node: Comparison) -> Expr | None:
+        if not contains(node, First, skip=At | Monitor) or contains(node, State | Monitor, skip=Observation):
+            return None
+        sides = node.args if any(side.is_infinite for side in node.args) else _balanced(node.gap)
+        if sides is None or not all(is_stopping(side) or not contains(side, Observation) for side in sides):
+            return None
+        if self.world.behind(node).is_mixed:
+            return None
+        left, right = sides
+        earlier, later = self.before(left, right), self.before(right, left)
+        if isinstance(node, Less | AtMost):
+            return earlier if isinstance(node, Less) else Not(later)
+        return AnyOf(earlier, later) if isinstance(node, Unequal) else AllOf(Not(earlier), Not(later))
+
+    def before(self, one: Expr, other: Expr) -> Expr:
+        if self.is_discrete(sympy.Tuple(one, other)):
+            one = one if contains(one, Observation) else sympy.floor(one)
+            other = other if contains(other, Observation) else sympy.ceiling(other)
+        if not contains(one, Observation) and not one.is_extended_nonnegative:
+            return AnyOf(Less(one, 0), Before(one, other))
+        return Before(one, other)
+
+
+def _either(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+    return then if then == otherwise else condition if then is TRUE else Not(condition)
+
+
+def _balanced(gap: Expr) -> tuple[Expr, Expr] | None:
+    """Two sides with this difference (up to a positive factor), in which no time is subtracted."""
+    times = [time for time in find(First | Extreme, gap, skip=Observation | Extreme) if contains(time, First)]
+    line = linear_parts(gap, times)
+    if line is None or not all(slope.is_Rational for slope in line[0].values()) or contains(line[1], Observation):
+        return None
+    slopes, constant = line
+    scale = min(map(abs, slopes.values()), default=S.One)
+    left = sympy.Add(*(slope / scale * time for time, slope in slopes.items() if slope > 0))
+    right = sympy.Add(*(-slope / scale * time for time, slope in slopes.items() if slope < 0))
+    if right == 0 or (left != 0 and constant.is_negative):
+        return left, right - constant / scale
+    return left + constant / scale, right
+
+
+def _earliest(node: Minimum) -> Expr | None:
+    """The earlier of two first times is the first time of either."""
+    firsts = [time for time in node.args if isinstance(time, First) and time.args[1] == 0]
+    if len(firsts) < 2:
+        return None
+    either = First(AnyOf(*(time.args[0] for time in firsts)), 0)
+    return Minimum(either, *(time for time in node.args if time not in firsts))

@@ -1,0 +1,129 @@
+"""What is asked: a formula over means, covariances and quantiles, each of variables under a condition."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import attrs
+import sympy
+from sympy import Expr
+
+from procs.errors import ModelError
+from procs.formulas.nodes import TRUE, Node, is_condition
+from procs.formulas.trees import contains, find, parameters
+from procs.model.dynamics import World, check_identities
+from procs.model.monitors import At, First, InTheLimit, Monitor
+from procs.model.normal_form import normal_form
+from procs.model.starts import with_starts
+
+
+class Estimand(Node):
+    """One number that describes some variables. The arguments are the variables, and last the condition."""
+
+    name: ClassVar[str]
+
+    @property
+    def variables(self) -> tuple[Expr, ...]:
+        return self.args[:-1]
+
+    @property
+    def given(self) -> Expr:
+        return self.args[-1]
+
+    def products(self, variables: Sequence[Expr]) -> tuple[Expr, ...]:
+        """The variables whose means it is a function of."""
+        raise NotImplementedError
+
+    def from_means(self, *means: Expr) -> Expr:
+        raise NotImplementedError
+
+    def spelled(self) -> tuple[str, tuple[Expr, ...]]:
+        return self.name, self.variables
+
+    def _sympystr(self, printer: Any) -> str:
+        name, shown = self.spelled()
+        condition = "" if self.given is TRUE else f", given={printer._print(self.given)}"
+        return f"{name}({printer.stringify(shown, ', ')}{condition})"
+
+
+class Mean(Estimand):
+    def products(self, variables: Sequence[Expr]) -> tuple[Expr, ...]:
+        return tuple(variables)
+
+    def from_means(self, *means: Expr) -> Expr:
+        return means[0]
+
+    def spelled(self) -> tuple[str, tuple[Expr, ...]]:
+        return "P" if is_condition(self.args[0]) else "E", self.variables
+
+
+class Covariance(Estimand):
+    def products(self, variables: Sequence[Expr]) -> tuple[Expr, ...]:
+        v, w = variables
+        return v, w, v * w
+
+    def from_means(self, *means: Expr) -> Expr:
+        v, w, vw = means
+        return vw - v * w
+
+    def spelled(self) -> tuple[str, tuple[Expr, ...]]:
+        return ("Var", self.args[:1]) if self.args[0] == self.args[1] else ("Cov", self.variables)
+
+
+class Correlation(Estimand):
+    name = "Corr"
+
+    def products(self, variables: Sequence[Expr]) -> tuple[Expr, ...]:
+        v, w = variables
+        return v, w, v * w, v**2, w**2
+
+    def from_means(self, *means: Expr) -> Expr:
+        v, w, vw, vv, ww = means
+        return (vw - v * w) / sympy.sqrt((vv - v**2) * (ww - w**2))
+
+
+class QuantileOf(Estimand):
+    """`QuantileOf(variable, level, given)`: the least value whose cdf reaches the level."""
+
+    @property
+    def variables(self) -> tuple[Expr, ...]:
+        return self.args[:1]
+
+    @property
+    def level(self) -> Expr:
+        return self.args[1]
+
+    def spelled(self) -> tuple[str, tuple[Expr, ...]]:
+        return "Quantile", self.args[:2]
+
+
+class Density(Node):
+    """Dirac's delta: the mean of `Density(v − x)` is the density of v at x."""
+
+
+@attrs.frozen
+class Query:
+    formula: Expr
+    world: World
+
+    @property
+    def estimands(self) -> list[Estimand]:
+        return find(Estimand, self.formula, skip=Estimand)
+
+    @property
+    def parameters(self) -> list[sympy.Symbol]:
+        """Those that the answer can depend on."""
+        sources = self.world.behind(self.formula).sources
+        return parameters(self.formula, *(formula for source in sources for formula in source.formulas))
+
+
+def prepared(estimand: Estimand, world: World) -> tuple[Estimand, World]:
+    """An estimand as the engines take it: in normal form, with its own sources only, each of which has a start."""
+    world = world.behind(estimand)
+    check_identities(estimand, *world.formulas)
+    if contains(estimand, InTheLimit) and contains(estimand, At | First, skip=InTheLimit | Monitor):
+        raise ModelError("X[oo] stands for a limit law, so it combines only with other values at oo.")
+    estimand, world = with_starts(estimand, world)
+    estimand = normal_form(estimand, world)
+    return estimand, world.behind(estimand)

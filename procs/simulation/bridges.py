@@ -1,0 +1,175 @@
+"""What happens between the two ends of a step.
+
+Given its ends, a watched formula is taken to be a Brownian bridge with its own local variance. A bridge from a to b, with
+variance v in all, has the maximum (a + b + √((b − a)² + 2·v·E))/2 for a standard exponential E. So it reaches a level
+that lies g₀ and g₁ beyond its ends exactly when g₀·g₁ ≤ v·E/2.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+import sympy
+from sympy import Expr, S
+
+from procs.compiling.emitter import Sharply
+from procs.formulas.nodes import FALSE, AllOf, AnyOf, Equal, Maximum, Not, Unequal, Where
+from procs.formulas.symbols import TIME, State
+from procs.formulas.trees import find, linear_parts, mentions, split_sum, substitute
+from procs.laws.continuous import Gamma, Normal, Uniform
+from procs.model.generator import exposures, variance_rate
+from procs.model.system import Barrier, Peak, System, Touches
+from procs.simulation.motion import Motion
+
+
+class _Crossing(NamedTuple):
+    barrier: Barrier
+    touched: Expr
+    before: Expr  # the distance to the barrier at the start of the step
+    after: Expr  # and at its end, on either side
+    variance: Expr  # over the whole step
+
+
+class Bridge:
+    def __init__(self, system: System, motion: Motion, span: Expr, ends: dict[State, Expr]) -> None:
+        self.system, self.motion, self.span, self.ends = system, motion, span, ends
+        self.exponential = functools.cache(lambda direction: Gamma.fresh(1, 1))
+
+    @staticmethod
+    def is_needed(system: System) -> bool:
+        return bool(system.barriers or _peaks(system))
+
+    @staticmethod
+    def is_exact(system: System, motion: Motion) -> bool:
+        """One straight barrier, or one maximum, of a Brownian motion with drift needs no short steps."""
+        watched = [barrier.comparison.gap for barrier in system.barriers] + [peak.args[0] for peak in _peaks(system)]
+        coordinates = [state for state in system.coordinates if state in system.moving]
+        lines = [linear_parts(formula, [*coordinates, TIME]) for formula in watched]
+        if any(line is None or any(map(motion.varies, (*line[0].values(), line[1]))) for line in lines):
+            return False
+        if any(motion.varies(barrier.armed) for barrier in system.barriers):
+            return False
+        return all(map(motion.is_steady, range(len(system.coordinates)))) and (len(watched) == 1 or not motion.flow.noise)
+
+    def outcome(self) -> tuple[dict[State, Expr], dict[Expr, Expr], Expr]:
+        """The state where the flow really ends, a value for each placeholder, and whether a barrier cut it short."""
+        crossings = [self.crossing(barrier) for barrier in self.system.barriers if not isinstance(barrier.comparison, Unequal)]
+        cut = AnyOf(*(crossing.touched for crossing in crossings))
+        firsts = _first_of(crossings)
+        state, span = self.ends, self.span
+        if crossings:
+            share = self.share_before(*(_pick(firsts, values) for values in list(zip(*crossings, strict=True))[2:]))
+            inside = self.point_at(share)
+            landings = [self.onto(crossing.barrier.comparison.gap, inside) for crossing in crossings]
+            state = {key: Where(cut, _pick(firsts, [one[key] for one in landings]), end) for key, end in self.ends.items()}
+            span = Where(cut, share * span, span)
+        placeholders: dict[Expr, Expr] = {}
+        for crossing, is_first in zip(crossings, firsts, strict=True):
+            touches = Touches(crossing.barrier.comparison)
+            placeholders[touches] = AnyOf(placeholders.get(touches, FALSE), is_first)
+        for peak in _peaks(self.system):
+            placeholders[peak] = self.peak(peak.args[0], state, span, list(zip(crossings, firsts, strict=True)))
+        return state, placeholders, cut
+
+    def direction(self, formula: Expr) -> Expr:
+        """What a formula has in common with those whose maxima come at the same moment."""
+        return split_sum(formula, self.system.moving)[1].as_content_primitive()[1]
+
+    def variance(self, formula: Expr, span: Expr) -> Expr:
+        rate = variance_rate(self.system, formula)
+        return self.motion.evaluated(rate, {TIME: TIME + span / 2}) * span
+
+    def crossing(self, barrier: Barrier) -> _Crossing:
+        gap = barrier.comparison.gap
+        start, end, variance = gap, substitute(gap, self.ends), self.variance(gap, self.span)
+        exponential = self.exponential(self.direction(-gap))
+        if isinstance(barrier.comparison, Equal):
+            exponential = Where(Sharply(0, gap), exponential, self.exponential(self.direction(gap)))
+        reaches = Not(Sharply(variance * exponential / 2, start * end))
+        touched = AllOf(barrier.armed, Not(barrier.comparison), reaches, AnyOf(Sharply(0, variance), Sharply(end * start, 0), _holds(barrier, self.ends)))
+        return _Crossing(barrier, touched, abs(start), abs(end), variance)
+
+    def share_before(self, before: Expr, after: Expr, variance: Expr) -> Expr:
+        """The share s of the step before the first touch. s/(1 − s) is inverse Gaussian, with mean before/after.
+
+        It is drawn by the method of Michael, Schucany and Haas, in a form that is safe where `after` or the variance is 0.
+        """
+        if not self.motion.flow.noise:
+            return before / (before + after)
+        noise = Normal.fresh(0, 1) ** 2 * variance / (2 * before)
+        longer = after + noise + sympy.sqrt(noise * (noise + 2 * after))
+        other = Where(Sharply(Uniform.fresh(0, 1) * (longer + after), longer), longer, after**2 / longer)
+        return Where(Sharply(0, before), Where(Sharply(0, longer), before / (before + other), 1), 0)
+
+    def point_at(self, share: Expr) -> dict[State, Expr]:
+        """A draw of the state at a share of the step, given both ends."""
+        spread = sympy.sqrt(share * (1 - share) * self.span)
+        several = len(self.motion.flow.noise) > 1  # with one noise, the barrier fixes it
+        normals = [Normal.fresh(0, 1) if several else S.Zero for _ in self.motion.flow.noise]
+        point = {key: key + share * (end - key) for key, end in self.ends.items()}
+        for position, state in enumerate(self.system.coordinates):
+            point[state] += spread * sympy.Add(*map(sympy.Mul, self.motion.loadings(position), normals))
+        return point
+
+    def onto(self, gap: Expr, point: dict[State, Expr]) -> dict[State, Expr]:
+        """The point moved onto the barrier, along the noise that the barrier feels."""
+        flowing = [state for state in self.ends if state in self.system.moving and mentions(gap, [state])]
+        line = linear_parts(gap, flowing)
+        loads = exposures(self.system, gap)
+        variance = sympy.Add(*(load**2 for load in loads))
+        for _ in range(0 if variance == 0 else 1 if line else 3):  # Newton's method
+            moved = dict(point)
+            for position, state in enumerate(self.system.coordinates):
+                pull = sympy.Add(*map(sympy.Mul, self.motion.loadings(position), loads))
+                shift = pull * gap / variance
+                if pull != 0:
+                    moved[state] -= substitute(shift if variance.is_number else Where(Sharply(0, variance), shift, 0), point)
+            point = moved
+        if line is not None and len(line[0]) == 1:  # leave no rounding where the level is plain
+            ((state, slope),) = line[0].items()
+            point = point | {state: -line[1] / slope}
+        return point
+
+    def peak(self, formula: Expr, state: dict[State, Expr], span: Expr, crossings: list[tuple[_Crossing, Expr]]) -> Expr:
+        end, variance, direction = substitute(formula, state), self.variance(formula, span), self.direction(formula)
+        if variance == 0:
+            return end
+        highest = (formula + end + sympy.sqrt((end - formula) ** 2 + 2 * variance * self.exponential(direction))) / 2
+        for crossing, is_first in crossings:  # a path that was cut on its way up is at its highest
+            comparison = crossing.barrier.comparison
+            if self.direction(-comparison.gap) == direction:
+                highest = Where(AllOf(is_first, Not(Sharply(comparison.gap, 0))), end, highest)
+            elif isinstance(comparison, Equal) and self.direction(comparison.gap) == direction:
+                highest = Where(AllOf(is_first, Sharply(comparison.gap, 0)), end, highest)
+        return Maximum(highest, end)
+
+
+def _holds(barrier: Barrier, state: dict[State, Expr]) -> Expr:
+    return substitute(barrier.comparison, state)
+
+
+def _peaks(system: System) -> list[Peak]:
+    return find(Peak, *(slot.update for slot in system.slots))
+
+
+def _first_of(crossings: list[_Crossing]) -> list[Expr]:
+    """For each crossing, whether it is the one that cuts the step: of several, that which a straight line meets first."""
+    firsts = []
+    for k, own in enumerate(crossings):
+        beaten = [
+            AllOf(other.touched, Sharply(other.before * own.after, own.before * other.after))
+            if j > k
+            else AllOf(other.touched, Not(Sharply(own.before * other.after, other.before * own.after)))
+            for j, other in enumerate(crossings)
+            if j != k
+        ]
+        firsts.append(AllOf(own.touched, Not(AnyOf(*beaten))))
+    return firsts
+
+
+def _pick(conditions: list[Expr], values: tuple[Expr, ...] | list[Expr]) -> Expr:
+    result = values[-1]
+    for condition, value in zip(conditions[:-1], values[:-1], strict=True):
+        result = Where(condition, value, result)
+    return result

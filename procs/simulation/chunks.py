@@ -1,0 +1,114 @@
+"""Running a kernel on chunks of paths. A chunk's numbers depend on the seed and its key, and not on who runs it."""
+
+from __future__ import annotations
+
+import collections
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+import attrs
+import numpy as np
+
+from procs.simulation.compiled import driver, streams
+from procs.simulation.compiled.driver import Wholes
+from procs.simulation.compiled.layout import BLOCK_ROW, LANES, ROW
+from procs.simulation.compiled.streams import Floats
+from procs.simulation.kernel import Kernel
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+_PAUSE_AFTER = 2e7  # nanoseconds of work, after which Python gets to see a Ctrl-C
+_CHUNK_WORK = 8e6  # nanoseconds
+_MOST_PATHS_IN_A_CHUNK = 2**16
+_NO_OFFSETS, _NO_RECORDS = np.zeros(0, np.int64), np.zeros((0, 0))
+
+
+class Ended(NamedTuple):
+    """The paths of a chunk, in the order in which they ended."""
+
+    statuses: Floats
+    outputs: Floats
+    steps: int
+
+
+@attrs.frozen(eq=False)
+class Runner:
+    kernel: Kernel
+    seed: int
+    time_step: float = np.inf
+    cap: int = 2**62  # the most steps of one path
+    length: float = 16  # the steps of a typical path
+    lanes: int = LANES
+    cancelled: threading.Event = attrs.field(factory=threading.Event)
+
+    @property
+    def path_cost(self) -> float:
+        return self.kernel.cost * self.length + 1
+
+    @property
+    def chunk_size(self) -> int:
+        """Enough paths to keep the lanes full for most of the run."""
+        return int(np.clip(_CHUNK_WORK / self.path_cost // LANES, 4, _MOST_PATHS_IN_A_CHUNK // LANES)) * LANES
+
+    def run(self, key: tuple[int, ...], paths: int, offsets: Wholes = _NO_OFFSETS, records: Floats = _NO_RECORDS) -> Ended:
+        kernel, program = self.kernel, self.kernel.program
+        progress = np.zeros(driver.FAILED_LANE + 1, np.int64)
+        progress[driver.FAILED_LANE] = -1
+        job = driver.Job(
+            kernel.address,
+            kernel.input_values(self.time_step),
+            kernel.begin_draws,
+            kernel.step_draws,
+            self.lanes,
+            max(1, min(int(self.length / 8), self.cap)),
+            self.cap,
+            streams.seeded(self.seed, *key),
+            _aligned(kernel.height, ROW),
+            _aligned(max(len(kernel.begin_draws), len(kernel.step_draws)), BLOCK_ROW),
+            np.empty((1 + len(program.outputs), paths)),
+            _aligned(program.traced + 1, BLOCK_ROW),
+            offsets,
+            records,
+            progress,
+        )
+        while not driver.run(job, int(_PAUSE_AFTER / kernel.cost)):
+            if self.cancelled.is_set():
+                raise KeyboardInterrupt
+        if progress[driver.FAILED_LANE] >= 0:
+            raise kernel.failure(job.work[:, progress[driver.FAILED_LANE]])
+        return Ended(job.results[0], job.results[1:], int(progress[driver.STEPS]))
+
+    def spread(self, work: Callable[[Item], Result], items: Iterable[Item], workers: int | None) -> Iterator[Result]:
+        """`map(work, items)` on threads, in order, and never far ahead of the reader."""
+        workers = workers or available_cores()
+        if workers == 1:
+            yield from map(work, items)
+            return
+        waiting: collections.deque[Future[Result]] = collections.deque()
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                for item in items:
+                    waiting.append(pool.submit(work, item))
+                    if len(waiting) > 2 * workers:
+                        yield waiting.popleft().result()
+                while waiting:
+                    yield waiting.popleft().result()
+            except BaseException:
+                self.cancelled.set()
+                pool.shutdown(cancel_futures=True)
+                self.cancelled.clear()
+                raise
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _aligned(rows: int, width: int) -> Floats:
+    """Rows that begin on cache lines: a vector that straddles two takes twice as long to move."""
+    memory = np.empty(rows * width + 8)
+    skip = -memory.ctypes.data % 64 // 8
+    return memory[skip : skip + rows * width].reshape(rows, width)

@@ -1,0 +1,19 @@
+"""What the driver and a generated kernel agree on.
+
+A kernel works on *lanes*: paths side by side, with one row of memory for each quantity.
+It is `kernel(mode, lanes, steps, work, noise, inputs, stream, trace)`, and returns how many lanes have ended.
+"""
+
+LANES = 256
+ROW = LANES + 8  # rows a multiple of 4 KB apart would fight over the same cache lines
+BLOCK = 2048  # the most lane-steps in one call
+BLOCK_ROW = BLOCK + 8
+
+# Modes. BEGIN starts new paths, ADVANCE takes steps, and FINISH writes the outputs.
+BEGIN, ADVANCE, FINISH = range(3)
+
+# The first rows of `work`. The states follow, and then the outputs.
+STATUS, FAULT, EVIDENCE, PATH, BORN, WRITTEN, RECORDS, FIRST_STATE = range(8)
+
+# Statuses. A fault has the status FAILED, and its number in the row FAULT.
+RUNNING, DONE, HOPELESS, UNFINISHED, FAILED = range(5)

@@ -1,0 +1,114 @@
+"""Laws that are drawn by rejection or by search. Each takes the address of a lone stream, and gives NaN for bad parameters."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from procs.compiling.intrinsics import bits_of, from_bits, load, store
+from procs.compiling.jit import compiled, inlined
+from procs.compiling.vector_math import log_of_normal, sine_and_cosine_of_turns
+from procs.simulation.compiled.streams import advance, as_uniform
+
+
+@inlined
+def _uniform(stream: int) -> float:
+    words = advance(bits_of(load(stream, 0)), bits_of(load(stream, 1)), bits_of(load(stream, 2)), bits_of(load(stream, 3)))
+    for k in range(4):
+        store(stream, k, from_bits(words[k + 1]))
+    return as_uniform(words[0])
+
+
+@compiled
+def gamma(stream: int, shape: float, rate: float) -> float:
+    """Marsaglia and Tsang (2000). Below shape 1, Gamma(a) = Gamma(a + 1)·U^(1/a)."""
+    if not 0 < shape < np.inf:
+        return np.nan
+    scale = (_uniform(stream) ** (1 / shape) if shape < 1 else 1.0) / rate
+    centre = shape + (2 / 3 if shape < 1 else -1 / 3)
+    while True:
+        normal = math.sqrt(-2 * log_of_normal(_uniform(stream))) * sine_and_cosine_of_turns(_uniform(stream))[0]
+        shift = normal / math.sqrt(9 * centre)
+        if shift > -1:
+            uniform, growth = _uniform(stream), shift * (3 + shift * (3 + shift))
+            if uniform < 1 - 0.0331 * normal**4 or math.log(uniform) < normal**2 / 2 + centre * (math.log1p(growth) - growth):
+                return centre * (1 + shift) ** 3 * scale
+
+
+@inlined
+def _stirling_error(k: float) -> float:
+    """log k! − (k log k − k + ½ log 2πk)."""
+    if k < 16:
+        return math.lgamma(k + 1) - (k * math.log(k) - k + 0.5 * math.log(2 * math.pi * k))
+    return (1 / 12 - (1 / 360 - (1 / 1260 - 1 / (1680 * k * k)) / (k * k)) / (k * k)) / k
+
+
+@compiled
+def _log_poisson(k: float, mean: float) -> float:
+    """log P(Poisson(mean) = k), in a form that does not cancel when both are huge."""
+    if k == 0:
+        return -mean
+    return (k - mean) - k * math.log1p((k - mean) / mean) - 0.5 * math.log(2 * math.pi * k) - _stirling_error(k)
+
+
+@compiled
+def poisson(stream: int, mean: float) -> float:
+    """A search from 0 for a small mean; otherwise Hörmann's transformed rejection (1993)."""
+    if not -1e-9 < mean < np.inf:
+        return np.nan
+    if mean < 10:
+        left, chance, k = _uniform(stream), math.exp(-max(mean, 0.0)), 0.0
+        while left > chance and chance > 1e-20:
+            left, k = left - chance, k + 1
+            chance *= mean / k
+        return k
+    b = 0.931 + 2.53 * math.sqrt(mean)
+    a = -0.059 + 0.02483 * b
+    while True:
+        centred, height = _uniform(stream) - 0.5, _uniform(stream)
+        margin = 0.5 - abs(centred)
+        k = np.floor((2 * a / margin + b) * centred + mean + 0.43)
+        if margin >= 0.07 and height <= 0.9277 - 3.6224 / (b - 2):
+            return k
+        hat = (1.1239 + 1.1328 / (b - 3.4)) / (a / margin**2 + b)
+        if k >= 0 and math.log(height * hat) <= _log_poisson(k, mean):
+            return k
+
+
+@compiled
+def binomial(stream: int, trials: float, chance: float) -> float:
+    if not (0 <= trials < np.inf and -1e-9 < chance < 1 + 1e-9):
+        return np.nan
+    rarer = _rare_binomial(stream, np.rint(trials), max(min(chance, 1 - chance), 0.0))
+    return rarer if chance <= 0.5 else np.rint(trials) - rarer
+
+
+@inlined
+def _rare_binomial(stream: int, trials: float, chance: float) -> float:
+    """For a chance up to 1/2. A search from 0 for a small mean; otherwise Hörmann's transformed rejection (1993)."""
+    mean = trials * chance
+    if mean < 10:
+        left, weight, k = _uniform(stream), math.exp(trials * math.log1p(-chance)), 0.0
+        odds = chance / (1 - chance)
+        while left > weight and k < trials and weight > 1e-20:
+            left, k = left - weight, k + 1
+            weight *= odds * (trials - k + 1) / k
+        return k
+    spread = math.sqrt(mean * (1 - chance))
+    b = 1.15 + 2.53 * spread
+    a = -0.0873 + 0.0248 * b + 0.01 * chance
+    mode = np.floor((trials + 1) * chance)
+    while True:
+        centred, height = _uniform(stream) - 0.5, _uniform(stream)
+        margin = 0.5 - abs(centred)
+        k = np.floor((2 * a / margin + b) * centred + mean + 0.5)
+        if not 0 <= k <= trials:
+            continue
+        if margin >= 0.07 and height <= 0.92 - 4.2 / b:
+            return k
+        # A binomial is two Poissons, given their total.
+        ratio = _log_poisson(k, mean) + _log_poisson(trials - k, trials - mean)
+        ratio -= _log_poisson(mode, mean) + _log_poisson(trials - mode, trials - mean)
+        if math.log(height * (2.83 + 5.1 / b) * spread / (a / margin**2 + b)) <= ratio:
+            return k

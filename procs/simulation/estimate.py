@@ -1,0 +1,37 @@
+"""What a simulation is asked for, and what it gives. Importing this does not import Numba."""
+
+from __future__ import annotations
+
+import math
+
+import attrs
+
+
+@attrs.frozen
+class Options:
+    seed: int
+    paths: int | None = None
+    within: float | None = None
+    workers: int | None = None
+    attempt: int = 0  # another attempt with the same seed is independent
+
+
+@attrs.frozen
+class Estimate:
+    value: float
+    sampling: float  # the standard error
+    paths: int
+    unfinished: int = 0
+    spread: float = 0.0  # the standard deviation of one path's contribution
+    bracket: float = 0.0  # how far the unfinished paths could move the value, either way
+    bias: float = 0.0  # the estimated size of the time step's bias
+    counts: tuple[int, int] | None = None  # for a plain probability: hits and trials
+    doubt: str | None = None  # why the error bar should not decide a check
+
+    @property
+    def noise(self) -> float:
+        return math.hypot(self.sampling, self.bias)
+
+    @property
+    def error(self) -> float:
+        return self.noise + self.bracket

@@ -1,0 +1,82 @@
+"""One step in continuous time: a flow, cut short at a deadline, a barrier or a jump; and then that jump."""
+
+from __future__ import annotations
+
+import itertools
+
+import sympy
+from sympy import Expr, S, oo
+
+from procs.compiling.emitter import Sharply
+from procs.formulas.nodes import FALSE, AllOf, Comparison, Minimum, Not, Select, Where
+from procs.formulas.symbols import TIME, State
+from procs.formulas.trees import find, linear_parts, mentions, substitute
+from procs.laws.continuous import Gamma, Uniform
+from procs.model.dynamics import Flow
+from procs.model.system import JUMPED, System
+from procs.simulation.bridges import Bridge
+from procs.simulation.motion import Motion
+from procs.simulation.program import STEP, Program, program_of
+
+_JUST_OVER = 1 + sympy.Rational(1, 10**9)  # a step that falls short of a deadline by rounding alone is stretched to it
+
+
+def flow_program(system: System) -> Program:
+    assert isinstance(system.dynamics, Flow)
+    switches = _switches(system)
+    frozen = {test: _just_after(test, turn) for test, turn in switches.items()}
+    flow = system.dynamics.rewritten(lambda formula: substitute(formula, frozen))
+    motion = Motion(system, flow, frozenset(frozen.values()))
+    deadline = Minimum(oo, *(Where(Sharply(TIME, due), due, oo) for due in (*switches.values(), *system.deadlines)))
+    watches_paths = Bridge.is_needed(system)
+    varying = any(motion.varies(jump.rate) for jump in flow.jumps)
+    is_stepped = varying or not motion.is_exact or (watches_paths and not Bridge.is_exact(system, motion))
+
+    # An exact scheme needs no short steps, but a barrier needs finite ones: they double, so any time is soon reached.
+    longest = STEP if is_stepped or not (flow.noise or watches_paths) else Minimum(STEP, 1 + TIME)
+    meets_deadline = FALSE if deadline is oo else Sharply(deadline - TIME, longest * _JUST_OVER)
+    span = Where(meets_deadline, deadline - TIME, longest)
+
+    rates = [motion.midway(jump.rate, span) if varying else jump.rate for jump in flow.jumps]
+    wait = Gamma.fresh(1, 1) / sympy.Abs(sympy.Add(*rates), evaluate=False) if rates else oo
+    jumps = Sharply(wait, span) if rates else FALSE
+    span = Where(jumps, wait, span)
+    arrival = Where(AllOf(meets_deadline, Not(jumps)), deadline, TIME + span)
+    flowed: dict[State, Expr] = motion.after(span) | {TIME: arrival}
+    placeholders: dict[Expr, Expr] = {}
+    if watches_paths:
+        flowed, placeholders, cut = Bridge(system, motion, span, flowed).outcome()
+        jumps = AllOf(jumps, Not(cut))
+    flowed = system.updated(flowed, placeholders | {JUMPED: S.Zero})
+    return program_of(system, _with_jump(system, flow, flowed, jumps, rates), is_stepped)
+
+
+def _with_jump(system: System, flow: Flow, flowed: dict[State, Expr], jumps: Expr, rates: list[Expr]) -> dict[State, Expr]:
+    if not rates:
+        return flowed
+    point = Uniform.fresh(0, 1) * sympy.Add(*rates)
+    which = sympy.Add(*(Sharply(total, point) for total in itertools.accumulate(rates[:-1])))
+    landed = system.after_move(tuple(Select(which, *options) for options in zip(*(j.to for j in flow.jumps), strict=True)))
+    # The flow may itself have ended the path, at a deadline or a barrier; then `jumps` is false.
+    return {state: Where(jumps, substitute(landed[state], flowed), value) for state, value in flowed.items()}
+
+
+def _switches(system: System) -> dict[Comparison, Expr]:
+    """The comparisons of the time with something that stands still, and when each turns."""
+    turns = {}
+    for test in find(Comparison, *system.formulas):
+        line = linear_parts(test.gap, [TIME])
+        if line and line[0].get(TIME, TIME).is_number and not mentions(line[1], _anything_moving(system)):
+            turns[test] = -line[1] / line[0][TIME]
+    return turns
+
+
+def _anything_moving(system: System) -> list[State]:
+    return [*system.moving, *(state.after for state in (*system.states, TIME))]
+
+
+def _just_after(test: Comparison, turn: Expr) -> Expr:
+    """A switch as it stands during a flow that starts at the present time."""
+    if test.sign in ("==", "!="):
+        return sympy.Integer(test.sign == "!=")
+    return Sharply(TIME, turn) if test.gap.diff(TIME).is_positive else Not(Sharply(TIME, turn))

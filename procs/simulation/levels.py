@@ -1,0 +1,126 @@
+"""The paths behind one estimand. Where a time step biases them, they are run at two steps, to measure and shrink that bias."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import attrs
+from sympy import Expr
+
+from procs.errors import NoSimulatedAnswer
+from procs.formulas.nodes import TRUE, Where
+from procs.formulas.symbols import TIME
+from procs.model.dynamics import World
+from procs.model.lowering import lower
+from procs.model.query import Estimand
+from procs.simulation.chunks import Runner
+from procs.simulation.estimate import Estimate, Options
+from procs.simulation.kernel import Diverged, Kernel, compile_program
+from procs.simulation.pilot import calibrated, coarsest_step, program_for
+from procs.simulation.tally import Tally
+
+_REFINEMENT = 4
+_LONGEST_PATH = 2**21  # steps; a time step is not shortened past this
+_MOST_DIVERGENCES = 6
+
+
+class Sample:
+    """Paths of one kernel at one time step."""
+
+    def __init__(self, estimand: Estimand, runner: Runner, key: tuple[int, ...], workers: int | None) -> None:
+        self.runner, trial = calibrated(runner)
+        self.tally = Tally.around(estimand, trial)
+        self.keys = ((*key, number) for number in itertools.count())
+        self.workers = workers
+
+    @property
+    def path_cost(self) -> float:
+        """In nanoseconds."""
+        if not self.tally.paths:
+            return self.runner.path_cost
+        return self.runner.kernel.cost * self.tally.steps / self.tally.paths + 1
+
+    def grow_to(self, paths: int) -> None:
+        missing, size = paths - self.tally.paths, self.runner.chunk_size
+        chunks = ((next(self.keys), min(size, missing - done)) for done in range(0, missing, size))
+        workers = 1 if missing <= size else self.workers
+        for part in self.runner.spread(lambda chunk: self.tally.summarise(self.runner.run(*chunk)), chunks, workers):
+            self.tally.add(part)
+
+
+def kernel_for(estimand: Estimand, world: World) -> Kernel:
+    given = estimand.given
+    variables: list[Expr] = [given, *(v if given is TRUE else Where(given, v, 0) for v in estimand.variables)]
+    system = lower(variables, world)
+    if system.is_continuous:
+        system = attrs.evolve(system, outputs=(*system.outputs, TIME))
+    return compile_program(program_for(system.without_unused()))
+
+
+class Levels:
+    """`samples` has one member if the scheme is exact; otherwise a coarse one and a fine one."""
+
+    def __init__(self, estimand: Estimand, world: World, options: Options, number: int) -> None:
+        self.estimand, self.options, self.number = estimand, options, number
+        self.runner = Runner(kernel_for(estimand, world), options.seed)
+        self.is_stepped = self.runner.kernel.program.is_stepped
+        self.next_step = coarsest_step(self.runner) if self.is_stepped else math.inf
+        self.made = self.divergences = 0
+        self.samples: list[Sample] = []
+        self.grow_to(0)
+
+    @property
+    def path_cost(self) -> float:
+        return sum(sample.path_cost for sample in self.samples)
+
+    def grow_to(self, paths: int) -> None:
+        while True:
+            try:
+                while len(self.samples) < 1 + self.is_stepped:
+                    runner, self.made = attrs.evolve(self.runner, time_step=self.next_step), self.made + 1
+                    self.next_step /= _REFINEMENT
+                    key = (1 + self.options.attempt, self.number, self.made)
+                    self.samples.append(Sample(self.estimand, runner, key, self.options.workers))
+                for sample in self.samples:
+                    sample.grow_to(paths)
+                return
+            except Diverged:
+                self.divergences += 1
+                if not self.is_stepped or self.divergences > _MOST_DIVERGENCES:
+                    raise
+                self.samples = self.samples[1:]
+
+    def gap(self) -> tuple[float, float]:
+        """The difference between the two steps' estimates, and its standard error."""
+        try:
+            coarse, fine = (sample.tally.estimate() for sample in self.samples)
+        except NoSimulatedAnswer:
+            self.samples[-1].tally.estimate()
+            return math.inf, 0.0
+        return 0.0 if coarse.value == fine.value else abs(coarse.value - fine.value), math.hypot(coarse.error, fine.error)
+
+    def is_biased(self, final_paths: float) -> bool:
+        """Whether the bias shows, and would matter beside the sampling error of this many paths."""
+        if not self.is_stepped:
+            return False
+        gap, noise = self.gap()
+        return gap > 2.5 * noise and gap / 3 > 0.35 * noise * math.sqrt(self.samples[-1].tally.paths / final_paths)
+
+    @property
+    def can_refine(self) -> bool:
+        return self.samples[-1].runner.length * _REFINEMENT <= _LONGEST_PATH
+
+    def refine(self) -> None:
+        paths = self.samples[-1].tally.paths
+        self.samples = self.samples[1:]
+        self.grow_to(paths)
+
+    def estimate(self, thorough: bool = False) -> Estimate:
+        estimate = self.samples[-1].tally.estimate(thorough)
+        if not self.is_stepped:
+            return estimate
+        gap, noise = self.gap()
+        if gap > 4 * noise:  # even a bias that shrinks like the root of the step is no more than the gap
+            return attrs.evolve(estimate, bias=gap, doubt="the time step could not be made short enough within the budget")
+        return attrs.evolve(estimate, bias=gap / (_REFINEMENT - 1) if math.isfinite(estimate.sampling) else 0.0)

@@ -1,0 +1,81 @@
+"""Short trial runs that size the real one: how long paths are, where to give up on one, and the scale of time.
+
+All work is reckoned from counts of steps, never from the clock, so a seed gives one result on a fast machine or a slow one.
+"""
+
+from __future__ import annotations
+
+import attrs
+import numpy as np
+from sympy import Expr
+
+from procs.formulas.nodes import TRUE, AtMost
+from procs.formulas.symbols import TIME
+from procs.formulas.trees import find, substitute
+from procs.model.system import System
+from procs.simulation.chunks import Ended, Runner
+from procs.simulation.compiled.layout import DONE, UNFINISHED
+from procs.simulation.flow_step import flow_program
+from procs.simulation.kernel import Diverged
+from procs.simulation.program import Program, stepping_program
+
+BUDGET = 4e9  # nanoseconds of work on one core, when the user has set neither paths nor within
+PILOT_PATHS = 64
+_PILOT_KEY = (0,)
+_STEPS_IN_A_TYPICAL_PATH = 8.54  # at the coarsest; not round, so that a periodic rate cannot hide between the steps
+
+
+def program_for(system: System) -> Program:
+    return flow_program(system) if system.is_continuous else stepping_program(system)
+
+
+def calibrated(runner: Runner) -> tuple[Runner, Ended]:
+    """The runner with the length of a typical path and a cap on any one, and the trial paths that set them."""
+    system, cost = runner.kernel.program.system, runner.kernel.cost
+    cap, stalled = 2**10, None
+    while True:
+        trial = attrs.evolve(runner, cap=cap, length=max(16, cap // 64) if stalled else 1).run(_PILOT_KEY, PILOT_PATHS)
+        unfinished = int(np.count_nonzero(trial.statuses == UNFINISHED))
+        length = trial.steps / PILOT_PATHS
+        if not unfinished:
+            return attrs.evolve(runner, length=length, cap=max(64 * cap, int(BUDGET / 200 / cost))), trial
+        if (last := _last_step(system)) is not None and last > 2**20:
+            return attrs.evolve(runner, length=max(length, last * unfinished / PILOT_PATHS)), trial
+        escaping = last is None and cap > 2**14 and unfinished == stalled and unfinished < PILOT_PATHS
+        if escaping or (last is None and 16 * cap * max(unfinished, 16) * cost > BUDGET / 4):
+            return attrs.evolve(runner, length=length, cap=cap), trial
+        cap, stalled = 16 * cap, unfinished
+
+
+def _last_step(system: System) -> int | None:
+    """A step by which every path has ended, if there is one."""
+    limits: dict[Expr, Expr] = {
+        test: test.args[0] for test in find(AtMost, system.done) if test.args[1] == TIME and test.args[0].is_number
+    }
+    if system.is_continuous or substitute(system.done, dict.fromkeys(limits, TRUE)) is not TRUE:
+        return None
+    return int(max(limits.values(), default=0))
+
+
+def coarsest_step(runner: Runner) -> float:
+    """A time step that cuts a typical path into a few parts. The kernel's last output must be the time."""
+    step, shortened = 1 / _STEPS_IN_A_TYPICAL_PATH, False
+    for _ in range(24):
+        try:
+            trial = attrs.evolve(runner, time_step=step, cap=2**12, length=8).run(_PILOT_KEY, 4 * PILOT_PATHS)
+        except Diverged:
+            if shortened and step < 1e-6:
+                raise
+            step, shortened = step / 8, True
+            continue
+        times = trial.outputs[-1][(trial.statuses == DONE) & (trial.outputs[-1] > 0)]
+        if not len(times):
+            if shortened or not np.any(trial.statuses == UNFINISHED) or np.max(trial.outputs[-1]) < 2**10 * step:
+                break
+            step *= 64
+            continue
+        wanted = float(np.median(times)) / _STEPS_IN_A_TYPICAL_PATH
+        if wanted > step / 2:
+            return step if shortened else wanted
+        step = wanted
+    return step

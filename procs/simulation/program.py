@@ -1,0 +1,59 @@
+"""What one path does, as formulas: how it begins, one step, when it ends, and what it gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+import attrs
+from sympy import Expr
+
+from procs.formulas.nodes import TRUE
+from procs.formulas.requirements import Requirement
+from procs.formulas.symbols import Internal, State
+from procs.laws.guards import draw_requirements
+from procs.model.dynamics import Formulas, Stepping
+from procs.model.system import System
+
+RECORDED = State.new("records")  # how many records a path has made; only a program that records has this state
+PATH_NUMBER = State.new("path")  # within its chunk
+STEP = Internal.new("dt")  # the longest time step; it gets its value at run time
+
+
+@attrs.frozen
+class Program:
+    system: System
+    begin: Mapping[State, Expr]  # formulas of draws
+    step: Mapping[State, Expr]  # formulas of the old state and draws
+    begin_checks: tuple[Requirement, ...]
+    step_checks: tuple[Requirement, ...]
+    done: Expr
+    settled: Expr
+    outputs: Formulas
+    traced: int = 0  # how many of the first outputs are recorded along the way
+    is_stepped: bool = False  # whether the time step biases the results
+
+    def rewritten(self, change: Callable[[Expr], Expr]) -> Program:
+        return attrs.evolve(
+            self,
+            begin={state: change(value) for state, value in self.begin.items()},
+            step={state: change(value) for state, value in self.step.items()},
+            begin_checks=tuple(check.rewritten(change) for check in self.begin_checks),
+            step_checks=tuple(check.rewritten(change) for check in self.step_checks),
+            done=change(self.done),
+            settled=change(self.settled),
+            outputs=tuple(map(change, self.outputs)),
+        )
+
+
+def program_of(system: System, step: Mapping[State, Expr], is_stepped: bool = False) -> Program:
+    begin = system.initial()
+    checks = (
+        tuple(check for check in checks if check.holds is not TRUE)
+        for checks in (draw_requirements(begin.values()), system.requirements())
+    )
+    return Program(system, begin, step, next(checks), next(checks), system.done, system.settled, system.outputs, 0, is_stepped)
+
+
+def stepping_program(system: System) -> Program:
+    assert isinstance(system.dynamics, Stepping)
+    return program_of(system, system.after_move(system.dynamics.following))

@@ -1,0 +1,150 @@
+"""Keeping paths: their values on a grid of times, or at each of their events."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+import sympy
+from sympy import Expr, S, oo
+
+from procs.compiling.emitter import Sharply
+from procs.errors import Declined, NoSimulatedAnswer
+from procs.formulas.columns import look_up
+from procs.formulas.nodes import AnyOf, Minimum, Not, Unequal, Where
+from procs.formulas.numbers import number, to_float
+from procs.formulas.symbols import TIME
+from procs.formulas.trees import mentions, substitute
+from procs.model.dynamics import World
+from procs.model.lowering import lower_processes
+from procs.model.monitors import Reached
+from procs.model.normal_form import normal_form
+from procs.model.system import System
+from procs.simulation.chunks import Runner
+from procs.simulation.compiled.driver import Wholes
+from procs.simulation.compiled.layout import UNFINISHED
+from procs.simulation.compiled.streams import Floats
+from procs.simulation.kernel import compile_program
+from procs.simulation.pilot import calibrated, coarsest_step, program_for
+from procs.simulation.program import PATH_NUMBER, RECORDED, Program
+from procs.simulation.values import in_order, require_memory, time_step
+
+_DEFAULT_INTERVALS = 1000
+_LANES_FOR_DENSE_RECORDS = 32  # few lanes take many steps a block, so each path's values are written in long runs
+
+
+@attrs.frozen
+class Request:
+    processes: tuple[Expr, ...]
+    world: World
+    stop: Expr  # the processes' own stopping time, or oo
+    until: Expr  # a number, or oo
+    times: Floats | None = attrs.field(eq=False)  # ascending and distinct
+    dt: Expr | None
+    paths: int
+    seed: int
+    workers: int | None
+
+
+class Recording(NamedTuple):
+    times: Floats  # the grid; or, with `offsets`, the time of each event
+    values: Floats  # processes × paths × times; or, with `offsets`, processes × events
+    final: Floats  # processes × paths
+    stop_times: Floats
+    offsets: Wholes | None = None  # where each path's events begin
+    jumps: bool = True  # whether a path is constant between its steps or events
+
+
+def record(request: Request) -> Recording:
+    try:
+        system = _system(request)
+        flows = any(mentions(formula, system.moving) for formula in system.outputs[: len(request.processes)])
+        if system.is_continuous and not flows and request.times is None and request.dt is None:
+            return _events(request, system, time_step(system, request.seed))
+        return _at_times(request, system)._replace(jumps=not flows)
+    except Declined as reason:
+        raise NoSimulatedAnswer(f"this cannot be sampled: {reason}.") from None
+
+
+def _system(request: Request) -> System:
+    stop, *processes = normal_form(sympy.Tuple(request.stop, *request.processes), request.world)
+    system = lower_processes([*processes, Reached(stop)], request.world, Minimum(stop, request.until))
+    *shown, stopped = system.outputs
+    # The driver fills the rest of a stopped path's records from the first outputs. The time comes last, for the pilot.
+    system = attrs.evolve(system, outputs=(*shown, Where(stopped, TIME, oo), PATH_NUMBER, TIME))
+    return system if request.until is oo else attrs.evolve(system, settled=system.done)
+
+
+def _at_times(request: Request, system: System) -> Recording:
+    step = to_float(request.dt) if request.dt is not None else time_step(system, request.seed)
+    if request.times is not None:
+        return _on_grid(request, system, step, look_up(np.append(request.times, np.inf), RECORDED), request.times)
+    interval = request.dt or (_interval(request, system) if system.is_continuous else S.One)
+    times = None
+    if request.until is not oo:
+        count = int(sympy.ceiling(request.until / interval - S(1) / 10**9)) + 1
+        require_memory(count * request.paths * len(request.processes))
+        times = np.minimum(_multiples(interval, count), to_float(request.until))
+    return _on_grid(request, system, step, RECORDED * interval, times, interval)
+
+
+def _multiples(interval: Expr, count: int) -> Floats:
+    if interval.is_Rational and max(interval.p, interval.q) < 2**53:  # 3/10, where 3 × 0.1 is 0.30000000000000004
+        return np.arange(count, dtype=np.float64) * float(interval.p) / float(interval.q)
+    return np.arange(count) * to_float(interval)
+
+
+def _interval(request: Request, system: System) -> Expr:
+    if request.until is not oo:
+        return request.until / _DEFAULT_INTERVALS if request.until else S.One
+    typical = 8 * coarsest_step(Runner(compile_program(program_for(system)), request.seed))
+    return number(float(f"{typical / 200:.0e}"))
+
+
+def _on_grid(request: Request, system: System, step: float, due: Expr, times: Floats | None, interval: Expr = S.One) -> Recording:
+    count = len(request.processes)
+    if times is not None and len(times) == 1 and times[0] == to_float(request.until):
+        outputs = in_order(_runner(request, program_for(system), step), request.paths, request.workers)
+        return Recording(times, outputs[:count, :, None], outputs[:count], outputs[count])
+    program = program_for(attrs.evolve(system, deadlines=(*system.deadlines, due)))
+    is_due = Not(Sharply(program.step[TIME], due))
+    at_start = Not(Sharply(0, substitute(due, {RECORDED: S.Zero})))
+    runner = _runner(request, _tracing(program, count, at_start, is_due), step)
+    if times is None:  # a first run finds how long the paths are; the second repeats it
+        longest = np.max(in_order(runner, request.paths, request.workers)[-1])
+        require_memory((longest / to_float(interval) + 1) * request.paths * count)
+        times = _multiples(interval, math.ceil(longest / to_float(interval) - 1e-9) + 1)
+    require_memory(len(times) * request.paths * count)
+    records = np.empty((count, request.paths * len(times)))
+    outputs = in_order(runner, request.paths, request.workers, np.arange(request.paths + 1) * len(times), records)
+    return Recording(times, records.reshape(count, request.paths, len(times)), outputs[:count], outputs[count])
+
+
+def _events(request: Request, system: System, step: float) -> Recording:
+    count = len(request.processes)
+    program = program_for(attrs.evolve(system, outputs=(TIME, *system.outputs[:-2], RECORDED, *system.outputs[-2:])))
+    changed = AnyOf(*(Unequal(substitute(shown, program.step), shown) for shown in system.outputs[:count]))
+    runner = _runner(request, _tracing(program, count + 1, S.One, changed), step)
+    lengths = in_order(runner, request.paths, request.workers)[-3]
+    require_memory(lengths.sum() * (count + 1))
+    offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    records = np.empty((count + 1, offsets[-1]))
+    outputs = in_order(runner, request.paths, request.workers, offsets, records)
+    return Recording(records[0], records[1:], outputs[1 : count + 1], outputs[count + 1], offsets)
+
+
+def _tracing(program: Program, traced: int, at_start: Expr, in_step: Expr) -> Program:
+    begin, step = {**program.begin, RECORDED: at_start}, {**program.step, RECORDED: RECORDED + in_step}
+    return attrs.evolve(program, begin=begin, step=step, traced=traced)
+
+
+def _runner(request: Request, program: Program, step: float) -> Runner:
+    runner = Runner(compile_program(program), request.seed, step)
+    if program.traced:
+        runner = attrs.evolve(runner, lanes=_LANES_FOR_DENSE_RECORDS)
+    if request.until is oo:
+        return calibrated(runner)[0]
+    probe = attrs.evolve(runner, cap=2**12).run((0,), min(request.paths, 16))
+    return attrs.evolve(runner, length=probe.steps / len(probe.statuses) * (16 if UNFINISHED in probe.statuses else 1))

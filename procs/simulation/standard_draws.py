@@ -1,0 +1,67 @@
+"""Every draw in terms of those that the driver supplies: standard uniforms, normals and exponentials."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+import sympy
+from sympy import Expr
+
+from procs.compiling.emitter import Sharply
+from procs.formulas.columns import column, look_up
+from procs.formulas.nodes import Lookup, Node, Not
+from procs.formulas.numbers import to_float
+from procs.formulas.trees import rewrite
+from procs.laws.continuous import Gamma, Normal, Uniform
+from procs.laws.draw import Draw
+from procs.laws.lattice import Choice, Row
+from procs.simulation.compiled import streams
+from procs.simulation.compiled.alias import alias_cells
+
+_STANDARD = {(Uniform, 0, 1): streams.UNIFORM, (Normal, 0, 1): streams.NORMAL, (Gamma, 1, 1): streams.EXPONENTIAL}
+_LONGEST_SEARCH = 8  # a choice among more outcomes than this uses an alias table
+
+
+class Position(Node):
+    """A value that is known to be whole."""
+
+    is_lattice = True
+
+
+def standard_kind(node: Expr) -> int | None:
+    return _STANDARD.get((node.func, *node.parameters)) if isinstance(node, Draw) else None
+
+
+def standardiser() -> Callable[[Expr], Expr]:
+    """The change that rewrites draws. It gives one draw the same formula wherever that draw appears."""
+
+    @functools.cache
+    def rule(node: Expr) -> Expr | None:
+        if not isinstance(node, Draw) or standard_kind(node) is not None:
+            return None
+        if isinstance(node, Row):
+            table = node.table
+            return _by_alias(table.starts, table.columns, table.probabilities, rewrite(node.parameters[1], rule))
+        weights = node.parameters
+        if isinstance(node, Choice) and len(weights) > _LONGEST_SEARCH and all(w.is_number for w in weights):
+            chances = np.array([to_float(weight) for weight in weights])
+            return _by_alias(np.array([0, len(weights)]), np.arange(len(weights)), chances, sympy.S.Zero)
+        formula = node.from_standard()
+        return None if formula is None else rewrite(formula, rule)
+
+    return lambda formula: rewrite(formula, rule)
+
+
+def _by_alias(starts: np.ndarray, columns: np.ndarray, chances: np.ndarray, row: Expr) -> Expr:
+    widths = np.diff(starts)
+    widest = int(widths.max())
+    if widest * len(widths) <= 2 * len(columns) + 4096:  # rows of one width save two reads a step
+        places, first, width = np.arange(len(starts)) * widest, row * widest, sympy.Integer(widest)
+    else:
+        places, first, width = starts, look_up(starts, row), look_up(widths, row)
+    cells = column(alias_cells(starts, columns, chances, places))
+    point = width * Uniform.fresh(0, 1)
+    cell = 3 * (first + sympy.floor(point))
+    return Position(Lookup(cells, cell + 1 + Not(Sharply(point - sympy.floor(point), Lookup(cells, cell)))))

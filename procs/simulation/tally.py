@@ -1,0 +1,160 @@
+"""The summary of many paths, in memory that does not grow with them, and the estimate that it gives."""
+
+from __future__ import annotations
+
+import math
+
+import attrs
+import numpy as np
+import sympy
+
+from procs.errors import NoSimulatedAnswer, Undefined
+from procs.formulas.nodes import TRUE, is_condition
+from procs.formulas.numbers import to_float
+from procs.model.messages import MAY_NEVER_COME, NO_VALUE
+from procs.model.query import Estimand, Mean, QuantileOf
+from procs.simulation.chunks import Ended
+from procs.simulation.compiled.driver import sums_of_products
+from procs.simulation.compiled.layout import DONE, HOPELESS, UNFINISHED
+from procs.simulation.compiled.streams import Floats
+from procs.simulation.estimate import Estimate
+from procs.simulation.tails import tail_doubt
+
+_KEPT = 2**17  # values, to judge the tails by
+MOST_FOR_A_QUANTILE = 2**25
+
+
+@attrs.frozen(eq=False)
+class Part:
+    """What one chunk adds."""
+
+    paths: int
+    unfinished: int
+    steps: int
+    sums: Floats
+    rows: Floats
+    infinite: frozenset[float]
+
+
+@attrs.define(eq=False)
+class Tally:
+    """The outputs of the paths are the condition, and then the variables."""
+
+    estimand: Estimand
+    origins: Floats  # of the variables: a spread is measured about these, so that a large mean costs it no digits
+    paths: int = 0
+    unfinished: int = 0
+    steps: int = 0
+    sums: Floats = attrs.field(factory=lambda: np.zeros((1, 1)))
+    kept: list[Floats] = attrs.field(factory=list)
+    infinite: frozenset[float] = frozenset()
+
+    @classmethod
+    def around(cls, estimand: Estimand, trial: Ended) -> Tally:
+        rows, _ = _usable(estimand, trial)
+        medians = [np.median(row[np.isfinite(row)]) if np.isfinite(row).any() else 0.0 for row in rows]
+        return cls(estimand, np.zeros(1) if _is_probability(estimand) else np.array(medians))
+
+    def summarise(self, ended: Ended) -> Part:
+        """Runs on the worker's thread."""
+        rows, statuses = _usable(self.estimand, ended)
+        infinite: frozenset[float] = frozenset()
+        if isinstance(self.estimand, Mean | QuantileOf):
+            sums = sums_of_products(rows, self.origins)
+        else:
+            rows = np.array(self.estimand.products(rows - self.origins[:, None]))
+            sums = sums_of_products(rows, np.zeros(len(rows)))
+        if not np.isfinite(sums).all():
+            infinite = self.infinities(rows, statuses)
+        unfinished = 0 if len(statuses) == len(ended.statuses) else np.count_nonzero(ended.statuses == UNFINISHED)
+        return Part(len(ended.statuses), int(unfinished), ended.steps, sums, rows, infinite)
+
+    def infinities(self, rows: Floats, statuses: Floats) -> frozenset[float]:
+        if np.isnan(rows).any():
+            raise Undefined(MAY_NEVER_COME if np.any(statuses[np.isnan(rows).any(axis=0)] == HOPELESS) else NO_VALUE)
+        if isinstance(self.estimand, QuantileOf):
+            return frozenset()
+        endless = np.isinf(rows[0])
+        if not isinstance(self.estimand, Mean) or not endless.any() or np.any(statuses[endless] == DONE):
+            raise NoSimulatedAnswer("on some paths the value is infinite, or too large for a float")
+        return frozenset(np.unique(rows[0][endless]).tolist())
+
+    def add(self, part: Part) -> None:
+        if self.count < (MOST_FOR_A_QUANTILE if isinstance(self.estimand, QuantileOf) else _KEPT):
+            self.kept.append(part.rows)
+        self.sums = part.sums + (self.sums if self.paths else 0)
+        self.paths, self.unfinished, self.steps = self.paths + part.paths, self.unfinished + part.unfinished, self.steps + part.steps
+        self.infinite |= part.infinite
+
+    @property
+    def count(self) -> int:
+        """Of the finished paths that meet the condition."""
+        return int(self.sums[0, 0])
+
+    def estimate(self, thorough: bool = False) -> Estimate:
+        """`thorough` looks at the tails too, which takes a few milliseconds."""
+        if len(self.infinite) > 1:
+            raise Undefined("this mean does not exist: the variable is oo on some paths, and -oo on others.")
+        if self.infinite:
+            return Estimate(min(self.infinite), 0.0, self.paths, self.unfinished)
+        if self.unfinished and not _is_probability(self.estimand) and not isinstance(self.estimand, QuantileOf):
+            raise NoSimulatedAnswer(
+                f"{self.unfinished:,} of {self.paths:,} paths had not finished when their steps ran out, and a mean "
+                "without them would be biased. The time may be infinite, or have no mean; bound it with minimum(T, n)"
+            )
+        if self.count < 2:
+            return Estimate(math.nan, math.inf, self.paths, self.unfinished)
+        if _is_probability(self.estimand):
+            return self.probability()
+        return self.quantile() if isinstance(self.estimand, QuantileOf) else self.smooth(thorough)
+
+    def probability(self) -> Estimate:
+        hits, trials = round(self.sums[0, 1]), self.count + self.unfinished
+        low, high = hits / trials, (hits + self.unfinished) / trials
+        centre = ((low + high) / 2 * trials + 1) / (trials + 2)  # never 0 or 1, so the error is never 0
+        spread = math.sqrt(centre * (1 - centre))
+        sampling, bracket = spread / math.sqrt(trials), (high - low) / 2
+        return Estimate((low + high) / 2, sampling, self.paths, self.unfinished, spread, bracket, counts=(hits, trials))
+
+    def smooth(self, thorough: bool) -> Estimate:
+        """A function of means, with its error by the delta method."""
+        means = self.sums[0, 1:] / self.count
+        covariance = (self.sums[1:, 1:] - self.count * np.outer(means, means)) / (self.count - 1)
+        if isinstance(self.estimand, Mean):
+            value, slopes = means[0] + self.origins[0], np.ones(1)
+        else:
+            symbols = sympy.symbols(f"m:{len(means)}")
+            formula, point = self.estimand.from_means(*symbols), dict(zip(symbols, map(sympy.Float, means), strict=True))
+            value, *rest = (to_float(f.xreplace(point)) for f in (formula, *map(formula.diff, symbols)))
+            slopes = np.array(rest)
+            if math.isnan(value):
+                raise Undefined("a correlation needs two variables that vary, and one of these was the same on every path.")
+        spread = math.sqrt(max(0.0, slopes @ covariance @ slopes))
+        doubt = tail_doubt(slopes @ np.hstack(self.kept)) if thorough else None
+        return Estimate(float(value), spread / math.sqrt(self.count), self.paths, 0, spread, doubt=doubt)
+
+    def quantile(self) -> Estimate:
+        """The error comes from the order statistics that lie three binomial standard errors either side."""
+        assert isinstance(self.estimand, QuantileOf)
+        values, level = np.concatenate([rows[0] for rows in self.kept]), to_float(self.estimand.level)
+        total = len(values) * (1 + self.unfinished / self.count)
+        reach = 3 * math.sqrt(total * level * (1 - level))
+        ranks = np.ceil(np.array([level * total - reach - (total - len(values)), level * total, level * total + reach])) - 1
+        if ranks[0] < 0 or ranks[2] >= len(values):
+            return Estimate(math.nan, math.inf, self.paths, self.unfinished)
+        low, middle, high = np.partition(values, ranks.astype(int))[ranks.astype(int)]
+        error = 0.0 if low == high else max(high - middle, middle - low) / 3
+        return Estimate(float(middle), float(error), self.paths, self.unfinished, float(error) * math.sqrt(total))
+
+
+def _is_probability(estimand: Estimand) -> bool:
+    return isinstance(estimand, Mean) and is_condition(estimand.variables[0])
+
+
+def _usable(estimand: Estimand, ended: Ended) -> tuple[Floats, Floats]:
+    """The variables and statuses of the finished paths that meet the condition."""
+    rows = ended.outputs[1 : 1 + len(estimand.variables)]
+    if estimand.given is TRUE and ended.statuses.max() < UNFINISHED:
+        return rows, ended.statuses
+    chosen = (ended.statuses != UNFINISHED) & (ended.outputs[0] != 0)
+    return np.compress(chosen, rows, axis=1), ended.statuses[chosen]

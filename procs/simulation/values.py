@@ -1,0 +1,101 @@
+"""Keeping each path's outputs. The last two must be the path's number and the time."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+import sympy
+from sympy import Expr
+
+from procs.errors import Declined, ModelError, NoSimulatedAnswer
+from procs.formulas.symbols import TIME
+from procs.formulas.trees import contains
+from procs.model.dynamics import World
+from procs.model.lowering import lower
+from procs.model.monitors import InTheLimit
+from procs.model.normal_form import normal_form
+from procs.model.system import System
+from procs.simulation.chunks import Runner
+from procs.simulation.compiled.driver import Wholes
+from procs.simulation.compiled.layout import UNFINISHED
+from procs.simulation.compiled.streams import Floats
+from procs.simulation.kernel import Diverged, compile_program
+from procs.simulation.pilot import calibrated, coarsest_step, program_for
+from procs.simulation.program import PATH_NUMBER
+
+_PROBE_PATHS = 2**13
+
+
+def sample_values(variables: Sequence[Expr], world: World, size: int, seed: int) -> Floats:
+    """variables × size."""
+    require_memory(size * (len(variables) + 2))
+    try:
+        if any(contains(variable, InTheLimit) for variable in variables):
+            raise Declined("it is a limit. Sample X[n] for a large n, or the stationary law")
+        system = lower(normal_form(sympy.Tuple(*variables), world), world)
+        system = attrs.evolve(system, outputs=(*system.outputs, PATH_NUMBER, TIME))
+        runner, _ = calibrated(Runner(compile_program(program_for(system)), seed, time_step(system, seed)))
+    except Declined as reason:
+        raise NoSimulatedAnswer(f"this cannot be sampled: {reason}.") from None
+    return in_order(runner, size, None)[:-2]
+
+
+def time_step(system: System, seed: int) -> float:
+    """A step at which shortening it no longer changes the law of the final values, as far as a sample can tell."""
+    program = program_for(system)
+    if not program.is_stepped:
+        return math.inf
+    runner = Runner(compile_program(program), seed)
+    step, earlier = coarsest_step(runner) / 16, None
+    for level in range(7):
+        try:
+            probe, _ = calibrated(attrs.evolve(runner, time_step=step))
+            outputs = attrs.evolve(probe, cap=int(16 * probe.length)).run((0, level), _PROBE_PATHS).outputs[:-2]
+        except Diverged:
+            if level == 6:
+                raise
+            step, earlier = step / 4, None
+            continue
+        if (earlier is not None and all(map(_alike, earlier, outputs))) or probe.path_cost > 1e5:
+            break
+        step, earlier = step / 4, outputs
+    return step
+
+
+def _alike(one: Floats, other: Floats) -> bool:
+    """Kolmogorov and Smirnov's test at about one in a thousand, blind to shifts that are too small to matter."""
+    one, other = np.sort(one), np.sort(other)
+    finite = other[np.isfinite(other)]
+    slack = 1e-4 * np.max(np.abs(finite), initial=0)
+    excess = max(np.max(np.arange(len(a)) - np.searchsorted(b, a + slack, "right")) for a, b in ((one, other), (other, one)))
+    return bool(excess < 2 * math.sqrt(2 * len(one)))
+
+
+def in_order(runner: Runner, count: int, workers: int | None, offsets: Wholes | None = None, records: Floats | None = None) -> Floats:
+    """The outputs of every path, in the order of the paths."""
+    outputs, size = np.empty((len(runner.kernel.program.outputs), count)), runner.chunk_size
+
+    def work(first: int) -> int:
+        paths = min(size, count - first)
+        where: Sequence[np.ndarray] = () if offsets is None or records is None else (offsets[first : first + paths + 1], records)
+        ended = runner.run((1, first), paths, *where)
+        outputs[:, first + ended.outputs[-2].astype(np.intp)] = ended.outputs
+        if UNFINISHED in ended.statuses:
+            raise NoSimulatedAnswer(f"a path had not stopped after {runner.cap:,} steps, and may never. Give until=.")
+        return paths
+
+    sum(runner.spread(work, range(0, count, size), 1 if count <= size else workers))
+    return outputs
+
+
+def require_memory(values: float) -> None:
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**34
+    if not 8 * values < installed / 2:
+        raise ModelError(
+            f"that sample has {values:.3g} values, which would fill more than half of this machine's memory. "
+            "Record fewer times=, or ask a question such as E(...), which keeps no paths."
+        )
