@@ -34,6 +34,10 @@ class Undefined(ProcsError):
     """What was asked for does not exist, so no method can find it."""
 
 
+class NoLimit(Undefined):
+    """A limit law, or a stationary law, that does not exist or is not unique."""
+
+
 class NoAnswer(ProcsError):
     """The answer may exist, but the methods that were tried cannot find it."""
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sympy import Expr, S
 
 from procs.compiling import intrinsics, vector_math
-from procs.compiling.grain import Grain, OnLattice
+from procs.formulas.grain import Grain, OnLattice
 from procs.errors import Declined
 from procs.formulas import nodes
 from procs.formulas.columns import column

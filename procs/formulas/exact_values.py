@@ -5,14 +5,13 @@ A value is an `int` or FLINT's `fmpq` where it can be, and a sympy formula other
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
 import sympy
-from flint import fmpq
+from flint import fmpq, fmpz
 from sympy import Expr
 
 from procs.formulas import nodes
@@ -46,13 +45,13 @@ def canonical(value: Value) -> Value:
 
 
 def _power(base: Value, exponent: Value) -> Value:
-    if type(exponent) is int and abs(exponent) <= 4096 and (base or exponent >= 0):
+    if type(exponent) is int and abs(exponent) * fmpq(base).height_bits() <= 10**6 and (base or exponent >= 0):
         return base**exponent if exponent >= 0 else fmpq(base) ** exponent
     return None
 
 
 def _binomial(n: Value, k: Value) -> Value:
-    return math.comb(n, k) if type(n) is int and type(k) is int and 0 <= n <= 10**5 and k >= 0 else None
+    return int(fmpz.bin_uiui(n, k)) if type(n) is int and type(k) is int and 0 <= n <= 10**5 and k >= 0 else None
 
 
 # Shortcuts for rational arguments. None leaves the case to sympy.

@@ -5,3 +5,10 @@ MAY_NEVER_COME = (
 )
 NO_VALUE = "the variable has no value on some paths. Look for 0/0, or for the log or the root of a negative number."
 IMPOSSIBLE_CONDITION = "the condition in given= has probability 0, so nothing is defined given it."
+
+
+def alternates(period: int) -> str:
+    return (
+        f"this chain has period {period}, so the law of what is asked keeps alternating and has no limit. "
+        "For the long-run share of time, use X.stationary()."
+    )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sympy import Expr, S
 
 from procs.compiling.emitter import NAMES, Emitter, Inputs, Sharply
-from procs.compiling.grain import Grain
+from procs.formulas.grain import Grain
 from procs.compiling.jit import generated
 from procs.errors import ModelError, NoSimulatedAnswer, ProcsError
 from procs.formulas.nodes import FALSE, TRUE, AllOf, Call, Where

@@ -23,11 +23,11 @@ class Grain:
         self.known = dict(known)
 
     @classmethod
-    def of_states(cls, values: Mapping[State, Sequence[Expr]]) -> Grain:
+    def of_states(cls, values: Mapping[State, Sequence[Expr]], known: Mapping[Expr, int] | None = None) -> Grain:
         """From the formulas that each state is ever set to."""
         grains = dict.fromkeys(values, 1)
         while True:
-            grain = cls(grains)
+            grain = cls({**(known or {}), **grains})
             finer = {state: _bounded(math.lcm(grains[state], *map(grain, values[state]))) for state in values}
             if finer == grains:
                 return grain

@@ -1,0 +1,1 @@
+"""Exact answers. Each method reads the structure of a question, and solves it or declines with a reason."""

@@ -1,0 +1,165 @@
+"""A formula for the whole range of the parameters: one branch for each case that a method could not decide, and one for
+each special value at which the general formula fails."""
+
+from __future__ import annotations
+
+import itertools
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import attrs
+import sympy
+from sympy import Expr, S
+
+from procs.errors import Declined, ModelError, Undefined
+from procs.exact.facts import Facts, Undecided
+from procs.exact.field import Field, simplified
+from procs.exact.solver import Solver
+from procs.formulas.nodes import TRUE, AllOf, AtMost, Equal, Less, Modulo, Node, Where, is_whole, opposite
+from procs.formulas.trees import TooLarge, contains, linear_parts, nodes, parameters, substitute
+from procs.model.derivation import Note, Section, Step
+
+Values = Mapping[Expr, Expr]
+_DEEPEST, _MOST_SPECIAL_VALUES = 8, 40
+
+
+@attrs.define(eq=False)
+class Cases:
+    """`attempt` solves the question with some symbols replaced. Where there is no answer the formula is nan."""
+
+    attempt: Callable[[Solver, Values], Expr]
+    new_solver: Callable[[Facts], Solver]
+    special_values: int = 0
+
+    def solve(self, facts: Facts, fixed: Values, steps: list[Step], depth: int = 0) -> Expr:
+        solver, assumed = self.new_solver(facts.adding()), len(facts.assumed)
+        try:
+            result = self.attempt(solver, fixed)
+        except Undecided as doubt:
+            if depth > _DEEPEST or not parameters(doubt.condition) or contains(doubt.condition, sympy.Dummy):
+                raise Declined("it falls into too many cases") from None
+            return self.both(doubt.condition, facts.adding(*facts.assumed[assumed:]), fixed, steps, depth)
+        except Undefined:
+            result = self.with_special_values(S.NaN, solver, fixed, steps, depth)
+            if result is S.NaN:
+                raise
+            return result
+        steps += solver.steps
+        return self.with_special_values(tidy(solver.facts.simplify(result)), solver, fixed, steps, depth)
+
+    def both(self, condition: Expr, facts: Facts, fixed: Values, steps: list[Step], depth: int) -> Expr:
+        results, failures = [], []
+        for case in (opposite(condition), condition):
+            own: list[Step] = []
+            try:
+                results.append(self.given(case, facts, fixed, own, depth + 1))
+                steps.append(Section(Note("If {}", (case,)), tuple(own)))
+            except (Undefined, Declined) as failure:
+                # A case that cannot be solved is left out only if the stated values lie in the other.
+                if isinstance(failure, Declined) and facts.hinted(case) is not False:
+                    raise Declined(f"{str(failure) or 'no method applies'} when {case}") from None
+                results.append(S.NaN)
+                failures.append(failure)
+        if len(failures) == 2:
+            raise failures[0]
+        otherwise, then = results
+        return Where(opposite(condition), otherwise, S.NaN) if then is S.NaN else Where(condition, then, otherwise)
+
+    def given(self, case: Expr, facts: Facts, fixed: Values, steps: list[Step], depth: int) -> Expr:
+        root = _root(case.gap) if isinstance(case, Equal) else None
+        if root is None:
+            return self.solve(facts.adding(case), fixed, steps, depth)
+        known = Facts([substitute(one, root) for one in facts.known], facts.hints, facts.assumed if facts.hinted(case) else [])
+        (symbol,) = root
+        known = known.adding(*_stated(symbol, root[symbol]))
+        if known.is_impossible:
+            raise Undefined("this value is outside the model's range.")
+        try:
+            return self.solve(known, {key: substitute(value, root) for key, value in fixed.items()} | root, steps, depth)
+        except (ModelError, ZeroDivisionError) as error:
+            raise (Declined if isinstance(error, TooLarge) else Undefined)(str(error)) from None
+
+    def with_special_values(self, general: Expr, solver: Solver, fixed: Values, steps: list[Step], depth: int) -> Expr:
+        result, facts = general, solver.facts
+        field = Field()
+        factors = (factor for formula in solver.generic if not contains(formula, Node) for factor in field.factors(field.element(formula)))
+        for factor in dict.fromkeys(factors):
+            if not parameters(factor) or contains(factor, sympy.Dummy) or 0 not in facts.signs(factor):
+                continue
+            root = _root(factor)
+            if root is None:
+                continue  # it is left in the formula's denominator, which then has no value there either
+            case = Equal(*next(iter(root.items())))
+            self.special_values += 1
+            own: list[Step] = []
+            try:
+                if self.special_values > _MOST_SPECIAL_VALUES or depth > _DEEPEST:
+                    raise Declined
+                special = self.given(case, facts, fixed, own, depth + 1)
+            except (Declined, Undefined):
+                special = S.NaN
+            facts = facts.adding(opposite(case))
+            if not _agree(general, special, root, solver.facts):
+                result = Where(case, special, result)
+                steps.append(Section(Note("If {}, that formula fails, and the question is solved afresh", (case,)), tuple(own)))
+        return result
+
+
+def _stated(symbol: Expr, value: Expr) -> Iterator[Expr]:
+    """What a symbol's own assumptions say of the value that replaces it."""
+    if symbol.is_nonnegative:
+        yield (Less if symbol.is_positive else AtMost)(0, value)
+    if symbol.is_integer and value.is_number:
+        yield is_whole(value)
+
+
+def _root(formula: Expr) -> dict[Expr, Expr] | None:
+    """The value of one symbol that makes a formula 0, if it is linear in one."""
+    if contains(formula, Modulo):
+        return None
+    for symbol in sorted(parameters(formula), key=lambda one: (bool(one.is_integer), one.name)):
+        line = linear_parts(sympy.expand(formula), [symbol])
+        if line is not None and line[0] and (line[0][symbol].is_number or line[1].is_number):
+            return {symbol: simplified(-line[1] / line[0][symbol])}
+    return None
+
+
+def _agree(general: Expr, special: Expr, root: Values, facts: Facts) -> bool:
+    """Whether the general formula already gives the special one, as far as several points of the range can tell."""
+    try:
+        general = facts.simplify(substitute(general, root))
+    except (ModelError, ZeroDivisionError):
+        return False
+    if general == special or (special is S.NaN and general.has(S.NaN, S.ComplexInfinity)):
+        return True
+    points = list(itertools.islice(_points([substitute(known, root) for known in facts.known], parameters(general, special)), 8))
+    for point in points:
+        one, other = substitute(general, point), substitute(special, point)
+        if other is not S.NaN and one != other and not (one.is_finite and other.is_finite and abs((one - other).evalf(30)) < 1e-25):
+            return False
+    return bool(points) and special is not S.NaN
+
+
+def _points(known: Sequence[Expr], symbols: Sequence[Expr]) -> Iterator[dict[Expr, Expr]]:
+    symbols = list(dict.fromkeys([*symbols, *parameters(*known)]))
+    chooser = random.Random(0)
+    wholes = [sympy.Integer(k) for k in (0, 1, 2, 3, 4, 7, 12, -1, -3)]
+    reals = [*wholes, *(sympy.Rational(k, 11) for k in (1, 2, 3, 5, 7, 9, 17, -4))]
+    condition = AllOf(*known)
+    for _ in range(300):
+        point = {s: chooser.choice([v for v in (wholes if s.is_integer else reals) if all(_stated(s, v))]) for s in symbols}
+        if substitute(condition, point) is TRUE:
+            yield point
+
+
+def tidy(formula: Expr) -> Expr:
+    """The shortest of a few equal forms."""
+    if formula.is_Atom or isinstance(formula, Where):
+        return Where(formula.args[0], *map(tidy, formula.args[1:])) if formula.args else formula
+    if len(list(itertools.islice(nodes(formula), 3000))) == 3000:
+        return formula
+    forms = [formula, simplified(formula)]
+    if sympy.count_ops(forms[1]) < 120 and not any(part.is_Pow and part.exp.is_Integer and abs(part.exp) > 12 for part in nodes(forms[1])):
+        expanded = sympy.expand(forms[1], power_base=False, log=False, deep=not contains(formula, Node | sympy.erfc))
+        forms += [expanded, simplified(expanded)]
+    return min(forms, key=sympy.count_ops)

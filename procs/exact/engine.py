@@ -1,0 +1,141 @@
+"""The way into the exact methods: it gives the symbols their assumptions, bounds the time, and vets the result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import attrs
+import sympy
+from sympy import Expr, S
+
+from procs.errors import Declined, NoExactAnswer, Undefined
+from procs.exact.cases import Cases, Values
+from procs.exact.estimands import value_of
+from procs.exact.facts import Facts
+from procs.exact.methods import METHODS
+from procs.exact.solver import Solver
+from procs.exact.watchdog import within
+from procs.formulas.nodes import TRUE, AllOf, AtMost, Less, Node, is_whole
+from procs.formulas.numbers import to_sympy
+from procs.formulas.requirements import checked
+from procs.formulas.symbols import Internal, Payload
+from procs.formulas.trees import TooLarge, by_name, contains, find, nodes, parameters, rewrite, substitute
+from procs.laws.guards import draw_requirements
+from procs.laws.lattice import Row
+from procs.model.derivation import Equation, Note, Section, Step
+from procs.model.dynamics import World
+from procs.model.monitors import is_random
+from procs.model.query import Query, prepared
+
+Task = Callable[[Solver, Expr, World], Expr]
+
+
+class Effort(NamedTuple):
+    work: float  # for one use of a method
+    seconds: float  # for everything
+
+
+THOROUGH, HURRIED = Effort(4e6, 10), Effort(6e5, 4)
+
+
+@attrs.frozen
+class Request:
+    assume: Expr = TRUE
+    hints: Mapping[str, Expr] = attrs.field(factory=dict)  # values that settle the order of symbols
+    effort: Effort = THOROUGH
+    allow_floats: bool = False  # take each float for the binary fraction that it is
+
+
+@attrs.frozen
+class Solution:
+    value: Expr  # plain sympy, in the user's own symbols
+    derivation: tuple[Step, ...]
+    assumptions: tuple[Expr, ...]  # beyond what the model requires
+
+
+def solve(query: Query, request: Request) -> Solution:
+    return run(_answer, query.formula, query.world, request)
+
+
+def _answer(solver: Solver, formula: Expr, world: World) -> Expr:
+    estimands, values = Query(formula, world).estimands, {}
+    for estimand in estimands:
+        if estimands == [formula]:
+            return value_of(solver, *prepared(estimand, world))
+        with solver.section("{}", estimand):
+            values[estimand] = value_of(solver, *prepared(estimand, world))
+            solver.equation(estimand, values[estimand])
+    result = substitute(formula, values)
+    if result is S.NaN or result is S.ComplexInfinity:
+        raise Undefined("this combination of answers has no value. Look for a division by 0, or for oo − oo.")
+    return result
+
+
+def run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
+    """Any exact task about a formula, solved for the whole range of its parameters."""
+    try:
+        return within(request.effort.seconds, lambda: _run(task, formula, world, request))
+    except (Declined, TooLarge, RecursionError) as reason:
+        why = "it is too deeply nested" if isinstance(reason, RecursionError) else str(reason).rstrip(".")
+        symbolic = parameters(formula, *world.behind(formula).formulas)
+        remedy = "subs() with values, or state an order with assume=" if symbolic else "numeric(), simulate() or solve()"
+        raise NoExactAnswer(f"there is no exact answer: {why or 'no exact method fits a question of this form'}. Call {remedy}.") from None
+
+
+def _run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
+    formula, world, facts, theirs = setting(formula, world, request)
+
+    def attempt(solver: Solver, fixed: Values) -> Expr:
+        def change(part: Expr) -> Expr:
+            return substitute(part, fixed)
+
+        own, changed = change(formula), world.rewritten(change) if fixed else world
+        if fixed:
+            checked(draw_requirements([own, *changed.formulas]))
+        return task(solver, own, changed)
+
+    steps: list[Step] = []
+    result = Cases(attempt, lambda facts: Solver(facts, METHODS, request.effort.work)).solve(facts, {}, steps)
+    assumptions = tuple(map(theirs, facts.assumed))
+    if assumptions:
+        steps.insert(0, Note("Take it that " + ", and ".join(["{}"] * len(assumptions)) + ".", assumptions))
+    value = to_sympy(theirs(result))
+    if contains(value, Node | Internal | Payload | sympy.Dummy | sympy.Float | sympy.Integral | sympy.Sum):
+        raise Declined("no closed form was found")
+    return Solution(value, (*steps, Equation(formula, value)), assumptions)
+
+
+def setting(formula: Expr, world: World, request: Request) -> tuple[Expr, World, Facts, Callable[[Expr], Expr]]:
+    """The formula and the world over one symbol for each name, what is known of those, and the way back."""
+    world = world.behind(formula)
+    if any(map(_is_approximate, nodes(formula, *world.formulas))):
+        if not request.allow_floats:
+            raise Declined("a number in it is only approximate (write it as a fraction, or in at most 12 digits)")
+        formula, world = _rationalised(formula), world.rewritten(_rationalised)
+    theirs: dict[str, Expr] = {}
+    for symbol in parameters(formula, *world.formulas, request.assume):
+        theirs[symbol.name] = max(theirs.get(symbol.name, symbol), symbol, key=lambda one: len(one.assumptions0))
+    if not theirs:
+        return formula, world, Facts(), lambda result: result
+    needs = [one.holds for one in (*world.requirements, *draw_requirements([formula, *world.formulas]))]
+    known = [part for need in (*needs, request.assume) for part in AllOf.parts(need) if not is_random(part)]
+    real = {name: sympy.Symbol(name, **(symbol.assumptions0 | {"real": True})) for name, symbol in theirs.items()}
+    first = Facts(map(by_name(real), known))
+    ours = by_name({name: _with_assumptions(symbol, first) for name, symbol in real.items()})
+    return ours(formula), world.rewritten(ours), Facts(map(ours, known), request.hints), by_name(theirs)
+
+
+def _with_assumptions(symbol: Expr, facts: Facts) -> Expr:
+    tests = {"integer": is_whole(symbol), "positive": Less(0, symbol), "nonnegative": AtMost(0, symbol)}
+    return sympy.Symbol(symbol.name, **(symbol.assumptions0 | {name: True for name, test in tests.items() if facts.decide(test)}))
+
+
+def _is_approximate(node: Expr) -> bool:
+    return node.is_Float or (isinstance(node, Row) and node.table.is_approximate)
+
+
+def _rationalised(formula: Expr) -> Expr:
+    if any(row.table.is_approximate for row in find(Row, formula)):
+        raise Declined("its matrix is only approximate")
+    return rewrite(formula, lambda node: sympy.Rational(node) if node.is_Float else None)

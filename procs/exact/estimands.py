@@ -1,0 +1,82 @@
+"""Means, covariances and quantiles under a condition, from plain means."""
+
+from __future__ import annotations
+
+import sympy
+from sympy import Expr, S, oo
+
+from procs.errors import Declined, Undefined
+from procs.exact.field import simplified
+from procs.exact.quantiles import quantile
+from procs.exact.solver import Solver
+from procs.formulas.nodes import TRUE, AllOf, Equal, Where, is_condition
+from procs.formulas.trees import contains, find
+from procs.laws.draw import Draw
+from procs.model.dynamics import Flow, World
+from procs.model.messages import IMPOSSIBLE_CONDITION
+from procs.model.monitors import First
+from procs.model.query import Correlation, Density, Estimand, Mean, QuantileOf
+
+
+class Conditioned:
+    """Means given one event. A continuous variable that is set equal to a constant counts by its density."""
+
+    def __init__(self, solver: Solver, given: Expr, world: World) -> None:
+        self.solver, self.world, self.event, self.weight = solver, world, given, S.One
+        self.chance = S.One
+        if given is TRUE:
+            return
+        solver.note("A conditional mean is the mean on the condition, divided by the probability of the condition.")
+        points = [part for part in AllOf.parts(given) if isinstance(part, Equal) and self.has_density(part)]
+        if points:
+            solver.note("A continuous variable is fixed, so its density stands in for that probability.")
+            self.event = AllOf(*(part for part in AllOf.parts(given) if part not in points))
+            self.weight = sympy.Mul(*(Density(point.gap) for point in points))
+        self.chance = solver.part(Where(self.event, self.weight, 0), world)
+        self.chance = solver.facts.simplify(self.chance)
+        while isinstance(self.chance, Where) and self.chance.args[2] == 0:
+            self.chance = self.chance.args[1] if solver.facts.presume(self.chance.args[0]) else S.Zero
+        if simplified(self.chance) == 0:
+            raise Undefined(IMPOSSIBLE_CONDITION)
+
+    def has_density(self, test: Equal) -> bool:
+        world = self.world.behind(test)
+        has_noise = any(isinstance(source.dynamics, Flow) and source.dynamics.noise for source in world.sources)
+        if not has_noise and all(draw.is_lattice for draw in find(Draw, test, *world.formulas)):
+            return False
+        with self.solver.quietly():
+            return not contains(test, First) and self.solver.mean(test, world) == 0
+
+    def mean(self, value: Expr, alone: bool = False) -> Expr:
+        if self.event is TRUE and self.weight == 1:
+            return (self.solver.mean if alone else self.solver.part)(value, self.world)
+        if is_condition(value):
+            joint = Where(AllOf(self.event, value), self.weight, 0)
+        else:
+            joint = Where(self.event, self.weight * value, 0)
+        total = self.solver.facts.simplify(self.solver.part(joint, self.world))
+        return total if total.is_infinite else total / self.chance
+
+
+def value_of(solver: Solver, estimand: Estimand, world: World) -> Expr:
+    conditioned = Conditioned(solver, estimand.given, world)
+    if isinstance(estimand, Mean):
+        return conditioned.mean(estimand.variables[0], alone=True)
+    if isinstance(estimand, QuantileOf):
+        return quantile(solver, estimand, world, lambda solver, event: Conditioned(solver, estimand.given, world).mean(event))
+    products = estimand.products(estimand.variables)
+    means = dict.fromkeys(products, S.NaN)
+    for product in means:
+        means[product] = conditioned.mean(product)
+        if means[product].is_infinite and product in estimand.variables:
+            raise Undefined(f"the mean of {product} is infinite, so it has no variance or covariance.")
+        if means[product].is_infinite and isinstance(estimand, Correlation):
+            raise Undefined("a variance is infinite, so there is no correlation.")
+    solver.equation(estimand, estimand.from_means(*(Mean(product, estimand.given) for product in products)))
+    if isinstance(estimand, Correlation):
+        v, w, vw, vv, ww = (means[product] for product in products)
+        spreads = simplified(vv - v**2) * simplified(ww - w**2)
+        if spreads == 0:
+            raise Undefined("a correlation needs two variables that vary, and one of these is constant.")
+        return simplified(vw - v * w) / sympy.sqrt(spreads)
+    return estimand.from_means(*(means[product] for product in products))

@@ -1,0 +1,167 @@
+"""Rational functions on FLINT's polynomials. Rational numbers stay `int` or `fmpq`, and mix with them freely."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from typing import Any
+
+import sympy
+from flint import fmpq, fmpq_mpoly_ctx
+from sympy import Expr
+
+from procs.errors import Declined
+from procs.formulas.exact_values import RATIONAL, Value, from_formula, to_formula
+
+_GENERATORS = 32
+_MOST_TERMS = 20_000  # FLINT cannot be interrupted, so a product's size is judged before it is formed
+_RING = fmpq_mpoly_ctx.get(("g", _GENERATORS), "lex")
+_ONE = _RING.constant(1)
+
+
+class Ratio:
+    """A quotient of polynomials in lowest terms."""
+
+    __slots__ = ("bottom", "top")
+
+    def __init__(self, top: Any, bottom: Any = _ONE) -> None:
+        self.top, self.bottom = top, bottom
+
+    def __add__(self, other: Any) -> Any:
+        if type(other) is not Ratio:
+            return Ratio(self.top + self.bottom * other, self.bottom)
+        if self.bottom == other.bottom:
+            return _reduced(self.top + other.top, self.bottom)
+        common = self.bottom.gcd(other.bottom)
+        own, theirs = self.bottom / common, other.bottom / common
+        return _reduced(_times(self.top, theirs) + _times(other.top, own), _times(self.bottom, theirs))
+
+    def __mul__(self, other: Any) -> Any:
+        if type(other) is not Ratio:
+            return Ratio(self.top * other, self.bottom) if other else 0
+        return _reduced(_times(self.top, other.top), _times(self.bottom, other.bottom))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Ratio:
+        return Ratio(-self.top, self.bottom)
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    def __truediv__(self, other: Any) -> Any:
+        return self * inverse(other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return inverse(self) * other
+
+    def __pow__(self, power: int) -> Any:
+        return functools.reduce(operator.mul, [self if power > 0 else inverse(self)] * abs(power), 1)
+
+
+def inverse(value: Any) -> Any:
+    return _reduced(value.bottom, value.top, True) if type(value) is Ratio else 1 / fmpq(value)
+
+
+def _times(one: Any, other: Any) -> Any:
+    if len(one) * len(other) > 50 * _MOST_TERMS or max(len(one), len(other)) > _MOST_TERMS:
+        raise Declined("its formula would have too many terms")
+    return one * other
+
+
+def _reduced(top: Any, bottom: Any, is_coprime: bool = False) -> Any:
+    """A constant comes back as a number, so a `Ratio` is never 0."""
+    if top.is_zero():
+        return 0
+    if not is_coprime and not bottom.is_one():
+        common = top.gcd(bottom)
+        top, bottom = top / common, bottom / common
+    scale = bottom.leading_coefficient()
+    if top.is_constant() and bottom.is_constant():
+        return top.leading_coefficient() / scale
+    return Ratio(top, bottom) if scale == 1 else Ratio(top / scale, bottom / scale)
+
+
+def size(value: Any) -> int:
+    """Roughly the cost of one operation on a value, in microseconds."""
+    if type(value) is Ratio:
+        return 10 + (len(value.top) + len(value.bottom)) ** 2 // 8
+    words = (value.height_bits() if type(value) is fmpq else value.bit_length()) >> 6
+    return 1 + words // 2 + words * words // 400
+
+
+class Field:
+    """Converts formulas. Whatever is not a sum, a product or a whole power is a generator."""
+
+    def __init__(self) -> None:
+        self.generators: list[Expr] = []
+        self.known: dict[Expr, Any] = {}
+
+    def element(self, value: Value) -> Any:
+        if type(value) in RATIONAL:
+            return value
+        if value not in self.known:
+            self.known[value] = self._convert(value)
+        return self.known[value]
+
+    def _convert(self, formula: Expr) -> Any:
+        if formula.is_Rational:
+            return from_formula(formula)
+        if formula.is_Add or formula.is_Mul:
+            return functools.reduce(operator.add if formula.is_Add else operator.mul, map(self.element, formula.args))
+        if formula.is_Pow and formula.exp.is_Integer and abs(formula.exp) < 1000:
+            base = self.element(formula.base)
+            return (base if type(base) is Ratio else fmpq(base)) ** int(formula.exp)
+        if len(self.generators) == _GENERATORS:
+            raise Declined("its formula has too many different parts")
+        self.generators.append(formula)
+        return Ratio(_RING.gen(len(self.generators) - 1))
+
+    def formula(self, value: Any) -> Expr:
+        if type(value) is not Ratio:
+            return to_formula(value)
+        return self._product(value.top) / self._product(value.bottom)
+
+    def factors(self, value: Any) -> list[Expr]:
+        """The irreducible factors of the numerator."""
+        return [factor for factor, _ in self.factors_with_counts(value)]
+
+    def factors_with_counts(self, value: Any) -> list[tuple[Expr, int]]:
+        if type(value) is not Ratio:
+            return []
+        return [(self._polynomial(factor), int(count)) for factor, count in value.top.factor()[1]]
+
+    def _product(self, polynomial: Any) -> Expr:
+        if len(polynomial) > 2000:
+            return self._polynomial(polynomial)
+        scale, factors = polynomial.factor()
+        if sum(len(factor) for factor, _ in factors) > 2 * len(polynomial) + 4:
+            return self._polynomial(polynomial)
+        parts = []
+        for factor, power in factors:
+            if factor.coeffs()[-1] < 0:  # 1 − p reads better than p − 1
+                factor, scale = -factor, scale * (-1) ** int(power)
+            parts.append(self._polynomial(factor) ** int(power))
+        return sympy.Mul(to_formula(scale), *parts)
+
+    def _polynomial(self, polynomial: Any) -> Expr:
+        return sympy.Add(
+            *(
+                sympy.Mul(to_formula(scale), *(g ** int(power) for g, power in zip(self.generators, powers, strict=False) if power))
+                for powers, scale in polynomial.terms()
+            )
+        )
+
+
+def simplified(formula: Expr) -> Expr:
+    """In lowest terms, and factored."""
+    if formula.is_Atom or formula.has(sympy.oo, -sympy.oo, sympy.nan, sympy.zoo):
+        return formula
+    field = Field()
+    try:
+        return field.formula(field.element(formula))
+    except (Declined, ZeroDivisionError):
+        return formula

@@ -1,0 +1,275 @@
+"""Any question whose reachable states are finitely many, or finitely many up to its last fixed time."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import sympy
+from sympy import Expr, S
+
+from procs.errors import Declined, Undefined
+from procs.exact import elimination
+from procs.exact.elimination import Row
+from procs.exact.field import Field, inverse
+from procs.exact.sequences import Evolution, Span
+from procs.exact.solver import NotMine, Solver, function
+from procs.exact.state_space import Key, StageGraph, StateSpace
+from procs.formulas.exact_values import RATIONAL, to_formula
+from procs.formulas.trees import contains, find
+from procs.model.dynamics import World
+from procs.model.graphs import is_closed, strong_components
+from procs.model.lowering import lower
+from procs.model.messages import MAY_NEVER_COME, NO_VALUE
+from procs.model.monitors import First, InTheLimit, Observation
+from procs.model.query import Density
+from procs.model.stages import staged
+
+_SMALL = 12  # states: so few that their equations are worth reading
+_PAID = "paid"  # with a payoff, the node of the paths that have ended
+
+
+def finite_state(solver: Solver, value: Expr, world: World) -> Expr:
+    if contains(value, InTheLimit | Density) or not contains(value, Observation):
+        raise NotMine
+    system = lower([value], world).without_unused()
+    space = StateSpace(solver, staged(system, solver.facts.no_later), Field())
+    return _Problem(solver, space, MAY_NEVER_COME if contains(value, First) else NO_VALUE).solve()
+
+
+def pivot_noter(solver: Solver, field: Field) -> Callable[[Any], None]:
+    return lambda pivot: solver.nonzero(*field.factors(pivot))
+
+
+def jump_row(graph: StageGraph, node: Any, on_pivot: Callable[[Any], None]) -> Row:
+    """A node's row in the chain of steps, or of jumps: a rate over the total rate is a probability."""
+    state, monomial = node
+    row = graph.rows(state)[monomial]
+    if not graph.space.staged.system.is_continuous:
+        return row
+    on_pivot(row[node])
+    scale = -inverse(row[node])
+    return {other: weight * scale for other, weight in row.items() if other != node}
+
+
+def masses_at_ends(solver: Solver, field: Field, start: Row, row_of: Callable[[Any], Row]) -> Row:
+    """The mass that ends at each node with no row. It solves visits(y) = start(y) + Σ visits(x)·weight(x, y)."""
+    inflows: dict[Any, Row] = {node: {} for node in start}
+    queue, ends = list(start), []
+    for node in queue:
+        row = row_of(node)
+        if not row:
+            ends.append(node)
+        for other, weight in row.items():
+            if other not in inflows:
+                inflows[other] = {}
+                queue.append(other)
+            inflows[other][node] = weight
+    visits = elimination.solve(inflows, start, ends, solver.work, pivot_noter(solver, field))
+    return {node: visits[node] for node in ends}
+
+
+class _Problem:
+    def __init__(self, solver: Solver, space: StateSpace, when_missing: str) -> None:
+        self.solver, self.space, self.field, self.when_missing = solver, space, space.field, when_missing
+        self.is_continuous = space.staged.system.is_continuous
+        self.last = space.stages[-1]
+        self.trapped: set[Key] = set()  # the states of the last stage from which the end is never reached
+        self.explored: set[Key] = set()
+        self.unbounded: dict[Expr, None] = {}  # payoffs that are infinite or missing, and come with positive probability
+
+    def solve(self) -> Expr:
+        start = self.space.start()
+        *timed, last = self.space.stages
+        spans = [Span(graph.stage.length, self.image_in(graph), self.entry_of(graph)) for graph in timed]
+        if not timed:
+            total = self.first_step_analysis(start)
+            if total is None:
+                total = self.total(self.at_ends(start))
+                self.describe_large()
+        else:
+            spans.append(Span(S.Zero, dict, self.entry_of(last)))
+            is_closed_form = any(self.is_continuous or not span.length.is_Integer for span in spans[:-1])
+            finish = self.total_in_field if is_closed_form else self.at_ends
+            evolution = Evolution(self.solver, self.field, spans, finish, self.is_continuous)
+            shown: list[Row] = []
+            evolution.watch = lambda vector: shown.append(vector) if len(shown) < 7 else None
+            result = evolution.value(start)
+            total = self.field.formula(result) if is_closed_form else self.total(result)
+            self.describe_timed(start, shown, spans[:-1], list(evolution.roots))
+        return self.judged(total)
+
+    def judged(self, total: Expr) -> Expr:
+        if S.NaN in self.unbounded or S.ComplexInfinity in self.unbounded:
+            raise Undefined(self.when_missing)
+        if len(self.unbounded) > 1:
+            raise Undefined("this mean does not exist: the variable is oo on some paths, and -oo on others.")
+        if self.unbounded:
+            self.solver.note("With positive probability the value is {}, and so is its mean.", *self.unbounded)
+        return next(iter(self.unbounded), total)
+
+    def paid(self, graph: StageGraph, node: Any) -> Row:
+        """An ended path's mass goes to one node for each payoff."""
+        state, monomial = node
+        base = graph.payoff(state, 0)
+        if type(base) not in RATIONAL and (base is S.NaN or base.is_infinite):
+            return {(_PAID, base): 1} if monomial == 0 else {}
+        payoff = graph.payoff(state, monomial)
+        return {(_PAID, 1): payoff} if type(payoff) in RATIONAL else {(_PAID, payoff): 1}
+
+    def image_in(self, graph: StageGraph) -> Callable[[Any], Row]:
+        @functools.cache
+        def image(node: Any) -> Row:
+            if node[0] is _PAID or graph.ended(node[0]):
+                return {} if self.is_continuous else {node: 1} if node[0] is _PAID else self.paid(graph, node)
+            return graph.rows(node[0])[node[1]]
+
+        return image
+
+    def entry_of(self, graph: StageGraph) -> Callable[[Any], Row] | None:
+        if graph.stage.entry is None:
+            return None
+        earlier = self.space.stages[self.space.stages.index(graph) - 1]
+
+        @functools.cache
+        def entry(node: Any) -> Row:
+            return {node: 1} if node[0] is _PAID else self.paid(earlier, node) if earlier.ended(node[0]) else graph.entering(node)
+
+        return entry
+
+    def explore(self, start: Row) -> None:
+        new = [state for state, _ in start if state is not _PAID and state not in self.explored]
+        for component in strong_components(new, self.last.successors):
+            self.explored.update(component)
+            if not self.last.ended(component[0]) and is_closed(component, self.last.successors):
+                self.trapped.update(component)
+
+    def is_end(self, state: Key) -> bool:
+        return state in self.trapped or self.last.ended(state)
+
+    def at_ends(self, start: Row) -> Row:
+        """The mass of each payoff."""
+        self.explore(start)
+
+        def row_of(node: Any) -> Row:
+            if node[0] is _PAID:
+                return {}
+            return self.paid(self.last, node) if self.is_end(node[0]) else jump_row(self.last, node, pivot_noter(self.solver, self.field))
+
+        masses = masses_at_ends(self.solver, self.field, start, row_of)
+        return {node[1]: mass for node, mass in masses.items() if node[0] is _PAID and mass}
+
+    def bounded(self, masses: Row) -> Row:
+        kept = {}
+        for payoff, mass in masses.items():
+            if type(payoff) not in RATIONAL and (payoff is S.NaN or payoff.is_infinite):
+                self.unbounded[payoff] = None
+                self.solver.nonzero(*self.field.factors(mass))
+            elif type(payoff) not in RATIONAL and payoff.has(S.NaN, S.Infinity, S.NegativeInfinity) and not find(sympy.Function, payoff):
+                raise Declined("the sign of an infinite value depends on a parameter")
+            else:
+                kept[payoff] = mass
+        return kept
+
+    def total(self, masses: Row) -> Expr:
+        return sympy.Add(*(to_formula(payoff) * self.field.formula(mass) for payoff, mass in self.bounded(masses).items()))
+
+    def total_in_field(self, vector: Row) -> Any:
+        masses = self.at_ends(vector)
+        if len(self.bounded(masses)) < len(masses):
+            raise Declined("whether its value is finite depends on the time")
+        return sum(self.field.element(payoff) * mass for payoff, mass in masses.items())
+
+    def first_step_analysis(self, start: Row) -> Expr | None:
+        """For few states, the equations that a textbook would write: one for the answer from each state."""
+        self.explore(start)
+        staged = self.space.staged
+        if len(self.explored) > _SMALL or len(staged.monomials) > 2 or any(monomial for _, monomial in start):
+            return None
+        nodes = [(state, monomial) for state in sorted(self.explored, key=_order) for monomial in range(len(staged.monomials))]
+        ends = {node: self.last.payoff(*node) for node in nodes if self.is_end(node[0])}
+        if any(type(payoff) not in RATIONAL for payoff in ends.values()) or len(ends) == len(nodes):
+            return None
+        note = pivot_noter(self.solver, self.field)
+        rows = {node: jump_row(self.last, node, note) for node in nodes if node not in ends}
+        values = elimination.solve(rows, ends, nodes, self.solver.work, note)
+        formula = self.field.formula
+        names = self.names([state for state, monomial in nodes if monomial == 0])
+        unknown = {state: function("h", name) for state, name in names.items()}
+        self.solver.note(
+            f"Let h(x) be the answer for a path that starts in state x. Conditioning on the first {'jump' if self.is_continuous else 'step'} "
+            "gives one equation for each state in which the path goes on:"
+        )
+        for (state, monomial), row in rows.items():
+            if monomial == 0:
+                gain = sum(weight * values[node] for node, weight in row.items() if node[1])
+                terms = [formula(weight) * unknown[node[0]] for node, weight in row.items() if node[1] == 0]
+                self.solver.equation(unknown[state], sympy.Add(*[formula(gain)] * bool(gain), *terms, evaluate=False))
+        self.solver.note("Where the outcome is settled, the boundary values are:")
+        for (state, monomial), payoff in ends.items():
+            if monomial == 0:
+                self.solver.equation(unknown[state], to_formula(payoff))
+        self.solver.note("A path reaches the boundary with probability 1, so there is exactly one solution:")
+        for state, monomial in rows:
+            if monomial == 0:
+                self.solver.equation(unknown[state], formula(values[state, 0]))
+        total = formula(sum(mass * values[node] for node, mass in start.items()))
+        self.solver.equation(sympy.Add(*(formula(mass) * unknown[state] for (state, _), mass in start.items())), total, "from the start")
+        return total
+
+    def names(self, states: list[Key]) -> dict[Key, str]:
+        """Each state's name, with what the monitors remember where the coordinates alone would not tell states apart."""
+        names = {state: self.space.describe(state) for state in states}
+        if len(set(names.values())) == len(states):
+            return names
+        staged = self.space.staged
+        extra = [k for k, symbol in enumerate(staged.states) if symbol in staged.system.meanings]
+        self.solver.note("A state also remembers " + ", ".join(["{}"] * len(extra)) + ".", *(staged.states[k] for k in extra))
+        return {state: f"{names[state]} | {', '.join(str(state[k]) for k in extra)}" for state in states}
+
+    def describe_large(self) -> None:
+        ends = sum(map(self.is_end, self.explored))
+        self.solver.note(
+            f"The path can be in {len(self.explored):,} states, and in {ends:,} of them the outcome is settled. With Q the "
+            "transition matrix among the others and s the law of the start, the mean numbers of visits v solve"
+        )
+        v, s, q = sympy.symbols("v s Q", commutative=False)
+        self.solver.equation(v, s + v * q)
+        self.describe_rewards()
+        self.solver.note("Exact elimination solves this. The answer is each outcome's value times the flow into it.")
+
+    def describe_rewards(self) -> None:
+        staged = self.space.staged
+        if len(staged.monomials) > 1:
+            self.solver.note(
+                "The question is a polynomial in " + ", ".join(["{}"] * len(staged.rewards)) + ", which the path's moves do "
+                "not depend on. So each state carries the moments that are needed, which obey linear equations too.",
+                *staged.rewards,
+            )
+
+    def describe_timed(self, start: Row, shown: list[Row], spans: list[Span], roots: list[Expr]) -> None:
+        lengths = ", then ".join(["{}"] * len(spans))
+        if self.is_continuous:
+            self.solver.note(f"The law of the state obeys the forward equation p' = p·Q, for a time of {lengths}.", *(s.length for s in spans))
+        else:
+            self.solver.note(f"Each step multiplies the law of the state by the transition matrix. Take {lengths} steps.", *(s.length for s in spans))
+        self.describe_rewards()
+        states = list(dict.fromkeys(node[0] for vector in (start, *shown) for node in vector if node[0] is not _PAID))
+        if 0 < len(shown) < 7 and len(states) <= _SMALL and len(self.space.staged.monomials) == 1 and not roots:
+            names = self.names(states)
+            for step, vector in enumerate([start, *shown]):
+                masses = [(names[node[0]], self.field.formula(mass)) for node, mass in vector.items() if node[0] is not _PAID]
+                self.solver.note(f"At time {step}: " + ", ".join(["{} has {}"] * len(masses)) + ".", *(x for pair in masses for x in pair))
+        if roots:
+            self.solver.note(
+                "The eigenvalues that matter here are " + ", ".join(["{}"] * len(roots)) + f". The answer is a combination of their "
+                f"{'exponentials' if self.is_continuous else 'powers'}, whose weights are fitted to its first {'derivatives' if self.is_continuous else 'values'}.",
+                *roots,
+            )
+        if not all(map(self.is_end, self.explored)):
+            self.describe_large()
+
+
+def _order(state: Key) -> tuple[Any, ...]:
+    return tuple((0, value) if type(value) in RATIONAL else (1, str(value)) for value in state)

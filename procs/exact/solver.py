@@ -1,0 +1,141 @@
+"""What every exact method is given: the facts, a way to ask smaller questions, and a record of its steps."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import attrs
+import sympy
+from sympy import Expr, S
+
+from procs.errors import Declined, Undefined
+from procs.exact.elimination import Work
+from procs.exact.facts import Facts, Undecided
+from procs.formulas.nodes import TRUE, Where, opposite
+from procs.formulas.trees import TooLarge
+from procs.model.derivation import Equation, Note, Section, Step
+from procs.model.dynamics import World
+from procs.model.messages import NO_VALUE
+from procs.model.monitors import is_random
+from procs.model.normal_form import normal_form
+from procs.model.query import Mean
+
+Method = Callable[["Solver", Expr, World], Expr]
+_DEEPEST = 12
+
+
+class NotMine(Declined):
+    """The question is not of this method's kind at all, so there is no reason worth telling the user."""
+
+
+@attrs.define(eq=False)
+class Solver:
+    facts: Facts
+    methods: Sequence[Method]
+    effort: float  # the work that one use of a method may take
+    steps: list[Step] = attrs.field(factory=list)
+    generic: dict[Expr, None] = attrs.field(factory=dict)  # formulas that were taken not to be 0
+    known: dict[tuple[Expr, World], Expr | Declined] = attrs.field(factory=dict)
+    work: Work = attrs.field(default=attrs.Factory(lambda self: Work(self.effort), takes_self=True))
+    depth: int = 0
+
+    def note(self, template: str, *items: Any) -> None:
+        self.steps.append(Note(template, items))
+
+    def equation(self, left: Any, right: Any, remark: str = "", *items: Any) -> None:
+        self.steps.append(Equation(left, right, Note(remark, items) if remark else None))
+
+    @contextlib.contextmanager
+    def section(self, title: str, *items: Any) -> Iterator[None]:
+        outer, self.steps = self.steps, []
+        try:
+            yield
+            outer.append(Section(Note(title, items), tuple(self.steps)))
+        finally:
+            self.steps = outer
+
+    @contextlib.contextmanager
+    def quietly(self) -> Iterator[None]:
+        """For side calculations whose results are shown, but not their steps."""
+        outer, self.steps = self.steps, []
+        try:
+            yield
+        finally:
+            self.steps = outer
+
+    def nonzero(self, *formulas: Expr) -> None:
+        """Note what a result takes not to be 0. The question is solved again for the values that make it so."""
+        self.generic |= dict.fromkeys(formula for formula in formulas if not formula.is_number)
+
+    def part(self, value: Expr, world: World) -> Expr:
+        """The mean of a smaller question, under a heading of its own."""
+        if not is_random(value):
+            return value
+        with self.section("{}", Mean(value, TRUE)):
+            result = self.mean(value, world)
+            self.equation(Mean(value, TRUE), result)
+        return result
+
+    def mean(self, value: Expr, world: World) -> Expr:
+        value = normal_form(value, world)
+        if not is_random(value):
+            if value is S.NaN:
+                raise Undefined(NO_VALUE)
+            return value
+        key = (value, world.behind(value))
+        if key not in self.known:
+            self.known[key] = Declined()  # a method that comes round to its own question has failed
+            try:
+                self.known[key] = self._by_some_method(*key)
+            except Declined as refusal:
+                self.known[key] = refusal
+            except BaseException:
+                del self.known[key]
+                raise
+        result = self.known[key]
+        if isinstance(result, Declined):
+            raise result
+        return result
+
+    def _by_some_method(self, value: Expr, world: World) -> Expr:
+        if self.depth > _DEEPEST:
+            raise NotMine
+        reasons: list[str] = []
+        for method in self.methods:
+            steps, generic, assumed, outer = len(self.steps), dict(self.generic), len(self.facts.assumed), self.work
+            facts, self.facts = self.facts, self.facts.adding()
+            self.work, self.depth = Work(self.effort), self.depth + 1
+            try:
+                return method(self, value, world)
+            except (Declined, TooLarge) as refusal:
+                reasons += [reason for reason in str(refusal).rstrip(".").split("; ") if reason]
+                self.generic, self.facts = generic, facts
+                del self.steps[steps:], self.facts.assumed[assumed:]
+            finally:
+                self.work, self.depth = outer, self.depth - 1
+        raise Declined("; ".join(dict.fromkeys(reasons)))
+
+    def given(self, *conditions: Expr) -> Solver:
+        """A solver that knows more. It writes to the same record."""
+        return attrs.evolve(self, facts=self.facts.adding(*conditions), known={})
+
+    def by_cases(self, symbols: Sequence[Expr], solve: Callable[[Solver], Expr], depth: int = 0) -> Expr:
+        """`solve`, in each case of whatever it needs to know about some symbols of its caller's own."""
+        steps = len(self.steps)
+        try:
+            return solve(self.given())
+        except Undecided as doubt:
+            if not doubt.condition.has(*symbols):
+                raise
+            if depth > 5:
+                raise Declined("it falls into too many cases") from None
+            del self.steps[steps:]
+            condition = doubt.condition
+        return Where(condition, *(self.given(case).by_cases(symbols, solve, depth + 1) for case in (condition, opposite(condition))))
+
+
+def function(name: str, *arguments: Any) -> Expr:
+    """An unknown function at a point, for showing in an equation. A string is shown as it is."""
+    return sympy.Function(name)(*(sympy.Symbol(one) if isinstance(one, str) else one for one in arguments))

@@ -1,0 +1,140 @@
+"""Questions that fall apart into smaller ones: by linearity, by independence, or by conditioning."""
+
+from __future__ import annotations
+
+import attrs
+import sympy
+from sympy import Expr, S
+
+from procs.errors import Declined, Undefined
+from procs.exact.solver import NotMine, Solver
+from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Not, Where, is_condition
+from procs.formulas.symbols import TIME, State
+from procs.formulas.trees import contains, find, mentions, rewrite, substitute
+from procs.laws.averaging import outcomes, weighted
+from procs.laws.draw import Draw, Once, redraw
+from procs.model.dynamics import Stepping, World
+from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, is_random
+
+_MOST_CASES = 24
+
+
+def _ingredients(formula: Expr, world: World) -> set[Expr]:
+    """The sources and the draws that a variable depends on."""
+    sources = world.behind(formula).sources
+    draws = find(Draw, formula, *(part for source in sources for part in source.formulas))
+    return {source.coordinates[0] for source in sources} | {draw for draw in draws if not draw.is_fresh}
+
+
+def independent_factors(solver: Solver, value: Expr, world: World) -> Expr:
+    if isinstance(value, Where) and value.args[2] == 0:
+        factors = [*AllOf.parts(value.args[0]), *sympy.Mul.make_args(value.args[1])]
+    else:
+        factors = list(AllOf.parts(value) if isinstance(value, AllOf) else sympy.Mul.make_args(value))
+    groups: list[tuple[set[Expr], list[Expr]]] = []
+    for factor in factors:
+        own = _ingredients(factor, world)
+        linked = [group for group in groups if group[0] & own]
+        groups = [group for group in groups if group not in linked]
+        groups.append((own.union(*(ingredients for ingredients, _ in linked)), [*(f for _, fs in linked for f in fs), factor]))
+    if sum(bool(ingredients) for ingredients, _ in groups) < 2:
+        raise NotMine
+    solver.note("The factors are independent, so the mean of their product is the product of their means.")
+    parts = [Where(AllOf(*filter(is_condition, fs)), sympy.Mul(*(f for f in fs if not is_condition(f))), 0) for _, fs in groups]
+    means = [solver.part(part, world) for part in parts]
+    if any(mean.is_infinite for mean in means) and not all(mean.is_extended_positive for mean in means):
+        raise Declined("one of its factors has an infinite mean")
+    return sympy.Mul(*means)
+
+
+def linearity(solver: Solver, value: Expr, world: World) -> Expr:
+    if isinstance(value, Not) and not contains(value, InTheLimit):
+        solver.note("Take the complement.")
+        return 1 - solver.part(value.args[0], world)
+    condition, inner = value.args[:2] if isinstance(value, Where) and value.args[2] == 0 else (S.One, value)
+    terms = [term.as_independent(*find(Observation | Draw, term, skip=Observation | Draw), as_Add=False) for term in sympy.Add.make_args(_multiplied_out(inner))]
+    if (len(terms) == 1 and terms[0][0] == 1) or len(terms) > 4 * _MOST_CASES or not contains(value, Observation):
+        raise NotMine
+    solver.note("The mean of a sum is the sum of the means.")
+    try:
+        total = sympy.Add(*(scale * solver.part(Where(condition, rest, 0), world) for scale, rest in terms))
+    except Undefined:
+        if len(terms) == 1:
+            raise
+        raise Declined("one of its terms has no mean") from None
+    if total is S.NaN:
+        raise Declined("its terms have infinite means of both signs")
+    return total
+
+
+def _multiplied_out(formula: Expr) -> Expr:
+    hidden = {node: sympy.Dummy() for node in find(sympy.Function, formula, skip=sympy.Function)}
+    return sympy.expand(formula.xreplace(hidden), power_exp=False, power_base=False, log=False).xreplace({b: a for a, b in hidden.items()})
+
+
+def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
+    """A start, a parameter or a time that is drawn once: solve for each value of it, and then average."""
+    inside = [*find(Observation, value, skip=Observation), *(f for source in world.sources for f in source.formulas)]
+    draws = [draw for draw in find(Draw, *inside, skip=Draw) if not draw.is_fresh]
+    draws += [inner for draw in find(Draw, *inside) if draw.is_fresh for inner in find(Draw, *draw.parameters) if not inner.is_fresh]
+    times = [seen.args[1] for seen in find(At, value) if contains(seen.args[1], Observation)]
+    foreign = [time for time in times if all(_ingredients(time, world).isdisjoint(_ingredients(seen.args[0], world)) for seen in find(At, value) if seen.args[1] == time)]
+    if not draws and not foreign:
+        raise NotMine
+    chosen = draws[0] if draws else foreign[0]
+
+    def fixed_at(solver: Solver, level: Expr) -> Expr:
+        def change(formula: Expr) -> Expr:
+            return substitute(formula, {chosen: level})
+
+        return solver.part(change(value), world.rewritten(change))
+
+    if draws and chosen.finite_values(_MOST_CASES) and not any(contains(part, Draw) for part in chosen.parameters):
+        solver.note("Condition on the value of {}.", chosen)
+        return sympy.Add(*(weighted(weight, fixed_at(solver, level)) for weight, (level,) in outcomes([chosen], _MOST_CASES, lambda d: True)))
+    others = [one for one in find(Observation, value, skip=Observation) if not mentions(one, [chosen])]
+    if not draws and any(_ingredients(one, world) & _ingredients(chosen, world) for one in others):
+        raise NotMine
+    is_whole = chosen.is_lattice if draws else not world.behind(*(s.args[0] for s in find(At, value) if s.args[1] == chosen)).is_continuous
+    low, high = chosen.support() if draws else (S.Zero, S.Infinity)
+    level = sympy.Dummy("k", real=True, integer=is_whole or None, **{"nonnegative" if is_whole else "positive": low.is_nonnegative or None})
+    solver.note("Condition on {}, and call its value {}.", chosen, level)
+    bounds = [AtMost(*pair) for pair in ((low, level), (level, high)) if not any(end.is_infinite or is_random(end) for end in pair)]
+    inner = solver.given(*bounds).by_cases([level], lambda solver: fixed_at(solver, level))
+    special = [formula for formula in solver.generic if formula.has(level)]
+    for formula in special:
+        del solver.generic[formula]
+        if is_whole and solver.facts.adding(*bounds).decide(Equal(formula, 0)) is not False:
+            raise Declined("its formula needs special cases for some values of a random parameter")
+    return solver.part(substitute(inner, {level: chosen}), world)
+
+
+def after_one_step(solver: Solver, value: Expr, world: World) -> Expr:
+    """If nothing is read before time 1, the chain is one that starts a step later, from a random state."""
+    seen = find(Observation, value)
+    if not any(isinstance(one, First) and one.args[1] == 1 for one in seen) or contains(value, Monitor | InTheLimit):
+        raise NotMine
+    if not all(isinstance(source.dynamics, Stepping) for source in world.sources) or TIME in find(State, value, *world.formulas):
+        raise NotMine
+
+    def earlier(time: Expr) -> Expr:
+        time = rewrite(time, rule) - 1
+        if time.as_coeff_Add()[0] < 0:
+            raise NotMine
+        return time
+
+    def rule(node: Expr) -> Expr | None:
+        if isinstance(node, At):
+            return At(node.args[0], earlier(node.args[1]))
+        if isinstance(node, First):
+            return First(node.args[0], earlier(node.args[1])) + 1
+        if isinstance(node, Observation):
+            return Less(*(rewrite(time, rule) for time in node.args))
+        return None
+
+    later = world
+    for source in world.sources:
+        moved = substitute(sympy.Tuple(*source.dynamics.formulas), dict(zip(source.coordinates, source.start or (), strict=True)))
+        later = later.replacing(attrs.evolve(source, start=redraw(moved, lambda draw: draw.is_fresh, Once).args))
+    solver.note("Condition on the first step. From there the same rule applies, and the clock is one step behind.")
+    return solver.mean(rewrite(value, rule), later)

@@ -1,0 +1,39 @@
+"""A bound in time on sympy's general routines, which may never return."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from collections.abc import Callable
+from typing import TypeVar
+
+from procs.errors import Declined
+
+Result = TypeVar("Result")
+
+
+def within(seconds: float, work: Callable[[], Result]) -> Result:
+    class Overdue(BaseException):
+        """Of this call only, so that calls can nest; and not an `Exception`, which sympy would swallow."""
+
+    worker, finished, lock = ctypes.c_ulong(threading.get_ident()), threading.Event(), threading.Lock()
+
+    def watch() -> None:
+        wait = seconds
+        while not finished.wait(wait):
+            with lock:
+                if not finished.is_set():
+                    ctypes.pythonapi.PyThreadState_SetAsyncExc(worker, ctypes.py_object(Overdue))
+            wait = 0.5
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        try:
+            return work()
+        finally:
+            with lock:
+                finished.set()
+    except Overdue:
+        raise Declined(f"the algebra did not finish within {seconds:g} seconds") from None
+    finally:
+        finished.set()
