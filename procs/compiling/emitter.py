@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from sympy import Expr, S
 
 from procs.compiling import intrinsics, vector_math
-from procs.formulas.grain import Grain, OnLattice
 from procs.errors import Declined
 from procs.formulas import nodes
 from procs.formulas.columns import column
+from procs.formulas.grain import Grain, OnLattice
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import Payload
 from procs.formulas.trees import parameters
@@ -32,13 +32,30 @@ _CALLS: dict[Any, str] = (
     | {sympy.loggamma: "math.lgamma"}
     | {
         getattr(sympy, name): f"math.{name}"
-        for name in ("tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "gamma")
+        for name in (
+            "tan",
+            "asin",
+            "acos",
+            "atan",
+            "sinh",
+            "cosh",
+            "tanh",
+            "asinh",
+            "acosh",
+            "atanh",
+            "erf",
+            "erfc",
+            "gamma",
+        )
     }
 )
 NAMES: dict[str, Any] = (
     {"np": np, "math": math}
     | {name: getattr(vector_math, name) for name in ("exp", "log", "sin", "cos")}
-    | {name: getattr(intrinsics, name) for name in ("read", "write", "load", "store", "choose", "position_in", "call_back")}
+    | {
+        name: getattr(intrinsics, name)
+        for name in ("read", "write", "load", "store", "choose", "position_in", "call_back")
+    }
 )
 
 
@@ -90,7 +107,9 @@ class Inputs:
 class Emitter:
     """Writes the lines of one block. `leaves` gives the code for a state or a draw, or None for any other node."""
 
-    def __init__(self, inputs: Inputs, grain: Grain, leaves: Callable[[Emitter, Expr], str | None], prefix: str) -> None:
+    def __init__(
+        self, inputs: Inputs, grain: Grain, leaves: Callable[[Emitter, Expr], str | None], prefix: str
+    ) -> None:
         self.inputs, self.grain, self.leaves, self.prefix = inputs, grain, leaves, prefix
         self.lines: list[str] = []
         self.numbers: dict[Expr, str] = {}
@@ -132,7 +151,9 @@ class Emitter:
             return self.named(f"read({address}, position_in({self.number(node.args[1])}, {last}))")
         if isinstance(node, nodes.Call):
             arguments = [self.number(argument) for argument in node.args[1:]]
-            return self.named(f"call_back({self.inputs.callback(node.args[0], len(arguments))}, ({', '.join(arguments)},))")
+            return self.named(
+                f"call_back({self.inputs.callback(node.args[0], len(arguments))}, ({', '.join(arguments)},))"
+            )
         if node.is_Pow:
             return self.power(*node.args)
         if isinstance(node, sympy.floor | sympy.ceiling | nodes.Modulo):
@@ -179,7 +200,9 @@ class Emitter:
             value, divisor = map(self.number, node.args)
             if self.grain(node) == 1:
                 return self.named(f"{value} - {divisor} * np.floor({value} / {divisor})")
-            rest = self.named(f"{value} - {divisor} * {self.number(sympy.floor(node.args[0] / node.args[1], evaluate=False))}")
+            rest = self.named(
+                f"{value} - {divisor} * {self.number(sympy.floor(node.args[0] / node.args[1], evaluate=False))}"
+            )
             return self.named(f"choose(abs({rest}) <= {self.slack(node.args[0])}, 0.0, {rest})")
         inner = node.args[0]
         name, sign = ("np.floor", "+") if isinstance(node, sympy.floor) else ("np.ceil", "-")
@@ -205,7 +228,11 @@ class Emitter:
         if not isinstance(node, nodes.Comparison):
             return f"{self.number(node)} != 0.0"
         left, right = map(self.number, node.args)
-        if isinstance(node, Sharply) or all(self.grain(side) == 1 for side in node.args) or any(map(self.is_diffuse, node.args)):
+        if (
+            isinstance(node, Sharply)
+            or all(self.grain(side) == 1 for side in node.args)
+            or any(map(self.is_diffuse, node.args))
+        ):
             return f"({left} < {right}) | ({left} > {right})" if node.sign == "!=" else f"{left} {node.sign} {right}"
         slack = self.named(" + ".join(map(self.slack, node.args)))
         return {
@@ -228,5 +255,7 @@ def _in_other_terms(node: Expr) -> Expr | None:
         top, *bottom = (sympy.loggamma(count + 1, evaluate=False) for count in (n, k, n - k))
         ways = sympy.exp(top - sympy.Add(*bottom), evaluate=False)
         whole = nodes.AllOf(nodes.is_whole(n), nodes.is_whole(k))
-        return nodes.Where(nodes.AllOf(nodes.AtMost(0, k), nodes.AtMost(k, n)), nodes.Where(whole, OnLattice(ways, 1), ways), 0)
+        return nodes.Where(
+            nodes.AllOf(nodes.AtMost(0, k), nodes.AtMost(k, n)), nodes.Where(whole, OnLattice(ways, 1), ways), 0
+        )
     return None

@@ -61,12 +61,16 @@ def choose(typing: Any, condition: Any, then: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def bits_of(typing: Any, value: Any) -> Any:
-    return types.uint64(types.float64), lambda context, builder, signature, arguments: builder.bitcast(*arguments, _WORD)
+    return types.uint64(types.float64), lambda context, builder, signature, arguments: builder.bitcast(
+        *arguments, _WORD
+    )
 
 
 @intrinsic
 def from_bits(typing: Any, bits: Any) -> Any:
-    return types.float64(types.uint64), lambda context, builder, signature, arguments: builder.bitcast(*arguments, _DOUBLE)
+    return types.float64(types.uint64), lambda context, builder, signature, arguments: builder.bitcast(
+        *arguments, _DOUBLE
+    )
 
 
 @intrinsic

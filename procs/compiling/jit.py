@@ -69,7 +69,11 @@ class _FirstRunNotice(event.Listener):
     given = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("procs.") and sys.stderr.isatty():
+        if (
+            not self.given
+            and started.data["dispatcher"].py_func.__module__.startswith("procs.")
+            and sys.stderr.isatty()
+        ):
             self.given = True
             print("procs is compiling parts of itself. This happens once after installing.", file=sys.stderr)
 

@@ -76,13 +76,17 @@ def interval_of(solver: Solver, condition: Expr, world: World) -> Interval:
     if contains(start, Draw | Observation) or start is S.NaN:
         raise NotMine
     for in_logs in (False, True):
-        motion = as_walk(process, world, lambda formula, own: _inside(solver.facts, formula, own, start, edges), in_logs)
+        motion = as_walk(
+            process, world, lambda formula, own: _inside(solver.facts, formula, own, start, edges), in_logs
+        )
         if motion is not None and all(map(is_fixed, motion)):
             break
     else:
         raise NotMine
     if in_logs:
-        edges = [e._replace(level=sympy.log(e.level)) for e in edges if e.side > 0 or solver.facts.holds(Less(0, e.level))]
+        edges = [
+            e._replace(level=sympy.log(e.level)) for e in edges if e.side > 0 or solver.facts.holds(Less(0, e.level))
+        ]
     spacing, reach = (S.Zero, (S.Zero, S.Zero)) if isinstance(motion, Drifting) else lattice_of(motion.step)
     low, high = _ends(solver.facts, motion.start, edges, spacing, reach)
     return Interval(process, motion, in_logs, low, high, spacing)
@@ -93,11 +97,21 @@ def _inside(facts: Facts, formula: Expr, own: Expr, start: Expr, edges: list[Edg
     if not isinstance(own, State) or not contains(formula, State) or not start.is_integer:
         return formula
     x = sympy.Dummy(integer=True)
-    below = [Less(e.level, x) for e in edges if e.side <= 0 and not e.strict and e.level.is_integer and facts.decide(Less(e.level, start))]
-    above = [Less(x, e.level) for e in edges if e.side >= 0 and not e.strict and e.level.is_integer and facts.decide(Less(start, e.level))]
+    below = [
+        Less(e.level, x)
+        for e in edges
+        if e.side <= 0 and not e.strict and e.level.is_integer and facts.decide(Less(e.level, start))
+    ]
+    above = [
+        Less(x, e.level)
+        for e in edges
+        if e.side >= 0 and not e.strict and e.level.is_integer and facts.decide(Less(start, e.level))
+    ]
     result = facts.adding(*below, *above).simplify(substitute(formula, {own: x}))
     law = finite_law(result) if contains(result, Draw) else {result: S.One}
-    stays_whole = law is not None and (result.has(x) or not contains(formula, Draw) or all(step.is_integer for step in law))
+    stays_whole = law is not None and (
+        result.has(x) or not contains(formula, Draw) or all(step.is_integer for step in law)
+    )
     return substitute(result, {x: own}) if stays_whole else formula
 
 
@@ -114,7 +128,11 @@ def lattice_of(step: Expr) -> tuple[Expr, tuple[Expr, Expr]]:
         return unit * common, (max(S.Zero, -min(ratios) / common), max(S.Zero, max(ratios) / common))
     draws = find(Draw, step)
     line = linear_parts(step, draws)
-    if line is None or not all(d.is_lattice for d in draws) or not all(c.is_Integer for c in (*line[0].values(), line[1])):
+    if (
+        line is None
+        or not all(d.is_lattice for d in draws)
+        or not all(c.is_Integer for c in (*line[0].values(), line[1]))
+    ):
         raise Declined("its steps can overshoot the barrier by any amount")
     ends = [sorted(slope * end for end in draw.support()) for draw, slope in line[0].items()]
     return S.One, (-line[1] - sum(low for low, _ in ends), line[1] + sum(high for _, high in ends))

@@ -69,20 +69,29 @@ class Cases:
         root = _root(case.gap) if isinstance(case, Equal) else None
         if root is None:
             return self.solve(facts.adding(case), fixed, steps, depth)
-        known = Facts([substitute(one, root) for one in facts.known], facts.hints, facts.assumed if facts.hinted(case) else [])
+        known = Facts(
+            [substitute(one, root) for one in facts.known], facts.hints, facts.assumed if facts.hinted(case) else []
+        )
         (symbol,) = root
         known = known.adding(*_stated(symbol, root[symbol]))
         if known.is_impossible:
             raise Undefined("this value is outside the model's range.")
         try:
-            return self.solve(known, {key: substitute(value, root) for key, value in fixed.items()} | root, steps, depth)
+            return self.solve(
+                known, {key: substitute(value, root) for key, value in fixed.items()} | root, steps, depth
+            )
         except (ModelError, ZeroDivisionError) as error:
             raise (Declined if isinstance(error, TooLarge) else Undefined)(str(error)) from None
 
     def with_special_values(self, general: Expr, solver: Solver, fixed: Values, steps: list[Step], depth: int) -> Expr:
         result, facts = general, solver.facts
         field = Field()
-        factors = (factor for formula in solver.generic if not contains(formula, Node) for factor in field.factors(field.element(formula)))
+        factors = (
+            factor
+            for formula in solver.generic
+            if not contains(formula, Node)
+            for factor in field.factors(field.element(formula))
+        )
         for factor in dict.fromkeys(factors):
             if not parameters(factor) or contains(factor, sympy.Dummy) or 0 not in facts.signs(factor):
                 continue
@@ -101,7 +110,9 @@ class Cases:
             facts = facts.adding(opposite(case))
             if not _agree(general, special, root, solver.facts):
                 result = Where(case, special, result)
-                steps.append(Section(Note("If {}, that formula fails, and the question is solved afresh", (case,)), tuple(own)))
+                steps.append(
+                    Section(Note("If {}, that formula fails, and the question is solved afresh", (case,)), tuple(own))
+                )
         return result
 
 
@@ -132,10 +143,16 @@ def _agree(general: Expr, special: Expr, root: Values, facts: Facts) -> bool:
         return False
     if general == special or (special is S.NaN and general.has(S.NaN, S.ComplexInfinity)):
         return True
-    points = list(itertools.islice(_points([substitute(known, root) for known in facts.known], parameters(general, special)), 8))
+    points = list(
+        itertools.islice(_points([substitute(known, root) for known in facts.known], parameters(general, special)), 8)
+    )
     for point in points:
         one, other = substitute(general, point), substitute(special, point)
-        if other is not S.NaN and one != other and not (one.is_finite and other.is_finite and abs((one - other).evalf(30)) < 1e-25):
+        if (
+            other is not S.NaN
+            and one != other
+            and not (one.is_finite and other.is_finite and abs((one - other).evalf(30)) < 1e-25)
+        ):
             return False
     return bool(points) and special is not S.NaN
 
@@ -147,7 +164,9 @@ def _points(known: Sequence[Expr], symbols: Sequence[Expr]) -> Iterator[dict[Exp
     reals = [*wholes, *(sympy.Rational(k, 11) for k in (1, 2, 3, 5, 7, 9, 17, -4))]
     condition = AllOf(*known)
     for _ in range(300):
-        point = {s: chooser.choice([v for v in (wholes if s.is_integer else reals) if all(_stated(s, v))]) for s in symbols}
+        point = {
+            s: chooser.choice([v for v in (wholes if s.is_integer else reals) if all(_stated(s, v))]) for s in symbols
+        }
         if substitute(condition, point) is TRUE:
             yield point
 
@@ -159,7 +178,9 @@ def tidy(formula: Expr) -> Expr:
     if len(list(itertools.islice(nodes(formula), 3000))) == 3000:
         return formula
     forms = [formula, simplified(formula)]
-    if sympy.count_ops(forms[1]) < 120 and not any(part.is_Pow and part.exp.is_Integer and abs(part.exp) > 12 for part in nodes(forms[1])):
+    if sympy.count_ops(forms[1]) < 120 and not any(
+        part.is_Pow and part.exp.is_Integer and abs(part.exp) > 12 for part in nodes(forms[1])
+    ):
         expanded = sympy.expand(forms[1], power_base=False, log=False, deep=not contains(formula, Node | sympy.erfc))
         forms += [expanded, simplified(expanded)]
     return min(forms, key=sympy.count_ops)

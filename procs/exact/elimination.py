@@ -30,7 +30,11 @@ class Work:
 
 
 def solve(
-    weights: Mapping[Hashable, Row], constants: Row, wanted: Collection[Hashable], work: Work, on_pivot: Callable[[Any], None]
+    weights: Mapping[Hashable, Row],
+    constants: Row,
+    wanted: Collection[Hashable],
+    work: Work,
+    on_pivot: Callable[[Any], None],
 ) -> Row:
     """The values at the wanted nodes. A node that has no row has its constant for a value."""
     components = strong_components(wanted, lambda node: weights.get(node, ()))
@@ -42,7 +46,9 @@ def solve(
         for node in component:
             row = weights.get(node, {})
             rows[node] = {other: weight for other, weight in row.items() if other not in values}
-            sums[node] = sum((weight * values[other] for other, weight in row.items() if other in values), constants.get(node, 0))
+            sums[node] = sum(
+                (weight * values[other] for other, weight in row.items() if other in values), constants.get(node, 0)
+            )
             work.spend(size(sums[node]) * len(row))
         if len(component) == 1 and not rows[component[0]]:
             values |= sums
@@ -61,7 +67,11 @@ def _solve_block(rows: dict[Any, Row], sums: Row, needed: set[Any], work: Work, 
     touched, tickets = dict.fromkeys(rows, 0), itertools.count()
 
     def priority(node: Any) -> tuple[bool, int, int]:
-        return node in needed, max(_THIN, (len(rows[node]) - (node in rows[node])) * (len(sources[node]) - (node in rows[node]))), touched[node]
+        return (
+            node in needed,
+            max(_THIN, (len(rows[node]) - (node in rows[node])) * (len(sources[node]) - (node in rows[node]))),
+            touched[node],
+        )
 
     heap = [(priority(node), next(tickets), node) for node in rows]
     heapq.heapify(heap)

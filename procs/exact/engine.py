@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
 
 import attrs
 import sympy
@@ -12,7 +12,7 @@ from sympy import Expr, S
 from procs.errors import Declined, NoExactAnswer, Undefined
 from procs.exact.cases import Cases, Values
 from procs.exact.estimands import value_of
-from procs.exact.facts import Facts
+from procs.exact.facts import Facts, Undecided
 from procs.exact.methods import METHODS
 from procs.exact.solver import Solver
 from procs.exact.watchdog import within
@@ -23,11 +23,12 @@ from procs.formulas.symbols import Internal, Payload
 from procs.formulas.trees import TooLarge, by_name, contains, find, nodes, parameters, rewrite, substitute
 from procs.laws.guards import draw_requirements
 from procs.laws.lattice import Row
-from procs.model.derivation import Equation, Note, Section, Step
-from procs.model.dynamics import World
+from procs.model.derivation import Equation, Note, Step
+from procs.model.dynamics import Change, World
 from procs.model.monitors import is_random
 from procs.model.query import Query, prepared
 
+Result = TypeVar("Result")
 Task = Callable[[Solver, Expr, World], Expr]
 
 
@@ -79,8 +80,27 @@ def run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
     except (Declined, TooLarge, RecursionError) as reason:
         why = "it is too deeply nested" if isinstance(reason, RecursionError) else str(reason).rstrip(".")
         symbolic = parameters(formula, *world.behind(formula).formulas)
-        remedy = "subs() with values, or state an order with assume=" if symbolic else "numeric(), simulate() or solve()"
-        raise NoExactAnswer(f"there is no exact answer: {why or 'no exact method fits a question of this form'}. Call {remedy}.") from None
+        remedy = (
+            "subs() with values, or state an order with assume=" if symbolic else "numeric(), simulate() or solve()"
+        )
+        raise NoExactAnswer(
+            f"there is no exact answer: {why or 'no exact method fits a question of this form'}. Call {remedy}."
+        ) from None
+
+
+def side_task(
+    task: Callable[[Solver, Expr, World], Result], formula: Expr, world: World, request: Request
+) -> tuple[Result, Change]:
+    """A task whose result is no single formula, with the change that gives formulas back their user's symbols."""
+
+    def work() -> tuple[Result, Change]:
+        own, own_world, facts, theirs = setting(formula, world, request)
+        try:
+            return task(Solver(facts, METHODS, request.effort.work), own, own_world), theirs
+        except Undecided as doubt:
+            raise Declined(f"it depends on whether {doubt.condition}") from None
+
+    return within(request.effort.seconds, work)
 
 
 def _run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
@@ -106,7 +126,7 @@ def _run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
     return Solution(value, (*steps, Equation(formula, value)), assumptions)
 
 
-def setting(formula: Expr, world: World, request: Request) -> tuple[Expr, World, Facts, Callable[[Expr], Expr]]:
+def setting(formula: Expr, world: World, request: Request) -> tuple[Expr, World, Facts, Change]:
     """The formula and the world over one symbol for each name, what is known of those, and the way back."""
     world = world.behind(formula)
     if any(map(_is_approximate, nodes(formula, *world.formulas))):
@@ -128,7 +148,9 @@ def setting(formula: Expr, world: World, request: Request) -> tuple[Expr, World,
 
 def _with_assumptions(symbol: Expr, facts: Facts) -> Expr:
     tests = {"integer": is_whole(symbol), "positive": Less(0, symbol), "nonnegative": AtMost(0, symbol)}
-    return sympy.Symbol(symbol.name, **(symbol.assumptions0 | {name: True for name, test in tests.items() if facts.decide(test)}))
+    return sympy.Symbol(
+        symbol.name, **(symbol.assumptions0 | {name: True for name, test in tests.items() if facts.decide(test)})
+    )
 
 
 def _is_approximate(node: Expr) -> bool:

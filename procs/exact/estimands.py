@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sympy
-from sympy import Expr, S, oo
+from sympy import Expr, S
 
-from procs.errors import Declined, Undefined
+from procs.errors import Undefined
 from procs.exact.field import simplified
 from procs.exact.quantiles import quantile
 from procs.exact.solver import Solver
@@ -63,7 +63,9 @@ def value_of(solver: Solver, estimand: Estimand, world: World) -> Expr:
     if isinstance(estimand, Mean):
         return conditioned.mean(estimand.variables[0], alone=True)
     if isinstance(estimand, QuantileOf):
-        return quantile(solver, estimand, world, lambda solver, event: Conditioned(solver, estimand.given, world).mean(event))
+        return quantile(
+            solver, estimand, world, lambda solver, event: Conditioned(solver, estimand.given, world).mean(event)
+        )
     products = estimand.products(estimand.variables)
     means = dict.fromkeys(products, S.NaN)
     for product in means:

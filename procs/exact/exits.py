@@ -39,17 +39,29 @@ def exit_from_interval(solver: Solver, value: Expr, world: World) -> Expr:
     if len(passages) != 1 or passages[0].args[1] != 0:
         raise NotMine
     (passage,) = passages
-    if any(one not in (passage, Before(passage, oo)) and not (isinstance(one, At) and one.args[1] == passage) for one in find(Observation, value, skip=Observation)):
+    if any(
+        one not in (passage, Before(passage, oo)) and not (isinstance(one, At) and one.args[1] == passage)
+        for one in find(Observation, value, skip=Observation)
+    ):
         raise NotMine
     interval = interval_of(solver, passage.args[0], world)
     stopped = substitute(value, {Before(passage, oo): S.One})
-    payoffs = {end: solver.facts.simplify(at_exit(stopped, interval, passage, end, _TIME)) for end in (interval.low, interval.high) if not end.is_infinite}
+    payoffs = {
+        end: solver.facts.simplify(at_exit(stopped, interval, passage, end, _TIME))
+        for end in (interval.low, interval.high)
+        if not end.is_infinite
+    }
     if any(contains(payoff, Observation) for payoff in payoffs.values()):
         raise NotMine
     if interval.low == interval.high:
         solver.note("The process starts where it stops.")
         return solver.mean(substitute(payoffs[interval.low], {_TIME: S.Zero}), world)
-    never = rewrite(value, lambda node: oo if node == passage else S.Zero if isinstance(node, Before) else S.NaN if isinstance(node, At) else None)
+    never = rewrite(
+        value,
+        lambda node: (
+            oo if node == passage else S.Zero if isinstance(node, Before) else S.NaN if isinstance(node, At) else None
+        ),
+    )
     return solver.mean(_Exit.of(solver, interval).mean(payoffs, never), world)
 
 
@@ -80,7 +92,11 @@ class _Exit:
         motion = interval.motion
         origin, direction = (interval.high, -1) if interval.low is -oo else (interval.low, 1)
         unit = direction * (interval.spacing or S.One)
-        width = oo if interval.low.is_infinite or interval.high.is_infinite else sympy.cancel((interval.high - interval.low) / unit)
+        width = (
+            oo
+            if interval.low.is_infinite or interval.high.is_infinite
+            else sympy.cancel((interval.high - interval.low) / unit)
+        )
         if isinstance(motion, Drifting):
             if motion.variance == 0:
                 raise Declined("the process has no noise")
@@ -96,7 +112,11 @@ class _Exit:
     @property
     def start(self) -> Expr:
         distance = self.interval.motion.start - self.origin
-        return sympy.cancel(sympy.expand_log(distance, factor=True) / self.unit) if self.interval.spacing else distance / self.unit
+        return (
+            sympy.cancel(sympy.expand_log(distance, factor=True) / self.unit)
+            if self.interval.spacing
+            else distance / self.unit
+        )
 
     def mean(self, payoffs: dict[Expr, Expr], never: Expr) -> Expr:
         if not payoffs:
@@ -107,7 +127,9 @@ class _Exit:
             raise Declined("it is no polynomial or exponential in the stopping time")
         tables = [one for one in terms if one is not None]
         self.describe_problem()
-        total = sympy.Add(*(self.discounted(base, tables) for base in {base for table in tables for _, base in table} - {S.One}))
+        total = sympy.Add(
+            *(self.discounted(base, tables) for base in {base for table in tables for _, base in table} - {S.One})
+        )
         highest = max((k for table in tables for k, base in table if base == 1), default=0)
         values = [[table.get((k, S.One), S.Zero) for table in tables] for k in range(highest + 1)]
         if self.width is not oo:
@@ -124,17 +146,23 @@ class _Exit:
             self.solver.note("There is no drift away from the barrier, so it is reached with probability 1.")
             return total + self.solve(values, None)
         root = self.root()
-        self.solver.note("The drift leads away from the barrier, so only the solution that dies away far from it counts.")
+        self.solver.note(
+            "The drift leads away from the barrier, so only the solution that dies away far from it counts."
+        )
         return total + self.solve(values, root) + self.unstopped(never, 1 - self.wave(root, self.start))
 
     def unstopped(self, never: Expr, chance: Expr) -> Expr:
         never = self.solver.facts.simplify(never)
         if never.has(oo, -oo) and not never.is_number:
-            never = never.replace(lambda node: node.as_base_exp()[1].has(oo, -oo) and not node.is_Atom, lambda node: S.Zero)
+            never = never.replace(
+                lambda node: node.as_base_exp()[1].has(oo, -oo) and not node.is_Atom, lambda node: S.Zero
+            )
         if never is S.NaN:
             raise Undefined(MAY_NEVER_COME)
         if never != 0:
-            self.solver.note("With probability {} the barrier is never reached, and then the value is {}.", chance, never)
+            self.solver.note(
+                "With probability {} the barrier is never reached, and then the value is {}.", chance, never
+            )
         return never if never.is_infinite else never * chance
 
     def root(self) -> Expr:
@@ -161,7 +189,9 @@ class _Exit:
     def particular(self, source: Expr, root: Expr | None) -> Expr:
         """A polynomial f, with f(0) = 0, whose image under the generator is −source."""
         apply, solution = self.operator(root), S.Zero
-        lost = 2 if root is None and self.solver.facts.holds(Equal(self.drift, 0)) else 1  # degrees, under the generator
+        lost = (
+            2 if root is None and self.solver.facts.holds(Equal(self.drift, 0)) else 1
+        )  # degrees, under the generator
         for degree in range(sympy.degree(source, _X) if source != 0 else -1, -1, -1):
             image = apply(_X ** (degree + lost))
             weight = simplified(-sympy.expand(source).coeff(_X, degree) / sympy.expand(image).coeff(_X, degree))
@@ -178,7 +208,9 @@ class _Exit:
             else:
                 source = sympy.Add(*(math.comb(j, k) * self.after_step(solved[j], root) for j in solved))
             source = sympy.expand(source)
-            general = self.particular(source.coeff(_WAVE, 0), None) + _WAVE * self.particular(source.coeff(_WAVE, 1), root)
+            general = self.particular(source.coeff(_WAVE, 0), None) + _WAVE * self.particular(
+                source.coeff(_WAVE, 1), root
+            )
             near = values[k][0]
             if self.width is oo:
                 solved[k] = general + near * (1 if root is None else _WAVE)
@@ -187,7 +219,9 @@ class _Exit:
             shape = _X / self.width if root is None else (1 - _WAVE) / (1 - far)
             solved[k] = near + general + simplified(values[k][1] - near - general.xreplace(ends)) * shape
             if k == 0 or (k < len(values) - 1):
-                self.describe_solution(k, source, general + sympy.Symbol("A") + sympy.Symbol("B") * second, values[k], root, far)
+                self.describe_solution(
+                    k, source, general + sympy.Symbol("A") + sympy.Symbol("B") * second, values[k], root, far
+                )
         if self.width is oo:
             self.describe_solution(0, source, solved[0], values[0], root, far)
         result = min(solved[0], simplified(solved[0]), key=sympy.count_ops)
@@ -201,13 +235,19 @@ class _Exit:
         return formula + self.operator(None)(plain) + (_WAVE * self.operator(root)(waved) if waved != 0 else 0)
 
     def written_out(self, formula: Expr, root: Expr | None, far: Expr, x: Expr) -> Expr:
-        waves = {} if root is None else {_WAVE: self.wave(root, x)} | ({} if self.width is oo else {far: self.wave(root, self.width)})
+        waves = (
+            {}
+            if root is None
+            else {_WAVE: self.wave(root, x)} | ({} if self.width is oo else {far: self.wave(root, self.width)})
+        )
         return substitute(formula, {_X: x} | waves)
 
     def discounted(self, base: Expr, tables: list[dict[tuple[int, Expr], Expr]]) -> Expr:
         """E[base**T; each end]: a combination of the two waves whose mean grows by 1/base in a unit of time."""
         facts = self.solver.facts
-        if any(k and other == base for table in tables for k, other in table) or not facts.presume(AllOf(Less(0, base), Less(base, 1))):
+        if any(k and other == base for table in tables for k, other in table) or not facts.presume(
+            AllOf(Less(0, base), Less(base, 1))
+        ):
             raise Declined("an exponential moment of the stopping time may be infinite")
         if self.step is None:
             spread = sympy.sqrt(self.drift**2 - 2 * self.variance * sympy.expand_log(sympy.log(base), force=True))
@@ -220,7 +260,11 @@ class _Exit:
             roots = [(1 - stay + sign * sympy.sqrt((1 - stay) ** 2 - 4 * up * down)) / (2 * up) for sign in (-1, 1)]
         values = [table.get((0, base), S.Zero) for table in tables]
         falling, rising = (self.wave(root, self.start) for root in roots)
-        self.solver.note("For the discount {} per unit of time, the solutions are {} and {}.", base, *(self.wave(root, _X) for root in roots))
+        self.solver.note(
+            "For the discount {} per unit of time, the solutions are {} and {}.",
+            base,
+            *(self.wave(root, _X) for root in roots),
+        )
         if self.width is oo:
             return values[0] * falling
         low, high = (self.wave(root, self.width) for root in roots)
@@ -231,19 +275,32 @@ class _Exit:
         if self.origin != 0 or self.unit != 1 or self.interval.in_logs:
             self.solver.note("Measure the position from the barrier, as {}.", (shown - self.origin) / self.unit)
         stops = "0" if self.width is oo else "0 or {}"
-        self.solver.note(f"Let h(x) be the answer for a path that starts at x, and stops at {stops}.", *[self.width] * (self.width is not oo))
+        self.solver.note(
+            f"Let h(x) be the answer for a path that starts at x, and stops at {stops}.",
+            *[self.width] * (self.width is not oo),
+        )
 
-    def describe_solution(self, k: int, source: Expr, general: Expr, values: list[Expr], root: Expr | None, far: Expr) -> None:
+    def describe_solution(
+        self, k: int, source: Expr, general: Expr, values: list[Expr], root: Expr | None, far: Expr
+    ) -> None:
         name = f"h_{k}" if k else "h"
         h, source = function(name, _X), self.written_out(simplified(source), root, far, _X)
         if k:
-            self.solver.note(f"First find {name}, the same mean for the payoff's derivative of order {k} in the time, over {k}!.")
+            self.solver.note(
+                f"First find {name}, the same mean for the payoff's derivative of order {k} in the time, over {k}!."
+            )
         if self.step is None:
             self.solver.note("By Itô's formula,")
-            self.solver.equation(self.variance / 2 * function(f"{name}''", _X) + self.drift * function(f"{name}'", _X), -source)
+            self.solver.equation(
+                self.variance / 2 * function(f"{name}''", _X) + self.drift * function(f"{name}'", _X), -source
+            )
         else:
             law = finite_law(self.step, 16)
-            mean = sympy.Add(*(w * function(name, _X + size) for size, w in law.items())) if law else function("E", function(name, _X + self.step))
+            mean = (
+                sympy.Add(*(w * function(name, _X + size) for size, w in law.items()))
+                if law
+                else function("E", function(name, _X + self.step))
+            )
             self.solver.note("Conditioning on the first step,")
             self.solver.equation(h, source + mean)
         self.solver.note("The boundary values are")

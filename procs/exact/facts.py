@@ -47,7 +47,9 @@ class Undecided(Exception):
 class Facts:
     """`hints` are values of the parameters. They settle nothing but orders and presumptions, which are then noted."""
 
-    def __init__(self, known: Iterable[Expr] = (), hints: Mapping[str, Expr] | None = None, assumed: list[Expr] | None = None) -> None:
+    def __init__(
+        self, known: Iterable[Expr] = (), hints: Mapping[str, Expr] | None = None, assumed: list[Expr] | None = None
+    ) -> None:
         self.known: list[Expr] = []
         self.rows: list[Inequality] = []
         self.hints = hints or {}
@@ -86,13 +88,17 @@ class Facts:
 
     @property
     def is_impossible(self) -> bool:
-        return FALSE in self.known or contradictory(self.rows + self._about(set().union(*(row.atoms for row in self.rows))))
+        return FALSE in self.known or contradictory(
+            self.rows + self._about(set().union(*(row.atoms for row in self.rows)))
+        )
 
     def _essence(self, formula: Expr) -> Expr:
         """A formula with the same sign: without the factors whose own sign is known."""
         factors = sympy.Mul.make_args(_factored(formula))
         signs = [self.signs(factor) if len(factors) > 1 else ANY for factor in factors]
-        return sympy.Mul(*(min(s) if s in ({1}, {-1}) else _odd_part(f, self) for f, s in zip(factors, signs, strict=True)))
+        return sympy.Mul(
+            *(min(s) if s in ({1}, {-1}) else _odd_part(f, self) for f, s in zip(factors, signs, strict=True))
+        )
 
     def signs(self, formula: Expr) -> Signs:
         """Those that the formula may have."""
@@ -182,7 +188,11 @@ class Facts:
     def _on_a_box(self, formula: Expr) -> Signs:
         """A polynomial in probabilities has the sign of its Bernstein coefficients, where they agree."""
         symbols = sorted(formula.free_symbols, key=str)
-        if not 0 < len(symbols) <= 4 or not formula.is_polynomial(*symbols) or any(-1 in self.signs(s) for s in symbols):
+        if (
+            not 0 < len(symbols) <= 4
+            or not formula.is_polynomial(*symbols)
+            or any(-1 in self.signs(s) for s in symbols)
+        ):
             return ANY
         polynomial = sympy.Poly(formula, *symbols)
         if polynomial.is_linear or polynomial.total_degree() > 12:
@@ -321,7 +331,10 @@ def _factored(formula: Expr) -> Expr:
     parts = list(itertools.islice(nodes(formula), _LARGEST_TO_FACTOR))
     if len(parts) == _LARGEST_TO_FACTOR or all(term.as_coeff_Mul()[1].is_Atom for term in sympy.Add.make_args(formula)):
         return formula
-    if any(part.is_infinite or part is S.NaN or (part.is_Pow and part.exp.is_Integer and abs(part.exp) > 50) for part in parts):
+    if any(
+        part.is_infinite or part is S.NaN or (part.is_Pow and part.exp.is_Integer and abs(part.exp) > 50)
+        for part in parts
+    ):
         return formula
     return over_atoms(sympy.factor, formula)
 

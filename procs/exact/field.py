@@ -150,7 +150,10 @@ class Field:
     def _polynomial(self, polynomial: Any) -> Expr:
         return sympy.Add(
             *(
-                sympy.Mul(to_formula(scale), *(g ** int(power) for g, power in zip(self.generators, powers, strict=False) if power))
+                sympy.Mul(
+                    to_formula(scale),
+                    *(g ** int(power) for g, power in zip(self.generators, powers, strict=False) if power),
+                )
                 for powers, scale in polynomial.terms()
             )
         )

@@ -77,7 +77,9 @@ class _Problem:
         self.last = space.stages[-1]
         self.trapped: set[Key] = set()  # the states of the last stage from which the end is never reached
         self.explored: set[Key] = set()
-        self.unbounded: dict[Expr, None] = {}  # payoffs that are infinite or missing, and come with positive probability
+        self.unbounded: dict[
+            Expr, None
+        ] = {}  # payoffs that are infinite or missing, and come with positive probability
 
     def solve(self) -> Expr:
         start = self.space.start()
@@ -134,7 +136,13 @@ class _Problem:
 
         @functools.cache
         def entry(node: Any) -> Row:
-            return {node: 1} if node[0] is _PAID else self.paid(earlier, node) if earlier.ended(node[0]) else graph.entering(node)
+            return (
+                {node: 1}
+                if node[0] is _PAID
+                else self.paid(earlier, node)
+                if earlier.ended(node[0])
+                else graph.entering(node)
+            )
 
         return entry
 
@@ -155,7 +163,11 @@ class _Problem:
         def row_of(node: Any) -> Row:
             if node[0] is _PAID:
                 return {}
-            return self.paid(self.last, node) if self.is_end(node[0]) else jump_row(self.last, node, pivot_noter(self.solver, self.field))
+            return (
+                self.paid(self.last, node)
+                if self.is_end(node[0])
+                else jump_row(self.last, node, pivot_noter(self.solver, self.field))
+            )
 
         masses = masses_at_ends(self.solver, self.field, start, row_of)
         return {node[1]: mass for node, mass in masses.items() if node[0] is _PAID and mass}
@@ -166,14 +178,20 @@ class _Problem:
             if type(payoff) not in RATIONAL and (payoff is S.NaN or payoff.is_infinite):
                 self.unbounded[payoff] = None
                 self.solver.nonzero(*self.field.factors(mass))
-            elif type(payoff) not in RATIONAL and payoff.has(S.NaN, S.Infinity, S.NegativeInfinity) and not find(sympy.Function, payoff):
+            elif (
+                type(payoff) not in RATIONAL
+                and payoff.has(S.NaN, S.Infinity, S.NegativeInfinity)
+                and not find(sympy.Function, payoff)
+            ):
                 raise Declined("the sign of an infinite value depends on a parameter")
             else:
                 kept[payoff] = mass
         return kept
 
     def total(self, masses: Row) -> Expr:
-        return sympy.Add(*(to_formula(payoff) * self.field.formula(mass) for payoff, mass in self.bounded(masses).items()))
+        return sympy.Add(
+            *(to_formula(payoff) * self.field.formula(mass) for payoff, mass in self.bounded(masses).items())
+        )
 
     def total_in_field(self, vector: Row) -> Any:
         masses = self.at_ends(vector)
@@ -187,7 +205,11 @@ class _Problem:
         staged = self.space.staged
         if len(self.explored) > _SMALL or len(staged.monomials) > 2 or any(monomial for _, monomial in start):
             return None
-        nodes = [(state, monomial) for state in sorted(self.explored, key=_order) for monomial in range(len(staged.monomials))]
+        nodes = [
+            (state, monomial)
+            for state in sorted(self.explored, key=_order)
+            for monomial in range(len(staged.monomials))
+        ]
         ends = {node: self.last.payoff(*node) for node in nodes if self.is_end(node[0])}
         if any(type(payoff) not in RATIONAL for payoff in ends.values()) or len(ends) == len(nodes):
             return None
@@ -215,7 +237,9 @@ class _Problem:
             if monomial == 0:
                 self.solver.equation(unknown[state], formula(values[state, 0]))
         total = formula(sum(mass * values[node] for node, mass in start.items()))
-        self.solver.equation(sympy.Add(*(formula(mass) * unknown[state] for (state, _), mass in start.items())), total, "from the start")
+        self.solver.equation(
+            sympy.Add(*(formula(mass) * unknown[state] for (state, _), mass in start.items())), total, "from the start"
+        )
         return total
 
     def names(self, states: list[Key]) -> dict[Key, str]:
@@ -225,7 +249,9 @@ class _Problem:
             return names
         staged = self.space.staged
         extra = [k for k, symbol in enumerate(staged.states) if symbol in staged.system.meanings]
-        self.solver.note("A state also remembers " + ", ".join(["{}"] * len(extra)) + ".", *(staged.states[k] for k in extra))
+        self.solver.note(
+            "A state also remembers " + ", ".join(["{}"] * len(extra)) + ".", *(staged.states[k] for k in extra)
+        )
         return {state: f"{names[state]} | {', '.join(str(state[k]) for k in extra)}" for state in states}
 
     def describe_large(self) -> None:
@@ -243,7 +269,9 @@ class _Problem:
         staged = self.space.staged
         if len(staged.monomials) > 1:
             self.solver.note(
-                "The question is a polynomial in " + ", ".join(["{}"] * len(staged.rewards)) + ", which the path's moves do "
+                "The question is a polynomial in "
+                + ", ".join(["{}"] * len(staged.rewards))
+                + ", which the path's moves do "
                 "not depend on. So each state carries the moments that are needed, which obey linear equations too.",
                 *staged.rewards,
             )
@@ -251,19 +279,32 @@ class _Problem:
     def describe_timed(self, start: Row, shown: list[Row], spans: list[Span], roots: list[Expr]) -> None:
         lengths = ", then ".join(["{}"] * len(spans))
         if self.is_continuous:
-            self.solver.note(f"The law of the state obeys the forward equation p' = p·Q, for a time of {lengths}.", *(s.length for s in spans))
+            self.solver.note(
+                f"The law of the state obeys the forward equation p' = p·Q, for a time of {lengths}.",
+                *(s.length for s in spans),
+            )
         else:
-            self.solver.note(f"Each step multiplies the law of the state by the transition matrix. Take {lengths} steps.", *(s.length for s in spans))
+            self.solver.note(
+                f"Each step multiplies the law of the state by the transition matrix. Take {lengths} steps.",
+                *(s.length for s in spans),
+            )
         self.describe_rewards()
         states = list(dict.fromkeys(node[0] for vector in (start, *shown) for node in vector if node[0] is not _PAID))
         if 0 < len(shown) < 7 and len(states) <= _SMALL and len(self.space.staged.monomials) == 1 and not roots:
             names = self.names(states)
             for step, vector in enumerate([start, *shown]):
-                masses = [(names[node[0]], self.field.formula(mass)) for node, mass in vector.items() if node[0] is not _PAID]
-                self.solver.note(f"At time {step}: " + ", ".join(["{} has {}"] * len(masses)) + ".", *(x for pair in masses for x in pair))
+                masses = [
+                    (names[node[0]], self.field.formula(mass)) for node, mass in vector.items() if node[0] is not _PAID
+                ]
+                self.solver.note(
+                    f"At time {step}: " + ", ".join(["{} has {}"] * len(masses)) + ".",
+                    *(x for pair in masses for x in pair),
+                )
         if roots:
             self.solver.note(
-                "The eigenvalues that matter here are " + ", ".join(["{}"] * len(roots)) + f". The answer is a combination of their "
+                "The eigenvalues that matter here are "
+                + ", ".join(["{}"] * len(roots))
+                + f". The answer is a combination of their "
                 f"{'exponentials' if self.is_continuous else 'powers'}, whose weights are fitted to its first {'derivatives' if self.is_continuous else 'values'}.",
                 *roots,
             )

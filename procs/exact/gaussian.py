@@ -10,7 +10,17 @@ from sympy import Expr, S
 from procs.exact.field import simplified
 from procs.exact.solver import Solver
 from procs.formulas.nodes import AllOf, AtMost, Comparison, Less
-from procs.formulas.trees import contains, find, linear_parts, mentions, nodes, spell_out, split_product, split_sum, substitute
+from procs.formulas.trees import (
+    contains,
+    find,
+    linear_parts,
+    mentions,
+    nodes,
+    spell_out,
+    split_product,
+    split_sum,
+    substitute,
+)
 from procs.laws.continuous import Normal
 from procs.laws.draw import Draw
 from procs.model.query import Density
@@ -22,11 +32,17 @@ def _normals(formula: Expr) -> list[Normal]:
     """Those whose variances are fixed, and which no other draw depends on."""
     draws = find(Draw, formula)
     inner = set(find(Draw, *(parameter for draw in draws for parameter in draw.parameters)))
-    return [draw for draw in draws if isinstance(draw, Normal) and draw not in inner and not contains(draw.parameters[1], Draw)]
+    return [
+        draw
+        for draw in draws
+        if isinstance(draw, Normal) and draw not in inner and not contains(draw.parameters[1], Draw)
+    ]
 
 
 def _covariance(one: Form, other: Form) -> Expr:
-    return simplified(sympy.Add(*(slope * other.get(normal, 0) * normal.parameters[1] ** 2 for normal, slope in one.items())))
+    return simplified(
+        sympy.Add(*(slope * other.get(normal, 0) * normal.parameters[1] ** 2 for normal, slope in one.items()))
+    )
 
 
 def _forms_in(gap: Expr, normals: list[Normal]) -> list[Form]:
@@ -56,17 +72,26 @@ def rotated(solver: Solver, formula: Expr) -> Expr:
     for form in (*forms, *({normal: S.One} for normal in normals)):
         for earlier, variance in basis:
             share = _covariance(form, earlier) / variance
-            form = {normal: simplified(form.get(normal, 0) - share * earlier.get(normal, 0)) for normal in form | earlier}
+            form = {
+                normal: simplified(form.get(normal, 0) - share * earlier.get(normal, 0)) for normal in form | earlier
+            }
         if (variance := _covariance(form, form)) != 0:
             solver.nonzero(variance)
             basis.append((form, variance))
     draws = [Normal.once(0, sympy.sqrt(variance)) for _, variance in basis]
     values = {
         normal: normal.parameters[0]
-        + sympy.Add(*(_covariance({normal: S.One}, form) / variance * new for (form, variance), new in zip(basis, draws, strict=True)))
+        + sympy.Add(
+            *(
+                _covariance({normal: S.One}, form) / variance * new
+                for (form, variance), new in zip(basis, draws, strict=True)
+            )
+        )
         for normal in normals
     }
-    solver.note("A linear combination of independent normals is normal. The one in the condition has variance {}.", basis[0][1])
+    solver.note(
+        "A linear combination of independent normals is normal. The one in the condition has variance {}.", basis[0][1]
+    )
     return _collected(substitute(formula, values), draws)
 
 
@@ -87,10 +112,22 @@ def orthant(solver: Solver, event: Expr) -> Expr | None:
     if len(tests) not in (2, 3) or len(normals) < 2 or len(normals) < len(find(Draw, event)):
         return None
     lines = [linear_parts(test.gap, normals) if isinstance(test, Less | AtMost) else None for test in tests]
-    forms = [line[0] for line in lines if line and line[0] and simplified(line[1] + sum(s * n.parameters[0] for n, s in line[0].items())) == 0]
+    forms = [
+        line[0]
+        for line in lines
+        if line and line[0] and simplified(line[1] + sum(s * n.parameters[0] for n, s in line[0].items())) == 0
+    ]
     if len(forms) < len(tests):
         return None
     solver.nonzero(*(_covariance(form, form) for form in forms))
-    links = [_covariance(a, b) / sympy.sqrt(_covariance(a, a) * _covariance(b, b)) for a, b in itertools.combinations(forms, 2)]
-    solver.note("This is an orthant of centred normals with correlation " + ", ".join(["{}"] * len(links)) + ", so Sheppard's formula applies.", *links)
+    links = [
+        _covariance(a, b) / sympy.sqrt(_covariance(a, a) * _covariance(b, b))
+        for a, b in itertools.combinations(forms, 2)
+    ]
+    solver.note(
+        "This is an orthant of centred normals with correlation "
+        + ", ".join(["{}"] * len(links))
+        + ", so Sheppard's formula applies.",
+        *links,
+    )
     return (S.Half + sympy.Add(*map(sympy.asin, links)) / sympy.pi) / 2 ** (len(forms) - 1)

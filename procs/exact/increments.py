@@ -7,29 +7,25 @@ from __future__ import annotations
 
 import functools
 
-import attrs
 import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined
 from procs.exact.facts import Facts
-from procs.exact.integrals import definite_integral
 from procs.exact.linear import LinearRule, over_time
 from procs.exact.solver import NotMine, Solver
-from procs.exact.thresholds import pieces
-from procs.formulas.nodes import AtMost, Less, Maximum, Minimum, Not, Where, opposite
+from procs.formulas.nodes import AtMost, Less, Not, opposite
 from procs.formulas.requirements import not_negative
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw, Once
-from procs.laws.guards import draw_requirements
 from procs.laws.lattice import Poisson
 from procs.laws.sums import sum_of_copies
 from procs.model.dynamics import Flow, Stepping, World
 from procs.model.hopeless import never_again
 from procs.model.lowering import lower_processes
-from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, at, is_random
+from procs.model.monitors import At, First, InTheLimit, Observation, at, is_random
 from procs.model.normal_form import Before
 from procs.model.structure import change_of
 from procs.model.system import System
@@ -45,7 +41,9 @@ def as_draws(solver: Solver, value: Expr, world: World) -> Expr:
     """A formula in draws that has the same law as the value."""
     value = rewrite(value, lambda node: _without_passage(solver, node, world))
     seen = find(Observation, value, skip=Observation)
-    if not seen or not all(isinstance(one, InTheLimit) or (isinstance(one, At) and not is_random(one.args[1])) for one in seen):
+    if not seen or not all(
+        isinstance(one, InTheLimit) or (isinstance(one, At) and not is_random(one.args[1])) for one in seen
+    ):
         raise NotMine
     leaves = list(dict.fromkeys(one.args[0] for one in seen))
     system = lower_processes(leaves, world).without_unused()
@@ -97,19 +95,28 @@ class _Advance:
             raise NotMine
         if isinstance(system.dynamics, Stepping):
             new = system.after_move(system.dynamics.following)
-            read = [state for state in self.moving if any(mentions(f, [state]) for f in (*new.values(), *system.outputs))]
+            read = [
+                state for state in self.moving if any(mentions(f, [state]) for f in (*new.values(), *system.outputs))
+            ]
             self.moving, self.changes = read, self.changes_in(new, read)
             steps = [set(find(Draw, change)) - set(fixed.values()) for change in self.changes.values()]
-            if any(contains(c, State) for c in self.changes.values()) or sum(map(len, steps)) > len(set().union(*steps)):
+            if any(contains(c, State) for c in self.changes.values()) or sum(map(len, steps)) > len(
+                set().union(*steps)
+            ):
                 self.linear = LinearRule.of_steps(solver, read, [substitute(new[state], fixed) for state in read])
         elif system.slots:
             raise NotMine
         else:
             flow = system.dynamics.rewritten(lambda formula: substitute(formula, fixed))
             self.linear = LinearRule.of_flow(solver, system.coordinates, flow)
-            self.jumps = [(jump.rate, self.changes_in(dict(zip(system.coordinates, jump.to, strict=True)), self.moving)) for jump in flow.jumps]
+            self.jumps = [
+                (jump.rate, self.changes_in(dict(zip(system.coordinates, jump.to, strict=True)), self.moving))
+                for jump in flow.jumps
+            ]
             jumping = {state for _, changes in self.jumps for state, change in changes.items() if change != 0}
-            if any(contains(f, State) for _, changes in self.jumps for f in changes.values()) or self.linear.feels(jumping):
+            if any(contains(f, State) for _, changes in self.jumps for f in changes.values()) or self.linear.feels(
+                jumping
+            ):
                 raise NotMine
             if not all(self.only_time_in(rate) for rate, _ in self.jumps):
                 raise NotMine
@@ -133,7 +140,9 @@ class _Advance:
             if end is S.Infinity:
                 raise NotMine
             expected = self.expected_jumps(rate, start, end)
-            for weight, sizes in outcomes(list(changes.values()), 64):  # each kind of jump is a Poisson process of its own
+            for weight, sizes in outcomes(
+                list(changes.values()), 64
+            ):  # each kind of jump is a Poisson process of its own
                 count = Poisson.once(weight * expected)
                 marked = [size for size in sizes if any(draw.is_fresh for draw in find(Draw, size))]
                 totals = [sum_of_copies(size, count, Once) for size in sizes]

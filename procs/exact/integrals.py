@@ -17,7 +17,17 @@ from procs.formulas.trees import contains, nodes, rewrite, split_product, substi
 from procs.laws.averaging import exponential_terms
 
 _SYMPY_SECONDS = 2.5
-_UNEVALUATED = (sympy.Integral, sympy.Sum, sympy.Limit, sympy.nan, sympy.zoo, sympy.I, sympy.meijerg, sympy.hyper, sympy.exp_polar)
+_UNEVALUATED = (
+    sympy.Integral,
+    sympy.Sum,
+    sympy.Limit,
+    sympy.nan,
+    sympy.zoo,
+    sympy.I,
+    sympy.meijerg,
+    sympy.hyper,
+    sympy.exp_polar,
+)
 
 
 def rate_of(base: Expr) -> Expr:
@@ -28,8 +38,15 @@ def definite_integral(solver: Solver, integrand: Expr, x: Expr, low: Expr, high:
     """Polynomials times exponentials, and times a normal density, by formula; the rest by sympy, within a time limit."""
     terms = exponential_terms(integrand, x)
     if terms is not None:
-        return _total([weight * _power_times_exponential(solver, k, rate_of(base), low, high) for (k, base), weight in terms.items()])
-    return _total([_by_gaussian(solver, term, x, low, high) for term in sympy.Add.make_args(sympy.expand_mul(integrand))])
+        return _total(
+            [
+                weight * _power_times_exponential(solver, k, rate_of(base), low, high)
+                for (k, base), weight in terms.items()
+            ]
+        )
+    return _total(
+        [_by_gaussian(solver, term, x, low, high) for term in sympy.Add.make_args(sympy.expand_mul(integrand))]
+    )
 
 
 def _total(terms: list[Expr]) -> Expr:
@@ -45,7 +62,9 @@ def _power_times_exponential(solver: Solver, k: int, rate: Expr, low: Expr, high
             return x ** (k + 1) / (k + 1)
         if x.is_infinite:
             return S.Zero if solver.facts.holds(Less(rate * sympy.sign(x), 0)) else x ** (k + 1)
-        return sympy.exp(rate * x) * sympy.Add(*((-1) ** j * math.perm(k, j) * x ** (k - j) / rate ** (j + 1) for j in range(k + 1)))
+        return sympy.exp(rate * x) * sympy.Add(
+            *((-1) ** j * math.perm(k, j) * x ** (k - j) / rate ** (j + 1) for j in range(k + 1))
+        )
 
     solver.nonzero(rate)
     return antiderivative(high) - antiderivative(low)
@@ -53,7 +72,9 @@ def _power_times_exponential(solver: Solver, k: int, rate: Expr, low: Expr, high
 
 def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
     scale, rest = split_product(term, [x])
-    exponentials, others = sympy.utilities.iterables.sift(sympy.Mul.make_args(rest), lambda f: f.as_base_exp()[1].has(x), True)
+    exponentials, others = sympy.utilities.iterables.sift(
+        sympy.Mul.make_args(rest), lambda f: f.as_base_exp()[1].has(x), True
+    )
     exponent = sympy.Add(*(factor.as_base_exp()[1] * rate_of(factor.as_base_exp()[0]) for factor in exponentials))
     quadratic, polynomial = exponential_terms(exponent, x), exponential_terms(sympy.Mul(*others), x)
     if (
@@ -71,14 +92,18 @@ def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> 
     ends = [end if end.is_infinite else (end - centre) / spread for end in (low, high)]
 
     def edge(k: int) -> Expr:
-        return sympy.Add(*(sign * z**k * sympy.exp(-(z**2) / 2) for sign, z in zip((1, -1), ends, strict=True) if not z.is_infinite))
+        return sympy.Add(
+            *(sign * z**k * sympy.exp(-(z**2) / 2) for sign, z in zip((1, -1), ends, strict=True) if not z.is_infinite)
+        )
 
     moments = [sympy.sqrt(2 * sympy.pi) * normal_between(*ends), edge(0)]
     highest = max(k for k, _ in polynomial)
     for k in range(2, highest + 1):
         moments.append((k - 1) * moments[k - 2] + edge(k - 1))
     parts = (
-        weight * math.comb(k, j) * centre ** (k - j) * spread**j * moments[j] for (k, _), weight in polynomial.items() for j in range(k + 1)
+        weight * math.comb(k, j) * centre ** (k - j) * spread**j * moments[j]
+        for (k, _), weight in polynomial.items()
+        for j in range(k + 1)
     )
     return scale * spread * sympy.exp(sympy.expand(c - b**2 / (4 * a))) * sympy.Add(*parts)
 
@@ -100,7 +125,9 @@ def definite_sum(solver: Solver, summand: Expr, k: Expr, low: Expr, high: Expr) 
     z, total = sympy.Dummy("z"), []
     for (order, base), weight in terms.items():
         if base == 1:
-            ends = [oo if end is oo else sympy.bernoulli(order + 1, k).subs(k, end) / (order + 1) for end in (low, high + 1)]
+            ends = [
+                oo if end is oo else sympy.bernoulli(order + 1, k).subs(k, end) / (order + 1) for end in (low, high + 1)
+            ]
         elif high is oo and not (solver.facts.holds(Less(base, 1)) and solver.facts.holds(Less(-1, base))):
             ends = [S.Zero, oo if solver.facts.holds(Less(0, base)) else S.NaN]
         else:

@@ -40,26 +40,52 @@ def reachable(facts: Facts, system: System, also: tuple[Expr, ...] = ()) -> Reac
     else:
         ways = [(S.One, system.dynamics.following)]
     moves = [(rate * weight, system.after_move(to)) for rate, way in ways for weight, to in outcomes(way, 32)]
-    needs = [part for one in system.requirements() for part in AllOf.parts(one.holds) if isinstance(part, Comparison) and contains(part, State)]
+    needs = [
+        part
+        for one in system.requirements()
+        for part in AllOf.parts(one.holds)
+        if isinstance(part, Comparison) and contains(part, State)
+    ]
     stand_ins = _stand_ins(facts, system, start, [new for _, new in moves], needs)
     still = [state for state in system.states if state not in system.moving]
     guesses = [test for x in still for test in (Less(0, x), AtMost(0, x), AtMost(x, 0))]
-    guesses += [test for x in still if not contains(start[x], sympy.Function) for test in (AtMost(start[x], x), AtMost(x, start[x]))]
-    guesses += [test for test in (*needs, *also) if set(find(State, test)) <= {*still, TIME} and not test.has(S.Infinity)]
-    kept = [guess for guess in dict.fromkeys(guesses) if not guess.is_Number and Reachable(facts, stand_ins).proves(substitute(guess, start))]
+    guesses += [
+        test
+        for x in still
+        if not contains(start[x], sympy.Function)
+        for test in (AtMost(start[x], x), AtMost(x, start[x]))
+    ]
+    guesses += [
+        test for test in (*needs, *also) if set(find(State, test)) <= {*still, TIME} and not test.has(S.Infinity)
+    ]
+    kept = [
+        guess
+        for guess in dict.fromkeys(guesses)
+        if not guess.is_Number and Reachable(facts, stand_ins).proves(substitute(guess, start))
+    ]
     while True:
         known = Reachable(facts.adding(*(substitute(guess, stand_ins) for guess in kept)), stand_ins)
-        cases = [(Reachable(known.facts.adding(substitute(Unequal(weight, 0), stand_ins)), stand_ins), new) for weight, new in moves]
+        cases = [
+            (Reachable(known.facts.adding(substitute(Unequal(weight, 0), stand_ins)), stand_ins), new)
+            for weight, new in moves
+        ]
         lasting = [guess for guess in kept if all(case.proves(substitute(guess, new)) for case, new in cases)]
         if lasting == kept:
             return known
         kept = lasting
 
 
-def _stand_ins(facts: Facts, system: System, start: dict[State, Expr], moves: list[dict[State, Expr]], needs: list[Expr]) -> dict[Expr, Expr]:
+def _stand_ins(
+    facts: Facts, system: System, start: dict[State, Expr], moves: list[dict[State, Expr]], needs: list[Expr]
+) -> dict[Expr, Expr]:
     # A lattice start is whole, and so is the size of an urn that a weight such as x/d refers to.
     candidates = parameters(*start.values(), *(need for need in needs if need.has(sympy.Pow)))
-    counts = [p for p in candidates if p.is_integer or (facts.signs(p - 1) != {-1} and 1 in facts.signs(p - 1) and facts.hinted(is_whole(p)) is not False)]
+    counts = [
+        p
+        for p in candidates
+        if p.is_integer
+        or (facts.signs(p - 1) != {-1} and 1 in facts.signs(p - 1) and facts.hinted(is_whole(p)) is not False)
+    ]
     values = {state: [start[state], *(new[state] for new in moves)] for state in system.states}
     grain = Grain.of_states(values, dict.fromkeys(counts, 1))
     whole = [state for state in system.states if grain(state) == 1 and state not in system.moving]
@@ -68,7 +94,9 @@ def _stand_ins(facts: Facts, system: System, start: dict[State, Expr], moves: li
     for count in counts if whole and needs else ():
         if not count.is_integer and facts.presume(is_whole(count)):
             stand_ins[count] = sympy.Dummy(integer=True)
-            facts.learn(AllOf(*(substitute(known, {count: stand_ins[count]}) for known in facts.known if known.has(count))))
+            facts.learn(
+                AllOf(*(substitute(known, {count: stand_ins[count]}) for known in facts.known if known.has(count)))
+            )
             signs = facts.signs(count)
             if any(need.has(1 / count) for need in needs) and facts.presume(Less(0, count)):
                 signs = frozenset([1])

@@ -40,7 +40,9 @@ class LinearRule:
             raise NotMine
         units = {draw: sympy.Dummy() for draw in draws}
         for draw in reversed(draws):
-            following = [substitute(f, {draw: draw.parameters[0] + draw.parameters[1] * units[draw]}) for f in following]
+            following = [
+                substitute(f, {draw: draw.parameters[0] + draw.parameters[1] * units[draw]}) for f in following
+            ]
         lines = _lines(following, [*states, *units.values()])
         loadings = _matrix(lines, list(units.values()))
         constant = Matrix([constant for _, constant in lines])
@@ -52,7 +54,9 @@ class LinearRule:
     def of_flow(cls, solver: Solver, states: Sequence[State], flow: Flow) -> LinearRule:
         lines = _lines(flow.drift, states)
         loadings = Matrix(len(states), len(flow.noise), lambda i, k: flow.noise[k][i])
-        return cls(solver, tuple(states), _matrix(lines, states), Matrix([c for _, c in lines]), loadings * loadings.T, True)._checked()
+        return cls(
+            solver, tuple(states), _matrix(lines, states), Matrix([c for _, c in lines]), loadings * loadings.T, True
+        )._checked()
 
     def _checked(self) -> LinearRule:
         if any(contains(slope, State | Draw) for slope in self.slopes) or self.noise.has(*self.states):
@@ -77,7 +81,10 @@ class LinearRule:
 
     def in_the_limit(self, state: Mapping[State, Expr]) -> dict[State, Expr]:
         time = sympy.Dummy("t", positive=True, integer=not self.is_continuous or None)
-        parts = [part.applyfunc(lambda entry: _or_nan(limit_of(self.solver, entry, time))) for part in self.over(S.Zero, time)]
+        parts = [
+            part.applyfunc(lambda entry: _or_nan(limit_of(self.solver, entry, time)))
+            for part in self.over(S.Zero, time)
+        ]
         if parts[2].has(S.NaN) and len(self.states) == 1 and not self.noise.has(TIME):
             raise NoLimit("the variance of this process grows without bound, so it has no limit law.")
         if any(part.has(S.NaN) for part in parts):
@@ -91,10 +98,17 @@ class LinearRule:
             return (
                 self.solved(sympy.eye(size), lambda m: self.slopes * m, size, span),
                 self.solved(0 * self.constant, lambda m: self.slopes * m + self.constant, size + 1, span),
-                self.solved(sympy.zeros(size), lambda m: self.slopes * m * self.slopes.T + self.noise, size * (size + 1) // 2 + 1, span),
+                self.solved(
+                    sympy.zeros(size),
+                    lambda m: self.slopes * m * self.slopes.T + self.noise,
+                    size * (size + 1) // 2 + 1,
+                    span,
+                ),
             )
         lag = sympy.Dummy("lag", positive=True)
-        carried = sympy.eye(size) if self.is_additive else self.solved(sympy.eye(size), lambda m: self.slopes * m, size, lag)
+        carried = (
+            sympy.eye(size) if self.is_additive else self.solved(sympy.eye(size), lambda m: self.slopes * m, size, lag)
+        )
         since = carried.xreplace({lag: end - TIME})
         shift, covariance = (
             part.applyfunc(lambda entry: over_time(self.solver, entry, start, end))
@@ -113,7 +127,9 @@ class LinearRule:
         field = Field()
         return Matrix(
             *first.shape,
-            lambda i, j: closed_form(self.solver, field, [field.element(term[i, j]) for term in terms], span, self.is_continuous, {}),
+            lambda i, j: closed_form(
+                self.solver, field, [field.element(term[i, j]) for term in terms], span, self.is_continuous, {}
+            ),
         )
 
     def drawn(self, mean: Matrix, covariance: Matrix) -> dict[State, Expr]:

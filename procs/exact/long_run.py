@@ -28,7 +28,9 @@ from procs.model.stages import staged
 _SMALL = 12
 
 
-def stationary_weights(solver: Solver, field: Field, members: Sequence[Any], row_of: Callable[[Any], Row], is_continuous: bool) -> Row:
+def stationary_weights(
+    solver: Solver, field: Field, members: Sequence[Any], row_of: Callable[[Any], Row], is_continuous: bool
+) -> Row:
     """The stationary law of a closed class. It is proportional to the time in each state between two visits to the first."""
     first = members[0]
     inflows: dict[Any, Row] = {state: {} for state in members[1:]}
@@ -48,7 +50,9 @@ def limit_of_finite_chain(solver: Solver, value: Expr, world: World) -> Expr:
     if not contains(value, InTheLimit):
         raise NotMine
     field = Field()
-    space = StateSpace(solver, staged(lower([value], world).without_unused(), solver.facts.no_later, with_rewards=False), field)
+    space = StateSpace(
+        solver, staged(lower([value], world).without_unused(), solver.facts.no_later, with_rewards=False), field
+    )
     if len(space.stages) > 1:
         raise Declined("its rule changes at a fixed time")
     (graph,), start, is_continuous = space.stages, space.start(), world.is_continuous
@@ -58,9 +62,13 @@ def limit_of_finite_chain(solver: Solver, value: Expr, world: World) -> Expr:
 
     components = strong_components([state for state, _ in start], graph.successors)
     classes = [component for component in components if is_closed(component, graph.successors)]
-    for weight in {str(w.top): w for c in components for s in c for w in row_of(s).values() if type(w) is Ratio}.values():
+    for weight in {
+        str(w.top): w for c in components for s in c for w in row_of(s).values() if type(w) is Ratio
+    }.values():
         solver.nonzero(*field.factors(weight))
-    cycles = [(1, dict.fromkeys(members, 0)) if is_continuous else period(members, graph.successors) for members in classes]
+    cycles = [
+        (1, dict.fromkeys(members, 0)) if is_continuous else period(members, graph.successors) for members in classes
+    ]
     laws = [stationary_weights(solver, field, members, row_of, is_continuous) for members in classes]
     home = {state: number for number, members in enumerate(classes) for state in members}
     lap = math.lcm(*(length for length, _ in cycles))
@@ -73,7 +81,10 @@ def limit_of_finite_chain(solver: Solver, value: Expr, world: World) -> Expr:
         if state in home:
             length, depths = cycles[home[state]]
             return {(home[state], (depths[state] - clock) % length): 1}
-        return {(other, (clock + 1) % lap): w for (other, _), w in jump_row(graph, (state, 0), pivot_noter(solver, field)).items()}
+        return {
+            (other, (clock + 1) % lap): w
+            for (other, _), w in jump_row(graph, (state, 0), pivot_noter(solver, field)).items()
+        }
 
     entered = masses_at_ends(solver, field, start, onward)
 
@@ -98,16 +109,25 @@ def limit_of_finite_chain(solver: Solver, value: Expr, world: World) -> Expr:
     return total
 
 
-def _describe(solver: Solver, space: StateSpace, classes: list[list[Key]], laws: list[Row], entered: Row, lap: int) -> None:
+def _describe(
+    solver: Solver, space: StateSpace, classes: list[list[Key]], laws: list[Row], entered: Row, lap: int
+) -> None:
     formula = space.field.formula
     balance = "π·Q = 0" if space.staged.system.is_continuous else "π = π·P"
-    solver.note(f"From its start the chain can end in {len(classes)} closed {'class' if len(classes) == 1 else 'classes'}.")
+    solver.note(
+        f"From its start the chain can end in {len(classes)} closed {'class' if len(classes) == 1 else 'classes'}."
+    )
     for number, law in enumerate(laws[:_SMALL]):
         mass = formula(sum(mass for (home, _), mass in entered.items() if home == number))
-        solver.note(f"It enters a class of {len(law):,} with probability {{}}. There {balance}, with total 1, gives the stationary law.", mass)
+        solver.note(
+            f"It enters a class of {len(law):,} with probability {{}}. There {balance}, with total 1, gives the stationary law.",
+            mass,
+        )
         for state in law if len(law) <= _SMALL else ():
             solver.equation(function("pi", space.describe(state)), formula(law[state]))
     if lap > 1:
         solver.note(f"The period is {lap}, but what is asked has one law at every point of the cycle, so it converges.")
     else:
-        solver.note("There is no periodic class, so the law converges to this mixture. The answer is the mean under it.")
+        solver.note(
+            "There is no periodic class, so the law converges to this mixture. The answer is the mean under it."
+        )

@@ -7,19 +7,19 @@ from collections.abc import Sequence
 from typing import Any
 
 import sympy
-from sympy import Expr, S
+from sympy import Expr
 
 from procs.errors import Declined
 from procs.exact.elimination import Row
 from procs.exact.field import Field
 from procs.exact.invariants import reachable
+from procs.exact.martingales import has_linear_growth
 from procs.exact.sequences import Evolution, Span
 from procs.exact.solver import NotMine, Solver, function
-from procs.formulas.nodes import TRUE, AllOf, Comparison, Node
 from procs.formulas.symbols import State
-from procs.formulas.trees import contains, find, linear_parts, mentions, parameters, split_product, substitute
+from procs.formulas.trees import contains, find, split_product, substitute
 from procs.laws.averaging import exponential_terms
-from procs.model.dynamics import Flow, World
+from procs.model.dynamics import World
 from procs.model.generator import generator
 from procs.model.lowering import lower
 from procs.model.monitors import At, Observation, Stopped, is_random
@@ -38,7 +38,11 @@ def polynomial_moments(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     system = with_switches(lower([value], world).without_unused())
     if system.is_continuous:
-        _require_linear_growth(system)
+        culprits: set[Expr] = set()
+        degree(system.outputs[0], system.states, culprits)
+        only_holds = all(isinstance(system.meanings[slot.symbol], Stopped) for slot in system.slots)
+        if culprits or not only_holds or not has_linear_growth(system):
+            raise NotMine
     return _mean(solver, system, phases(system, solver.facts.no_later), world)
 
 
@@ -71,23 +75,32 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
             return vector_of(change if system.is_continuous else part + change)
 
         # In continuous time a held value is set once, at the instant when its time comes.
-        setting = phase.system.updated({state: state for state in system.coordinates}, {}) if system.is_continuous else None
+        setting = (
+            phase.system.updated({state: state for state in system.coordinates}, {}) if system.is_continuous else None
+        )
         return Span(phase.length, image, None if setting is None else lambda part: vector_of(substitute(part, setting)))
 
     def at_start(vector: Row) -> Any:
         with solver.quietly():
-            return sum(weight * field.element(solver.mean(substitute(part, system.initial()), world)) for part, weight in vector.items())
+            return sum(
+                weight * field.element(solver.mean(substitute(part, system.initial()), world))
+                for part, weight in vector.items()
+            )
 
     spans = [span(phase) for phase in reversed(stretches[:-1])]
     evolution = Evolution(solver, field, spans, at_start, system.is_continuous)
     result = field.formula(evolution.value(vector_of(stretches[-1].system.outputs[0])))
     require_valid(solver, system)
     solver.note(
-        "The generator L gives a function's mean rate of change." if system.is_continuous else "Let L f be the mean change of f in one step."
+        "The generator L gives a function's mean rate of change."
+        if system.is_continuous
+        else "Let L f be the mean change of f in one step."
     )
     for part, change in shown[:8]:
         solver.equation(function("L", part), change)
-    solver.note("So the means of these functions obey a closed set of linear equations, which are solved from the start.")
+    solver.note(
+        "So the means of these functions obey a closed set of linear equations, which are solved from the start."
+    )
     if evolution.roots:
         solver.note("Their eigenvalues are " + ", ".join(["{}"] * len(evolution.roots)) + ".", *evolution.roots)
     return result
@@ -100,19 +113,3 @@ def require_valid(solver: Solver, system: System) -> None:
         known = reachable(solver.facts, system)
         if not all(known.proves(need) for need in needs):
             raise Declined("its probabilities could not be proved valid in every reachable state")
-
-
-def _require_linear_growth(system: System) -> None:
-    """Then no moment explodes, and Dynkin's formula holds."""
-    flow, states = system.dynamics, system.states
-    assert isinstance(flow, Flow)
-    culprits: set[Expr] = set()
-    squares = [sympy.expand(sum(loadings[k] ** 2 for loadings in flow.noise) + S.Zero) for k in range(len(system.coordinates))]
-    own = [k for k, state in enumerate(system.coordinates) if state not in system.meanings]
-    grows = [degree(flow.drift[k], states, culprits) > 1 or degree(squares[k], states, culprits) > 2 for k in own]
-    for jump in flow.jumps:
-        sizes = (degree(sympy.expand(jump.to[k] - system.coordinates[k]), states, culprits) for k in own)
-        grows.append(degree(jump.rate, states, culprits) + max(sizes, default=0) > 1)
-    degree(system.outputs[0], states, culprits)
-    if any(grows) or culprits or not all(isinstance(system.meanings[slot.symbol], Stopped) for slot in system.slots):
-        raise NotMine

@@ -6,18 +6,17 @@ import functools
 from collections.abc import Callable
 
 import sympy
-from sympy import Expr, S, oo
+from sympy import Expr, oo
 
 from procs.errors import Declined
 from procs.exact.solver import Solver
 from procs.exact.watchdog import within
 from procs.formulas.grain import Grain
-from procs.formulas.nodes import AtMost, Comparison, Less, Node, sign_of
-from procs.formulas.symbols import TIME
+from procs.formulas.nodes import AtMost, Comparison, Less, Node
 from procs.formulas.trees import contains, find, linear_parts, parameters, substitute
 from procs.model.dynamics import Flow, World
 from procs.model.lowering import lower
-from procs.model.monitors import First, Observation
+from procs.model.monitors import First
 from procs.model.query import QuantileOf
 
 Probability = Callable[[Solver, Expr], Expr]
@@ -34,7 +33,10 @@ def lattice_spacing(variable: Expr, world: World) -> Expr | None:
     else:
         moves = [system.after_move(system.dynamics.following)]
     start = system.initial()
-    values = {state: [sympy.pi] if state in system.moving else [start[state], *(new[state] for new in moves)] for state in start}
+    values = {
+        state: [sympy.pi] if state in system.moving else [start[state], *(new[state] for new in moves)]
+        for state in start
+    }
     grain = Grain.of_states(values)(system.outputs[0])
     return sympy.Rational(1, grain) if grain else None
 
@@ -71,7 +73,13 @@ def quantile(solver: Solver, estimand: QuantileOf, world: World, probability: Pr
         except Declined:
             pass
     result = spacing * least_whole(lambda k: bool(AtMost(level, cdf(k * spacing))))
-    solver.note("Search the cdf, which is exact at each value. It is {} at {}, and {} at {}.", cdf(result - spacing), result - spacing, cdf(result), result)
+    solver.note(
+        "Search the cdf, which is exact at each value. It is {} at {}, and {} at {}.",
+        cdf(result - spacing),
+        result - spacing,
+        cdf(result),
+        result,
+    )
     return result
 
 
@@ -106,7 +114,11 @@ def _inverse(solver: Solver, piece: Expr, level: Expr, x: Expr, bounds: list[Exp
         roots = within(2, lambda: sympy.solve(piece - level, x, simplify=False))
     except NotImplementedError:
         roots = []
-    inside = [r for r in roots if r.is_real is not False and all(solver.facts.decide(substitute(b, {x: r})) is not False for b in bounds)]
+    inside = [
+        r
+        for r in roots
+        if r.is_real is not False and all(solver.facts.decide(substitute(b, {x: r})) is not False for b in bounds)
+    ]
     if len(inside) != 1 or inside[0].has(sympy.I):
         raise Declined("its cdf cannot be inverted in closed form")
     return inside[0]

@@ -14,7 +14,9 @@ from procs.formulas.trees import linear_parts, rewrite
 
 def root_below_one(solver: Solver, generating: Expr, z: Expr) -> Expr:
     """The root in [0, 1) of generating(z) = z, for a law on 0, 1, … whose mean is above 1."""
-    generating = rewrite(generating, lambda node: node.args[1] if isinstance(node, Where) and node.args[2] is S.NaN else None)
+    generating = rewrite(
+        generating, lambda node: node.args[1] if isinstance(node, Where) and node.args[2] is S.NaN else None
+    )
     exponent = linear_parts(sympy.expand(sympy.expand_log(sympy.log(generating), force=True)), [z])
     if exponent is not None and exponent[0]:  # Poisson's law
         mean = exponent[0][z]

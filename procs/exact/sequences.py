@@ -33,8 +33,16 @@ class Span(NamedTuple):
 class Evolution:
     """Carries a vector through spans, and gives what `finish` makes of the result."""
 
-    def __init__(self, solver: Solver, field: Field, spans: Sequence[Span], finish: Callable[[Row], Any], is_continuous: bool) -> None:
-        self.solver, self.field, self.spans, self.finish, self.is_continuous = solver, field, spans, finish, is_continuous
+    def __init__(
+        self, solver: Solver, field: Field, spans: Sequence[Span], finish: Callable[[Row], Any], is_continuous: bool
+    ) -> None:
+        self.solver, self.field, self.spans, self.finish, self.is_continuous = (
+            solver,
+            field,
+            spans,
+            finish,
+            is_continuous,
+        )
         self.roots: dict[Expr, None] = {}  # those that the closed forms used
         self.watch: Callable[[Row], None] = lambda vector: None
 
@@ -122,7 +130,9 @@ def recurrence(solver: Solver, terms: Sequence[Any]) -> list[Any]:
     return (current + [0] * length)[: length + 1]
 
 
-def closed_form(solver: Solver, field: Field, terms: Sequence[Any], time: Expr, is_continuous: bool, roots: dict[Expr, None]) -> Expr:
+def closed_form(
+    solver: Solver, field: Field, terms: Sequence[Any], time: Expr, is_continuous: bool, roots: dict[Expr, None]
+) -> Expr:
     """The sequence with these first terms; or in continuous time, the function with these derivatives at 0."""
     coefficients = recurrence(solver, terms)
     order, variable = len(coefficients) - 1, _ROOT
@@ -137,15 +147,26 @@ def closed_form(solver: Solver, field: Field, terms: Sequence[Any], time: Expr, 
     weights = _fit([values for values, _ in basis], terms[:order])
     for weight in weights:
         solver.nonzero(*field.factors(Ratio(weight.bottom)) if type(weight) is Ratio else ())
-    return sympy.Add(*(field.formula(weight) * formula for weight, (_, formula) in zip(weights, basis, strict=True) if weight))
+    return sympy.Add(
+        *(field.formula(weight) * formula for weight, (_, formula) in zip(weights, basis, strict=True) if weight)
+    )
 
 
 def _solutions(
-    solver: Solver, field: Field, monic: list[Any], count: int, order: int, time: Expr, is_continuous: bool, roots: dict[Expr, None]
+    solver: Solver,
+    field: Field,
+    monic: list[Any],
+    count: int,
+    order: int,
+    time: Expr,
+    is_continuous: bool,
+    roots: dict[Expr, None],
 ) -> list[tuple[list[Any], Expr]]:
     """The solutions that belong to one factor of the characteristic polynomial."""
     if len(monic) > 3:
-        raise Declined(f"its eigenvalues are roots of a polynomial of degree {len(monic) - 1}, which give no useful closed form")
+        raise Declined(
+            f"its eigenvalues are roots of a polynomial of degree {len(monic) - 1}, which give no useful closed form"
+        )
 
     def grown(root: Expr, steps: Expr) -> Expr:
         return sympy.exp(root * steps) if is_continuous else power(root, steps)
@@ -156,7 +177,10 @@ def _solutions(
         roots[root] = None
         forms = [([1], lambda steps: grown(root, steps))]
     else:  # with roots centre ± offset, the two real solutions whose first terms are in the field
-        centre, square = field.formula(-monic[1] * fmpq(1, 2)), field.formula(monic[1] * monic[1] * fmpq(1, 4) - monic[2])
+        centre, square = (
+            field.formula(-monic[1] * fmpq(1, 2)),
+            field.formula(monic[1] * monic[1] * fmpq(1, 4) - monic[2]),
+        )
         solver.nonzero(square)
         even, odd = _conjugates(centre, square, solver.facts.decide(Less(square, 0)) is True, is_continuous)
         roots |= dict.fromkeys([centre + sympy.sqrt(square), centre - sympy.sqrt(square)])
@@ -173,11 +197,15 @@ def _solutions(
                 solutions.append((shifted, Equal(time, j)))
             else:
                 solver.nonzero(*field.factors(monic[-1]) if j else ())
-                solutions.append((shifted, sympy.Mul(*(time - i for i in range(j))) / math.factorial(j) * formula(time - j)))
+                solutions.append(
+                    (shifted, sympy.Mul(*(time - i for i in range(j))) / math.factorial(j) * formula(time - j))
+                )
     return solutions
 
 
-def _conjugates(centre: Expr, square: Expr, is_complex: bool, is_continuous: bool) -> tuple[Callable[[Expr], Expr], ...]:
+def _conjugates(
+    centre: Expr, square: Expr, is_complex: bool, is_continuous: bool
+) -> tuple[Callable[[Expr], Expr], ...]:
     offset = sympy.sqrt(-square if is_complex else square)
     if not is_complex:
 

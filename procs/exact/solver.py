@@ -133,7 +133,10 @@ class Solver:
                 raise Declined("it falls into too many cases") from None
             del self.steps[steps:]
             condition = doubt.condition
-        return Where(condition, *(self.given(case).by_cases(symbols, solve, depth + 1) for case in (condition, opposite(condition))))
+        return Where(
+            condition,
+            *(self.given(case).by_cases(symbols, solve, depth + 1) for case in (condition, opposite(condition))),
+        )
 
 
 def function(name: str, *arguments: Any) -> Expr:

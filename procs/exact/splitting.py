@@ -36,11 +36,16 @@ def independent_factors(solver: Solver, value: Expr, world: World) -> Expr:
         own = _ingredients(factor, world)
         linked = [group for group in groups if group[0] & own]
         groups = [group for group in groups if group not in linked]
-        groups.append((own.union(*(ingredients for ingredients, _ in linked)), [*(f for _, fs in linked for f in fs), factor]))
+        groups.append(
+            (own.union(*(ingredients for ingredients, _ in linked)), [*(f for _, fs in linked for f in fs), factor])
+        )
     if sum(bool(ingredients) for ingredients, _ in groups) < 2:
         raise NotMine
     solver.note("The factors are independent, so the mean of their product is the product of their means.")
-    parts = [Where(AllOf(*filter(is_condition, fs)), sympy.Mul(*(f for f in fs if not is_condition(f))), 0) for _, fs in groups]
+    parts = [
+        Where(AllOf(*filter(is_condition, fs)), sympy.Mul(*(f for f in fs if not is_condition(f))), 0)
+        for _, fs in groups
+    ]
     means = [solver.part(part, world) for part in parts]
     if any(mean.is_infinite for mean in means) and not all(mean.is_extended_positive for mean in means):
         raise Declined("one of its factors has an infinite mean")
@@ -52,7 +57,10 @@ def linearity(solver: Solver, value: Expr, world: World) -> Expr:
         solver.note("Take the complement.")
         return 1 - solver.part(value.args[0], world)
     condition, inner = value.args[:2] if isinstance(value, Where) and value.args[2] == 0 else (S.One, value)
-    terms = [term.as_independent(*find(Observation | Draw, term, skip=Observation | Draw), as_Add=False) for term in sympy.Add.make_args(_multiplied_out(inner))]
+    terms = [
+        term.as_independent(*find(Observation | Draw, term, skip=Observation | Draw), as_Add=False)
+        for term in sympy.Add.make_args(_multiplied_out(inner))
+    ]
     if (len(terms) == 1 and terms[0][0] == 1) or len(terms) > 4 * _MOST_CASES or not contains(value, Observation):
         raise NotMine
     solver.note("The mean of a sum is the sum of the means.")
@@ -69,16 +77,32 @@ def linearity(solver: Solver, value: Expr, world: World) -> Expr:
 
 def _multiplied_out(formula: Expr) -> Expr:
     hidden = {node: sympy.Dummy() for node in find(sympy.Function, formula, skip=sympy.Function)}
-    return sympy.expand(formula.xreplace(hidden), power_exp=False, power_base=False, log=False).xreplace({b: a for a, b in hidden.items()})
+    return sympy.expand(formula.xreplace(hidden), power_exp=False, power_base=False, log=False).xreplace(
+        {b: a for a, b in hidden.items()}
+    )
 
 
 def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
     """A start, a parameter or a time that is drawn once: solve for each value of it, and then average."""
     inside = [*find(Observation, value, skip=Observation), *(f for source in world.sources for f in source.formulas)]
     draws = [draw for draw in find(Draw, *inside, skip=Draw) if not draw.is_fresh]
-    draws += [inner for draw in find(Draw, *inside) if draw.is_fresh for inner in find(Draw, *draw.parameters) if not inner.is_fresh]
+    draws += [
+        inner
+        for draw in find(Draw, *inside)
+        if draw.is_fresh
+        for inner in find(Draw, *draw.parameters)
+        if not inner.is_fresh
+    ]
     times = [seen.args[1] for seen in find(At, value) if contains(seen.args[1], Observation)]
-    foreign = [time for time in times if all(_ingredients(time, world).isdisjoint(_ingredients(seen.args[0], world)) for seen in find(At, value) if seen.args[1] == time)]
+    foreign = [
+        time
+        for time in times
+        if all(
+            _ingredients(time, world).isdisjoint(_ingredients(seen.args[0], world))
+            for seen in find(At, value)
+            if seen.args[1] == time
+        )
+    ]
     if not draws and not foreign:
         raise NotMine
     chosen = draws[0] if draws else foreign[0]
@@ -91,15 +115,33 @@ def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
 
     if draws and chosen.finite_values(_MOST_CASES) and not any(contains(part, Draw) for part in chosen.parameters):
         solver.note("Condition on the value of {}.", chosen)
-        return sympy.Add(*(weighted(weight, fixed_at(solver, level)) for weight, (level,) in outcomes([chosen], _MOST_CASES, lambda d: True)))
+        return sympy.Add(
+            *(
+                weighted(weight, fixed_at(solver, level))
+                for weight, (level,) in outcomes([chosen], _MOST_CASES, lambda d: True)
+            )
+        )
     others = [one for one in find(Observation, value, skip=Observation) if not mentions(one, [chosen])]
     if not draws and any(_ingredients(one, world) & _ingredients(chosen, world) for one in others):
         raise NotMine
-    is_whole = chosen.is_lattice if draws else not world.behind(*(s.args[0] for s in find(At, value) if s.args[1] == chosen)).is_continuous
+    is_whole = (
+        chosen.is_lattice
+        if draws
+        else not world.behind(*(s.args[0] for s in find(At, value) if s.args[1] == chosen)).is_continuous
+    )
     low, high = chosen.support() if draws else (S.Zero, S.Infinity)
-    level = sympy.Dummy("k", real=True, integer=is_whole or None, **{"nonnegative" if is_whole else "positive": low.is_nonnegative or None})
+    level = sympy.Dummy(
+        "k",
+        real=True,
+        integer=is_whole or None,
+        **{"nonnegative" if is_whole else "positive": low.is_nonnegative or None},
+    )
     solver.note("Condition on {}, and call its value {}.", chosen, level)
-    bounds = [AtMost(*pair) for pair in ((low, level), (level, high)) if not any(end.is_infinite or is_random(end) for end in pair)]
+    bounds = [
+        AtMost(*pair)
+        for pair in ((low, level), (level, high))
+        if not any(end.is_infinite or is_random(end) for end in pair)
+    ]
     inner = solver.given(*bounds).by_cases([level], lambda solver: fixed_at(solver, level))
     special = [formula for formula in solver.generic if formula.has(level)]
     for formula in special:
@@ -114,7 +156,9 @@ def after_one_step(solver: Solver, value: Expr, world: World) -> Expr:
     seen = find(Observation, value)
     if not any(isinstance(one, First) and one.args[1] == 1 for one in seen) or contains(value, Monitor | InTheLimit):
         raise NotMine
-    if not all(isinstance(source.dynamics, Stepping) for source in world.sources) or TIME in find(State, value, *world.formulas):
+    if not all(isinstance(source.dynamics, Stepping) for source in world.sources) or TIME in find(
+        State, value, *world.formulas
+    ):
         raise NotMine
 
     def earlier(time: Expr) -> Expr:
@@ -134,7 +178,9 @@ def after_one_step(solver: Solver, value: Expr, world: World) -> Expr:
 
     later = world
     for source in world.sources:
-        moved = substitute(sympy.Tuple(*source.dynamics.formulas), dict(zip(source.coordinates, source.start or (), strict=True)))
+        moved = substitute(
+            sympy.Tuple(*source.dynamics.formulas), dict(zip(source.coordinates, source.start or (), strict=True))
+        )
         later = later.replacing(attrs.evolve(source, start=redraw(moved, lambda draw: draw.is_fresh, Once).args))
     solver.note("Condition on the first step. From there the same rule applies, and the clock is one step behind.")
     return solver.mean(rewrite(value, rule), later)

@@ -79,7 +79,9 @@ class Mover:
             raise Declined("a draw in it is continuous, so its states cannot be listed")
         if isinstance(draw, lattice.Choice):
             weights = list(map(self.compile, draw.parameters))
-            return lambda values: [(k, w) for k, weight in enumerate(weights) if (w := element(self.plain(weight(values))))]
+            return lambda values: [
+                (k, w) for k, weight in enumerate(weights) if (w := element(self.plain(weight(values))))
+            ]
         point = sympy.Dummy(integer=True)
         density = ExactCompiler({**self.compile.positions, point: -1})(draw.density(point))
         ends, certain = list(map(self.compile, draw.support())), self.compile(draw.certain_value())
@@ -198,6 +200,8 @@ def _whole(value: Value) -> int:
 
 
 def _cost_of(state: Key) -> float:
-    if any(type(value) in RATIONAL and max(abs(value.numerator), value.denominator) > _LARGEST_STATE for value in state):
+    if any(
+        type(value) in RATIONAL and max(abs(value.numerator), value.denominator) > _LARGEST_STATE for value in state
+    ):
         raise Declined(TOO_MANY)
     return sum(_SYMBOLIC_COST if isinstance(value, Expr) and value is not sympy.nan else 3 for value in state)

@@ -61,7 +61,10 @@ def static(solver: Solver, value: Expr, world: World) -> Expr:
 def _validate(solver: Solver, value: Expr) -> None:
     """A parameter that is itself random must be valid with probability 1."""
     for requirement in draw_requirements([value]):
-        if contains(requirement.holds, Draw) and solver.facts.decide(solver.facts.simplify(requirement.holds)) is not True:
+        if (
+            contains(requirement.holds, Draw)
+            and solver.facts.decide(solver.facts.simplify(requirement.holds)) is not True
+        ):
             chance = Integrator(solver)(requirement.holds, lambda draw: True)
             if chance.is_number and chance != 1:
                 raise requirement.error(requirement.value, ", which can break that")
@@ -107,13 +110,24 @@ class Integrator(Averager):
         if draw.is_lattice and (listed := self.by_residues(formula, draw)) is not None:
             return listed
         x = sympy.Dummy("x", real=True, integer=draw.is_lattice or None, nonnegative=low.is_nonnegative or None)
-        inside = [(AtMost if draw.is_lattice else Less)(*pair) for pair in ((low, x), (x, high)) if not any(end.is_infinite for end in pair)]
+        inside = [
+            (AtMost if draw.is_lattice else Less)(*pair)
+            for pair in ((low, x), (x, high))
+            if not any(end.is_infinite for end in pair)
+        ]
         facts = self.solver.facts.adding(*inside)
         general = substitute(formula, {draw: x})
         if not draw.is_lattice:
             if (spike := self.at_spike(general, draw, x)) is not None:
                 return spike
-            general = substitute(general, {test: FALSE if isinstance(test, Equal) else S.One for test in find(Equal | Unequal, general) if self.is_smooth(test.gap, x)})
+            general = substitute(
+                general,
+                {
+                    test: FALSE if isinstance(test, Equal) else S.One
+                    for test in find(Equal | Unequal, general)
+                    if self.is_smooth(test.gap, x)
+                },
+            )
         try:
             return sympy.Add(*(self.piece(tests, smooth, draw, x) for tests, smooth in pieces(general, x, facts)))
         except Declined:
@@ -139,7 +153,9 @@ class Integrator(Averager):
         for tests, holds in pieces(roots, x, self.solver.facts):
             root = next(test.args[test.args[0] == x] for test in tests if isinstance(test, Equal))
             height = substitute(substitute(formula, {spike: S.One}) / sympy.Abs(gap.diff(x)), {x: root})
-            total.append(_times(substitute(AllOf(*tests[:-1]), {x: root}) * holds, height * draw.density_anywhere(root)))
+            total.append(
+                _times(substitute(AllOf(*tests[:-1]), {x: root}) * holds, height * draw.density_anywhere(root))
+            )
         return sympy.Add(*total)
 
     def piece(self, tests: tuple[Expr, ...], smooth: Expr, draw: Draw, x: Expr) -> Expr:
@@ -165,7 +181,9 @@ class Integrator(Averager):
         if not draw.is_lattice:
             return Where(is_there, definite_integral(self.solver, smooth * draw.density(x), x, low, high), 0)
         if low in holes:  # the formula may have no value there, as 1/x has none at 0
-            return self.piece((*(t for t in tests if not (isinstance(t, Unequal) and low in t.args)), Less(low, x)), smooth, draw, x)
+            return self.piece(
+                (*(t for t in tests if not (isinstance(t, Unequal) and low in t.args)), Less(low, x)), smooth, draw, x
+            )
         total = Where(is_there, self.between(smooth, draw, x, low, high), 0)
         for k, hole in enumerate(holes):
             counted = AllOf(AtMost(low, hole), AtMost(hole, high), *(Unequal(hole, other) for other in holes[:k]))
@@ -174,13 +192,17 @@ class Integrator(Averager):
 
     def between(self, smooth: Expr, draw: Draw, x: Expr, low: Expr, high: Expr) -> Expr:
         least, most = draw.support()
-        if (high - low).is_Integer and (high - low < 30 or (low.is_Integer and exponential_terms(draw.density(x), x) is None)):
+        if (high - low).is_Integer and (
+            high - low < 30 or (low.is_Integer and exponential_terms(draw.density(x), x) is None)
+        ):
             if low.is_Integer:
                 return self.listed(smooth, draw, x, int(low), int(high))
             return sympy.Add(*(substitute(smooth * draw.density(x), {x: low + k}) for k in range(int(high - low) + 1)))
         if exponential_terms(draw.density(x), x) is None:
             if high == most and low.is_Integer and least.is_Integer and exponential_terms(smooth, x) is not None:
-                return self.over(substitute(smooth, {x: draw}), draw) - self.listed(smooth, draw, x, int(least), int(low) - 1)
+                return self.over(substitute(smooth, {x: draw}), draw) - self.listed(
+                    smooth, draw, x, int(least), int(low) - 1
+                )
             if not low.is_Integer or high != most:
                 raise Declined("a sum in it has no closed form")
         return definite_sum(self.solver, smooth * draw.density(x), x, low, high)
@@ -206,7 +228,11 @@ class Integrator(Averager):
         low, _ = draw.support()
         tests = [test for test in find(Comparison, formula) if mentions(test, [draw])]
         lines = [linear_parts(test.gap, find(Draw, test, skip=Draw)) for test in tests]
-        if not tests or not low.is_Integer or not all(line and line[1].is_Rational and line[0].get(draw, draw).is_Rational for line in lines):
+        if (
+            not tests
+            or not low.is_Integer
+            or not all(line and line[1].is_Rational and line[0].get(draw, draw).is_Rational for line in lines)
+        ):
             return None
         last = max(int(abs(line[1] / line[0][draw])) for line in lines if line)
         tail = self.solver.facts.adding(Less(last, draw)).simplify(formula)

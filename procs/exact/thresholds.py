@@ -9,7 +9,21 @@ from sympy import Expr, S
 
 from procs.errors import Declined
 from procs.exact.facts import Facts
-from procs.formulas.nodes import FALSE, TRUE, AllOf, AnyOf, AtMost, Comparison, Equal, Less, Not, Select, Unequal, Where, opposite
+from procs.formulas.nodes import (
+    FALSE,
+    TRUE,
+    AllOf,
+    AnyOf,
+    AtMost,
+    Comparison,
+    Equal,
+    Less,
+    Not,
+    Select,
+    Unequal,
+    Where,
+    opposite,
+)
 from procs.formulas.trees import find, linear_parts, mentions, rewrite, spell_out, split_product, split_sum, substitute
 from procs.laws.averaging import exponential_terms
 
@@ -51,19 +65,36 @@ def _solved(side: Expr, relation: type[Comparison], level: Expr, below: bool, x:
             result = Where((Less if sign else AtMost)(scale, 0), cases[sign], result)
         return result
     if side.is_Mul and all(factor.as_base_exp()[1].has(x) for factor in side.args):
-        side = sympy.exp(sympy.Add(*(sympy.log(f.as_base_exp()[0]) * f.as_base_exp()[1] for f in side.args)), evaluate=False)
+        side = sympy.exp(
+            sympy.Add(*(sympy.log(f.as_base_exp()[0]) * f.as_base_exp()[1] for f in side.args)), evaluate=False
+        )
     base, exponent = side.as_base_exp()
     if isinstance(side, sympy.log):
         return again(side.args[0], sympy.exp(level))
     if exponent != 1 and not mentions(base, [x]) and facts.signs(base) == {1}:
-        return above_zero(again(exponent * sympy.log(base), sympy.log(level)) if facts.signs(level) - {0, -1} else FALSE)
-    if exponent != 1 and not mentions(exponent, [x]) and -1 not in facts.signs(base) and len(facts.signs(exponent)) == 1:
-        solution = again(base, level ** (1 / exponent), facts.signs(exponent) == {1}) if 1 in facts.signs(level) else FALSE
-        return facts.simplify(Where(Equal(level, 0), again(base, S.Zero), above_zero(solution))) if exponent.is_positive else above_zero(solution)
+        return above_zero(
+            again(exponent * sympy.log(base), sympy.log(level)) if facts.signs(level) - {0, -1} else FALSE
+        )
+    if (
+        exponent != 1
+        and not mentions(exponent, [x])
+        and -1 not in facts.signs(base)
+        and len(facts.signs(exponent)) == 1
+    ):
+        solution = (
+            again(base, level ** (1 / exponent), facts.signs(exponent) == {1}) if 1 in facts.signs(level) else FALSE
+        )
+        return (
+            facts.simplify(Where(Equal(level, 0), again(base, S.Zero), above_zero(solution)))
+            if exponent.is_positive
+            else above_zero(solution)
+        )
     if isinstance(side, sympy.floor | sympy.ceiling):
         inner = side.args[0] if isinstance(side, sympy.floor) else -side.args[0]
         bound, below = (level, below) if isinstance(side, sympy.floor) else (-level, not below)
-        reaches, passes = (isolated(AtMost(edge, inner), x, facts) for edge in (sympy.ceiling(bound), sympy.floor(bound) + 1))
+        reaches, passes = (
+            isolated(AtMost(edge, inner), x, facts) for edge in (sympy.ceiling(bound), sympy.floor(bound) + 1)
+        )
         if relation is Equal:
             return AllOf(reaches, Not(passes))
         return (Not(reaches) if below else passes) if relation is Less else (Not(passes) if below else reaches)
@@ -97,7 +128,9 @@ def pieces(formula: Expr, x: Expr, facts: Facts) -> list[tuple[tuple[Expr, ...],
 
 
 def _cases(formula: Expr, x: Expr, tests: tuple[Expr, ...], facts: Facts) -> Iterator[tuple[tuple[Expr, ...], Expr]]:
-    formula = rewrite(formula, lambda node: _unrolled(node) if isinstance(node, Select) and mentions(node.args[0], [x]) else None)
+    formula = rewrite(
+        formula, lambda node: _unrolled(node) if isinstance(node, Select) and mentions(node.args[0], [x]) else None
+    )
     open_tests = [test for test in find(Comparison, formula) if mentions(test, [x])]
     innermost = [test for test in open_tests if not any(mentions(inner, [x]) for inner in find(Comparison, *test.args))]
     if not innermost:
@@ -105,7 +138,9 @@ def _cases(formula: Expr, x: Expr, tests: tuple[Expr, ...], facts: Facts) -> Ite
             yield tests, formula
         return
     test = min(innermost, key=lambda one: not isinstance(one, Equal))
-    if isinstance(test, Unequal) or not any(side == x and not mentions(other, [x]) for side, other in (test.args, test.args[::-1])):
+    if isinstance(test, Unequal) or not any(
+        side == x and not mentions(other, [x]) for side, other in (test.args, test.args[::-1])
+    ):
         solved = spell_out(isolated(test, x, facts), lambda node: False)
         yield from _cases(substitute(formula, {test: solved}), x, tests, facts)
         return

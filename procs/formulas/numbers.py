@@ -61,7 +61,7 @@ def _from_sympy(formula: sympy.Basic) -> Expr:
     def rule(node: sympy.Basic) -> Expr | None:
         if isinstance(node, nodes.Node):
             return node
-        if node is S.NaN:
+        if node is S.NaN and node is formula:  # inside a formula, it marks a branch that has no value
             raise ModelError(_NOT_A_NUMBER)
         if node.is_Float:
             return number(float(node))
@@ -70,7 +70,7 @@ def _from_sympy(formula: sympy.Basic) -> Expr:
         if isinstance(node, sympy.Piecewise):
             result = S.NaN
             for value, condition in reversed(node.args):
-                result = nodes.Where(_from_sympy(condition), _from_sympy(value), result)
+                result = nodes.Where(_from_sympy(condition), value if value is S.NaN else _from_sympy(value), result)
             return result
         if isinstance(node, sympy.Gt | sympy.Ge):
             return _from_sympy(node.reversed)

@@ -13,7 +13,7 @@ from sympy.printing.str import StrPrinter
 LONGEST_SHOWN = 40  # digits; a longer number is shown as a decimal
 
 
-class _FullPrinter(StrPrinter):
+class FullPrinter(StrPrinter):
     """sympy's own text, but with no limit on digits, and with e spelled so that it is not a parameter's name."""
 
     def _print_Integer(self, value: Expr) -> str:
@@ -27,7 +27,7 @@ class _FullPrinter(StrPrinter):
 
 
 def full_text(formula: Any) -> str:
-    return _FullPrinter().doprint(formula)
+    return FullPrinter().doprint(formula)
 
 
 def is_long(formula: Any) -> bool:
@@ -45,6 +45,8 @@ def brief(value: object) -> str:
     """A value as a user would have typed it: 0.49 and 1/3, not 49/100 and 0.333…."""
     if isinstance(value, float):
         return "not a number" if math.isnan(value) else f"{value:.12g}".replace("inf", "oo")
+    if isinstance(value, tuple):
+        return f"({', '.join(map(brief, value))})"
     if not isinstance(value, sympy.Basic):
         return str(value)
     if value is sympy.nan or value is sympy.zoo:

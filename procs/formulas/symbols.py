@@ -40,9 +40,6 @@ class Internal(sympy.Symbol):
     def _sympystr(self, printer: Any) -> str:
         return self.label
 
-    def _latex(self, printer: Any) -> str:
-        return printer._print(sympy.Symbol(self.label))
-
 
 class State(Internal):
     """A quantity that changes along a path: a coordinate, a monitor, or the time."""

@@ -212,7 +212,11 @@ def draws_random_numbers(function: Any) -> bool:
 def _lifted(real: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
     def function(*arguments: Any, **keywords: Any) -> Any:
         flat = [one for argument in arguments for one in (argument if is_list(argument) else [argument])]
-        return traced(*arguments, **keywords) if any(isinstance(one, Operand) for one in flat) else real(*arguments, **keywords)
+        return (
+            traced(*arguments, **keywords)
+            if any(isinstance(one, Operand) for one in flat)
+            else real(*arguments, **keywords)
+        )
 
     return function
 
@@ -236,7 +240,9 @@ def _with_stand_ins(value: Any, open_functions: frozenset[Any]) -> Any:
         return value
     inner = functools.partial(_with_stand_ins, open_functions=open_functions | {value})
     used = {name: inner(value.__globals__[name]) for name in _code_names(value.__code__) if name in value.__globals__}
-    cells = tuple(c if c == types.CellType() else types.CellType(inner(c.cell_contents)) for c in value.__closure__ or ())
+    cells = tuple(
+        c if c == types.CellType() else types.CellType(inner(c.cell_contents)) for c in value.__closure__ or ()
+    )
     double = types.FunctionType(value.__code__, _BUILTINS | value.__globals__ | used, None, value.__defaults__, cells)
     double.__kwdefaults__ = value.__kwdefaults__
     return double

@@ -44,7 +44,9 @@ def build(function: Any, *arguments: Expr) -> Expr:
     if function in (sympy.factorial, sympy.gamma, sympy.binomial) and all(a.is_Rational for a in arguments):
         top = abs(int(arguments[0])) + 2
         factors = top if len(arguments) == 1 else min(abs(int(arguments[1])), abs(top - int(arguments[1])))
-        _refuse_digits(min(factors, 10**18) * math.log10(top / max(factors, 1) if arguments[1:] else top), "a factorial")
+        _refuse_digits(
+            min(factors, 10**18) * math.log10(top / max(factors, 1) if arguments[1:] else top), "a factorial"
+        )
     if function is sympy.exp:  # exp(n·log(b)) turns itself into b**n
         for term in sympy.Add.make_args(arguments[0]):
             count, rest = term.as_coeff_Mul()

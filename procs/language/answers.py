@@ -11,7 +11,7 @@ import attrs
 from procs.display.derivations import FORMATS, render
 from procs.display.numbers import exact_and_decimal, with_error
 from procs.errors import ModelError, UsageError, suggestion
-from procs.exact.derivation import Solution
+from procs.exact.engine import Solution
 from procs.formulas.numbers import to_float
 from procs.simulation.estimate import Estimate
 
@@ -61,7 +61,9 @@ class Answer:
             return self.value
         if self.value.free_symbols:
             names = ", ".join(sorted(map(str, self.value.free_symbols)))
-            raise UsageError(f"this answer is a formula in {names}. Give values with subs() before asking for a number.")
+            raise UsageError(
+                f"this answer is a formula in {names}. Give values with subs() before asking for a number."
+            )
         return to_float(self.value)
 
     def __format__(self, specification: str) -> str:

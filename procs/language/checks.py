@@ -76,13 +76,15 @@ class Claim(NamedTuple):
 def is_identically_zero(formula: Expr) -> bool:
     """Judged at two unremarkable points, since a failure to simplify proves nothing."""
     symbols = sorted(formula.free_symbols, key=str)
-    points = ({s: sympy.Rational(31 + 17 * k + 7 * turn, 211 + 29 * k) for k, s in enumerate(symbols)} for turn in range(2))
+    points = (
+        {s: sympy.Rational(31 + 17 * k + 7 * turn, 211 + 29 * k) for k, s in enumerate(symbols)} for turn in range(2)
+    )
     return all(abs(formula.xreplace(point).evalf(40, maxn=200)) < 1e-30 for point in points)
 
 
 def check(question: Question, claim: Any, options: Options, answer: Answer | None = None) -> Check:
     """`answer` is one that is already known, by any route."""
-    routes._require_values(question, "a check", NoSimulatedAnswer)
+    routes.require_values(question, "a check", NoSimulatedAnswer)
     claimed = None if claim is None else Claim.of(claim)
     if claimed is not None and not claimed.value.is_number:
         raise ModelError(f"the claim {brief(claimed.value)} needs values for its parameters.")
@@ -99,11 +101,20 @@ def check(question: Question, claim: Any, options: Options, answer: Answer | Non
     if reference is None and simulation is None:
         raise NoAnswer(" And ".join(obstacles))
     if claimed and reference and not claimed.matches(reference.value, reference.error):
-        return Check(DISAGREE, f"the claim is {decimal(to_float(claimed.value))}, but the {reference.method} answer is {decimal(float(reference))}", reference, simulation)
+        return Check(
+            DISAGREE,
+            f"the claim is {decimal(to_float(claimed.value))}, but the {reference.method} answer is {decimal(float(reference))}",
+            reference,
+            simulation,
+        )
     if simulation is None:
-        verdict = (AGREE, f"the claim matches the answer, though {obstacles[0]}") if claimed else (INCONCLUSIVE, obstacles[0])
+        verdict = (
+            (AGREE, f"the claim matches the answer, though {obstacles[0]}") if claimed else (INCONCLUSIVE, obstacles[0])
+        )
     elif reference is not None:
-        verdict = _test(question, simulation, float(reference), reference.error, options, f"the {reference.method} answer")
+        verdict = _test(
+            question, simulation, float(reference), reference.error, options, f"the {reference.method} answer"
+        )
     elif claimed is not None:
         verdict = _test(question, simulation, to_float(claimed.value), claimed.slack, options, "the claim")
     else:
@@ -111,7 +122,9 @@ def check(question: Question, claim: Any, options: Options, answer: Answer | Non
     return Check(verdict[0], verdict[1].rstrip("."), reference, simulation)
 
 
-def _test(question: Question, simulation: Answer, value: float, slack: float, options: Options, name: str) -> tuple[str, str]:
+def _test(
+    question: Question, simulation: Answer, value: float, slack: float, options: Options, name: str
+) -> tuple[str, str]:
     estimate = simulation.estimate
     assert estimate is not None
     if math.isinf(value) or math.isinf(estimate.value):
@@ -125,7 +138,10 @@ def _test(question: Question, simulation: Answer, value: float, slack: float, op
         return INCONCLUSIVE, estimate.doubt
     if distance > _SUSPICIOUS:
         if estimate.sampling == 0 and not estimate.counts:
-            return INCONCLUSIVE, "every simulated path gave the same other value; a rare event may make up the difference"
+            return (
+                INCONCLUSIVE,
+                "every simulated path gave the same other value; a rare event may make up the difference",
+            )
         second = routes.simulated(question, attrs.evolve(options, attempt=options.attempt + 1)).estimate
         assert second is not None
         if second.doubt:
@@ -134,10 +150,16 @@ def _test(question: Question, simulation: Answer, value: float, slack: float, op
         if again > _CONFIRMED:
             return DISAGREE, f"two simulations lie {distance:.1f} and {again:.1f} standard errors from {name}"
         if again > 3:
-            return INCONCLUSIVE, f"two simulations lie {distance:.1f} and {again:.1f} standard errors from {name}; use more paths"
+            return (
+                INCONCLUSIVE,
+                f"two simulations lie {distance:.1f} and {again:.1f} standard errors from {name}; use more paths",
+            )
         distance = again
     if estimate.bracket > max(2 * estimate.noise, 0.005 * abs(value)):
-        return INCONCLUSIVE, f"{estimate.unfinished:,} of {estimate.paths:,} paths did not finish, so the simulation gives only a range"
+        return (
+            INCONCLUSIVE,
+            f"{estimate.unfinished:,} of {estimate.paths:,} paths did not finish, so the simulation gives only a range",
+        )
     if estimate.counts and 0 < min(value, 1 - value) * estimate.counts[1] < _FEWEST_HITS and value < 0.5:
         return INCONCLUSIVE, f"the event is too rare: {estimate.counts[0]} of {estimate.counts[1]:,} paths hit it"
     return AGREE, f"the simulation lies {distance:.1f} standard errors from {name}"

@@ -5,19 +5,31 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
 import sympy
 from sympy import Expr
 
 from procs.errors import ModelError
 from procs.formulas.nodes import Point, Select
+from procs.formulas.numbers import number, to_float
 from procs.formulas.operations import is_list
 from procs.formulas.requirements import Requirement, checked, not_negative
-from procs.formulas.trees import contains
-from procs.language.expressions import VOCABULARY, Expression, constant, expression, resolved
+from procs.formulas.symbols import Payload
+from procs.formulas.trees import contains, find
+from procs.language.expressions import (
+    VOCABULARY,
+    Expression,
+    constant,
+    coordinates_of,
+    expression,
+    position_of,
+    resolved,
+)
 from procs.language.variables import RandomVariable
 from procs.laws import continuous, lattice
 from procs.laws.draw import Draw, Fresh, independent_copy
 from procs.laws.guards import draw_requirements
+from procs.laws.table import TransitionTable
 from procs.model.dynamics import World
 from procs.model.monitors import Observation, is_random
 
@@ -122,7 +134,9 @@ class Normal(Distribution):
             if sd is not None:
                 raise ModelError("give Normal either sd or variance=, not both.")
             spread = constant("Normal's variance", variance)
-            sd = Expression(sympy.sqrt(spread.formula), required(spread.world, not_negative("Normal's variance", spread.formula)))
+            sd = Expression(
+                sympy.sqrt(spread.formula), required(spread.world, not_negative("Normal's variance", spread.formula))
+            )
         self._draw(mean=mean, sd=1 if sd is None else sd)
 
 
@@ -135,10 +149,58 @@ class Categorical(Distribution):
         values = list(probabilities)
         labels = None
         if any(isinstance(value, str) for value in values):
-            labels = tuple(str(value) if isinstance(value, str) else constant("a value", value).formula for value in values)
+            labels = tuple(
+                str(value) if isinstance(value, str) else constant("a value", value).formula for value in values
+            )
             values = list(range(len(values)))
         law = mixture(list(zip(values, probabilities.values(), strict=True)))
         self._become(law.formula, [law], labels, law.fields)
+
+
+class Tabulated(RandomVariable):
+    """A law on the states of a chain, such as its stationary law. It stays an array, however many states there are."""
+
+    @classmethod
+    def of(cls, table: TransitionTable, world: World, fields: tuple[str, ...]) -> Tabulated:
+        """`table` has one row."""
+        values = table.values_at(lattice.Row.once(Payload(table), 0))
+        return cls._bare(
+            Point(*values) if len(values) > 1 else values[0], World((), world.requirements), table.labels, fields
+        )
+
+    def pmf(self, value: Any) -> Any:
+        rows = find(lattice.Row, self.formula)
+        position = (
+            None
+            if not rows or (is_list(value) and not self.fields)
+            else state_position(rows[0].table, value, self.fields)
+        )
+        if position is None:
+            return super().pmf(value)
+        table = rows[0].table
+        entry = np.searchsorted(table.columns, position)
+        if entry == len(table.columns) or table.columns[entry] != position:
+            return sympy.S.Zero if table.weights.dtype == object else 0.0
+        return number(table.weights[entry]) if table.weights.dtype == object else float(table.weights[entry])
+
+
+def state_position(table: TransitionTable, state: Any, fields: tuple[str, ...]) -> int | None:
+    """None if it is no state of the table. An unknown label is an error."""
+    if table.labels is not None:
+        return position_of(state, table.labels)
+    state = coordinates_of(resolved(state), fields)
+    point = tuple(constant("a state", part).formula for part in (state if is_list(state) else [state]))
+    if not all(part.is_number for part in point):
+        return None
+    if table.states is None:
+        return int(point[0]) if point[0].is_Integer and 0 <= point[0] < table.size else None
+    if isinstance(table.states, tuple):
+        wanted = point if len(point) > 1 else point[0]
+        return table.states.index(wanted) if wanted in table.states else None
+    matches = np.flatnonzero(
+        np.isclose(table.states, [to_float(part) for part in point], rtol=1e-12, atol=0).all(axis=1)
+    )
+    return int(matches[0]) if len(matches) else None
 
 
 def required(world: World, *requirements: Requirement) -> World:
@@ -146,12 +208,16 @@ def required(world: World, *requirements: Requirement) -> World:
     return world.requiring(one for one in requirements if not is_random(one.holds))
 
 
-def with_rest(weights: Sequence[Any], local: Mapping[str, Any] | None = None) -> list[Expression]:
+def is_rest(weight: Any) -> bool:
+    return isinstance(weight, str) and weight.strip().lower() == "rest"
+
+
+def with_rest(weights: Sequence[Any]) -> list[Expression]:
     """Probabilities, of which one may be "rest"."""
-    rests = [k for k, weight in enumerate(weights) if isinstance(weight, str) and weight.strip().lower() == "rest"]
+    rests = [k for k, weight in enumerate(weights) if is_rest(weight)]
     if len(rests) > 1:
         raise ModelError('only one probability can be "rest".')
-    parts = [constant(f"probability number {k + 1}", 0 if k in rests else weight, local) for k, weight in enumerate(weights)]
+    parts = [constant(f"probability number {k + 1}", 0 if k in rests else weight) for k, weight in enumerate(weights)]
     for k in rests:
         parts[k] = Expression(1 - sympy.Add(*(part.formula for part in parts)))
     return parts
@@ -167,11 +233,16 @@ def mixture(pairs: Any) -> RandomVariable:
     """The variable that takes each value with its probability. The values may be points, or variables themselves."""
     listed, weights = pairs_in("a law", pairs, "value, probability")
     chances = with_rest(weights)
-    values = [[constant("a value", part) for part in (value if is_list(value) else [value])] for value in map(resolved, listed)]
+    values = [
+        [constant("a value", part) for part in (value if is_list(value) else [value])]
+        for value in map(resolved, listed)
+    ]
     if len(set(map(len, values))) > 1:
         raise ModelError("the values of a law must all have the same number of coordinates.")
     choice = lattice.Choice.once(*(chance.formula for chance in chances))
-    world = required(World.join(part.world for part in (*chances, *(p for value in values for p in value))), *choice.requirements())
+    world = required(
+        World.join(part.world for part in (*chances, *(p for value in values for p in value))), *choice.requirements()
+    )
     columns = [Select(choice, *(part.formula for part in column)) for column in zip(*values, strict=True)]
     if len(columns) == 1:
         return RandomVariable._of(columns[0], world)

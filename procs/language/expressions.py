@@ -66,7 +66,9 @@ class Expression(Operand):
     _members: ClassVar[tuple[str, ...]] = ("subs",)  # what a formula may reach with a dot
 
     @classmethod
-    def _of(cls, formula: Expr, world: World, labels: tuple[Any, ...] | None = None, fields: tuple[str, ...] = ()) -> Any:
+    def _of(
+        cls, formula: Expr, world: World, labels: tuple[Any, ...] | None = None, fields: tuple[str, ...] = ()
+    ) -> Any:
         """The plain member of this family that has the formula."""
         return cls._bare(formula, world, labels, fields)
 
@@ -93,7 +95,9 @@ class Expression(Operand):
         raise UsageError(f"{self._noun} cannot be looped over. For values, use sample(); for membership, isin().")
 
     def __float__(self) -> float:
-        raise UsageError(f"{self._noun} is not a number. Use procs's own functions, such as procs.exp, or ask for E(...).")
+        raise UsageError(
+            f"{self._noun} is not a number. Use procs's own functions, such as procs.exp, or ask for E(...)."
+        )
 
     def __getattr__(self, name: str) -> Any:
         fields = self.__dict__.get("fields", ())
@@ -128,7 +132,9 @@ class Expression(Operand):
         formula = change(self.formula)
         checked(draw_requirements([formula, *world.formulas]))
         if contains(formula, type(S.ComplexInfinity)):
-            raise ModelError(f"with {', '.join(f'{n} = {brief(v.formula)}' for n, v in given.items())} there is a division by 0.")
+            raise ModelError(
+                f"with {', '.join(f'{n} = {brief(v.formula)}' for n, v in given.items())} there is a division by 0."
+            )
         return self._bare(formula, world, self.labels, self.fields)
 
     def _combine(self, operation: Operation, operands: Sequence[Any]) -> Any:
@@ -166,7 +172,9 @@ class Expression(Operand):
         if operation in (Equal, Unequal):
             return self._of((AllOf if operation is Equal else AnyOf)(*(part.formula for part in parts)), world)
         if any(isinstance(part.formula, Condition) for part in parts):
-            raise ModelError(f"this state has several coordinates. Use one of them: {', '.join(f'.{f}' for f in state.fields)}.")
+            raise ModelError(
+                f"this state has several coordinates. Use one of them: {', '.join(f'.{f}' for f in state.fields)}."
+            )
         return self._of(Point(*(part.formula for part in parts)), world, None, state.fields)
 
 

@@ -42,12 +42,18 @@ class Paths:
         return len(self.final)
 
     def __repr__(self) -> str:
-        extent = f"{sum(map(len, self.times)):,} records in all" if isinstance(self.times, list) else f"{len(self.times):,} times"
+        extent = (
+            f"{sum(map(len, self.times)):,} records in all"
+            if isinstance(self.times, list)
+            else f"{len(self.times):,} times"
+        )
         return f"<Paths: {len(self):,} × {extent}, seed {self.seed}>"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if isinstance(self.values, list):
-            raise ModelError("these paths have different numbers of events. Sample with times= or dt= to get one array.")
+            raise ModelError(
+                "these paths have different numbers of events. Sample with times= or dt= to get one array."
+            )
         return np.array(self.values, dtype=dtype, copy=copy)
 
     def path(self, number: int) -> tuple[np.ndarray, np.ndarray]:
@@ -73,7 +79,9 @@ def _shaped(subject: Expression, values: np.ndarray) -> np.ndarray:
         return np.moveaxis(values, 0, -1)
     if subject.labels is None:
         return values[0]
-    names = np.array([*(label if isinstance(label, str) else to_float(label) for label in subject.labels), None], object)
+    names = np.array(
+        [*(label if isinstance(label, str) else to_float(label) for label in subject.labels), None], object
+    )
     return names[np.nan_to_num(values[0], nan=-1).astype(np.intp)]
 
 
@@ -82,7 +90,12 @@ def _record_times(times: Any, process: Process) -> np.ndarray:
         listed = np.atleast_1d(np.asarray(times, dtype=np.float64))
     except (TypeError, ValueError):
         raise ModelError("times must be a list of numbers.") from None
-    if listed.ndim != 1 or not len(listed) or not np.all(np.isfinite(listed) & (listed >= 0)) or np.any(np.diff(listed) <= 0):
+    if (
+        listed.ndim != 1
+        or not len(listed)
+        or not np.all(np.isfinite(listed) & (listed >= 0))
+        or np.any(np.diff(listed) <= 0)
+    ):
         raise ModelError("times must be a list of finite numbers, from 0 up, each above the one before.")
     if not process.world.is_continuous and np.any(listed % 1):
         raise ModelError("in discrete time, times must be whole numbers of steps.")
@@ -111,18 +124,27 @@ def sample_process(process: Process, until: Any, paths: Any, seed: Any, times: A
             whole("in discrete time, dt", dt).check()
     seed, workers = seed_from(seed), None if workers is None else whole_number("workers", workers)
     shown = components(process.formula)
-    kept = record(Request(shown, process.world, process._own_stop, horizon, times, dt, whole_number("paths", paths), seed, workers))
+    kept = record(
+        Request(
+            shown, process.world, process._own_stop, horizon, times, dt, whole_number("paths", paths), seed, workers
+        )
+    )
     recorded, values = kept.times, _shaped(process, kept.values)
     if kept.offsets is not None:
         recorded, values = np.split(recorded, kept.offsets[1:-1]), np.split(values, kept.offsets[1:-1])  # type: ignore[assignment]
     elif process._begins and recorded[0] == 0:
         recorded, values = recorded[1:], values[:, 1:]
     final = _shaped(process, kept.final)
-    return Paths(recorded, values, final, kept.stop_times, seed, process.fields, process.labels, to_float(horizon), kept.jumps)
+    return Paths(
+        recorded, values, final, kept.stop_times, seed, process.fields, process.labels, to_float(horizon), kept.jumps
+    )
 
 
 def sample_variable(variable: Expression, size: Any, seed: Any) -> np.ndarray:
     from procs.simulation.values import sample_values
 
     _require_values(variable, variable.formula)
-    return _shaped(variable, sample_values(components(variable.formula), variable.world, whole_number("size", size), seed_from(seed)))
+    return _shaped(
+        variable,
+        sample_values(components(variable.formula), variable.world, whole_number("size", size), seed_from(seed)),
+    )

@@ -9,7 +9,20 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import ModelError
-from procs.formulas.nodes import AllOf, AtMost, Equal, Extreme, Less, Not, Point, Where, components, is_condition, is_whole, opposite
+from procs.formulas.nodes import (
+    AllOf,
+    AtMost,
+    Equal,
+    Extreme,
+    Less,
+    Not,
+    Point,
+    Where,
+    components,
+    is_condition,
+    is_whole,
+    opposite,
+)
 from procs.formulas.operations import is_list
 from procs.formulas.printing import brief
 from procs.formulas.requirements import Requirement
@@ -39,15 +52,21 @@ class Process(Valued):
     )
 
     @classmethod
-    def _of(cls, formula: Expr, world: World, labels: tuple[Any, ...] | None = None, fields: tuple[str, ...] = ()) -> Any:
+    def _of(
+        cls, formula: Expr, world: World, labels: tuple[Any, ...] | None = None, fields: tuple[str, ...] = ()
+    ) -> Any:
         if world.is_mixed:
-            raise ModelError("one of these processes moves in discrete time and another in continuous time; they do not mix.")
+            raise ModelError(
+                "one of these processes moves in discrete time and another in continuous time; they do not mix."
+            )
         return Process._bare(formula, world, labels, fields)
 
     def _as_constant(self) -> Expression:
         raise ModelError("a process has a value at each time. Say which, as in X[3] or X[T].")
 
-    def _each(self, change: Callable[[Expr], Expr], world: World | None = None, kind: type[Expression] | None = None) -> Any:
+    def _each(
+        self, change: Callable[[Expr], Expr], world: World | None = None, kind: type[Expression] | None = None
+    ) -> Any:
         """The change applied to each coordinate, with labels and names kept."""
         parts = [change(part) for part in components(self.formula)]
         formula = Point(*parts) if isinstance(self.formula, Point) else parts[0]
@@ -55,7 +74,9 @@ class Process(Valued):
 
     def _numeric(self, method: str) -> Process:
         if self.labels is not None:
-            raise ModelError(f"{method}() needs numbers, and these states are labels. Use map(), or a condition such as X == 'a'.")
+            raise ModelError(
+                f"{method}() needs numbers, and these states are labels. Use map(), or a condition such as X == 'a'."
+            )
         return self
 
     @property

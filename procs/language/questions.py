@@ -29,7 +29,9 @@ class Question(Expression):
     _members = ("exact",)
 
     @classmethod
-    def _of(cls, formula: Expr, world: World, labels: tuple[Any, ...] | None = None, fields: tuple[str, ...] = ()) -> Any:
+    def _of(
+        cls, formula: Expr, world: World, labels: tuple[Any, ...] | None = None, fields: tuple[str, ...] = ()
+    ) -> Any:
         return Question._bare(formula, world)
 
     def __repr__(self) -> str:
@@ -114,5 +116,10 @@ def Corr(one: Any, other: Any, /, given: Any = None) -> Question:
 def Quantile(value: Any, /, level: Any, given: Any = None) -> Question:
     """The least value at which the cdf reaches the level."""
     share = constant("the level", level)
-    inside = Requirement("a quantile's level", share.formula, AllOf(Less(0, share.formula), Less(share.formula, 1)), "lie strictly between 0 and 1")
+    inside = Requirement(
+        "a quantile's level",
+        share.formula,
+        AllOf(Less(0, share.formula), Less(share.formula, 1)),
+        "lie strictly between 0 and 1",
+    )
     return _ask(QuantileOf, "Quantile", [value], given, Expression(share.formula, share.world.requiring([inside])))

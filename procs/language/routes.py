@@ -7,11 +7,10 @@ import secrets
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import sympy
 from sympy import Expr
 
 from procs.errors import ModelError, NoAnswer, NoExactAnswer, NoSimulatedAnswer, suggestion
-from procs.exact.engine import solve as solve_exactly
+from procs.exact import engine
 from procs.formulas.nodes import AllOf, is_condition
 from procs.formulas.numbers import number, to_float
 from procs.formulas.printing import brief
@@ -57,21 +56,25 @@ def assumption(assume: Any) -> Expr:
     return AllOf(*conditions)
 
 
-def exact(question: Question, assume: Any = None, hints: Mapping[str, Expr] | None = None, hurried: bool = False) -> Answer:
+def exact(
+    question: Question, assume: Any = None, hints: Mapping[str, Expr] | None = None, hurried: bool = False
+) -> Answer:
     """`hints` are values of the parameters, which settle their order. `hurried` leaves large jobs to the other routes."""
-    solution = solve_exactly(question._query, assumption(assume), hints or {}, hurried)
+    solution = engine.solve(
+        question._query, engine.Request(assumption(assume), hints or {}, engine.HURRIED if hurried else engine.THOROUGH)
+    )
     return Answer(solution.value, "exact", 0.0, question, solution=solution)
 
 
-def _require_values(question: Question, route: str, error: type[NoAnswer]) -> None:
+def require_values(question: Question, route: str, error: type[NoAnswer]) -> None:
     if names := list(dict.fromkeys(symbol.name for symbol in question._query.parameters)):
         raise error(f"{route} needs a value for {', '.join(names)}. Give one with subs({names[0]}=...).")
 
 
 def numeric(question: Question, after_exact: bool = False) -> Answer:
-    _require_values(question, "a numeric answer", NoAnswer)
+    require_values(question, "a numeric answer", NoAnswer)
     try:
-        solution = solve_exactly(question._query, sympy.S.One, {}, False, allow_floats=True)
+        solution = engine.solve(question._query, engine.Request(allow_floats=True))
     except NoExactAnswer as reason:
         raise NoAnswer(str(reason).replace("no exact answer", "no numeric answer")) from None
     value = to_float(number(solution.value))
@@ -79,7 +82,7 @@ def numeric(question: Question, after_exact: bool = False) -> Answer:
 
 
 def simulated(question: Question, chosen: Options) -> Answer:
-    _require_values(question, "a simulation", NoSimulatedAnswer)
+    require_values(question, "a simulation", NoSimulatedAnswer)
     from procs.simulation.estimation import estimate
 
     result = estimate(question._query, chosen)

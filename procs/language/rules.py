@@ -53,17 +53,22 @@ class Rules:
             for name in free_names(value):
                 if name in self.local and names_of(value).defines(name):
                     meaning = "the time" if name == "t" else "the state"
-                    raise ModelError(f"in {str(value)!r}, {name} is {meaning}, but it is also defined elsewhere. Rename that one.")
+                    raise ModelError(
+                        f"in {str(value)!r}, {name} is {meaning}, but it is also defined elsewhere. Rename that one."
+                    )
         return resolved(value, self.local)
 
     def value(self, name: str, value: Any) -> Expr:
-        """A number or a formula, but no callable."""
+        """A number or a formula, but no callable. In a sympy formula, a symbol with a coordinate's name is that coordinate."""
+        given = value
         try:
             value = self.read(value)
         except ModelError as error:
             raise type(error)(f"{name}: {error}") from None
         result = constant(name, value)
         self.worlds.append(result.world)
+        if not isinstance(given, sympy.Basic):
+            return result.formula
         return by_name({key: known for key, known in self.local.items() if isinstance(known, Expr)})(result.formula)
 
     def formula(self, name: str, value: Any) -> Expr:
@@ -75,7 +80,10 @@ class Rules:
         """A formula, a list, a dict of the coordinates that change, or a callable that gives one of those."""
         if is_function(value):
             return self.called(name, value, lambda result: self.next_state(name, result), len(self.state))
-        value = self.read(value)
+        try:
+            value = self.read(value)
+        except ModelError as error:
+            raise type(error)(f"{name}: {error}") from None
         if isinstance(value, Mapping):
             for key in value:
                 if key not in self.state:
@@ -88,14 +96,18 @@ class Rules:
             raise ModelError(f"{name} must give {', '.join(self.state)}. Write a dict of the coordinates that change.")
         return tuple(self.formula(name, one) for one in values)
 
-    def called(self, name: str, function: Any, formulas: Callable[[Any], tuple[Expr, ...]], count: int) -> tuple[Expr, ...]:
+    def called(
+        self, name: str, function: Any, formulas: Callable[[Any], tuple[Expr, ...]], count: int
+    ) -> tuple[Expr, ...]:
         """The `count` formulas that a callable's result stands for."""
         call = Invocation(name, function, self)
         try:
             branches = [(tests, formulas(result)) for tests, result in tracing.trace(function, call.arguments, call.of)]
             merged = tuple(tracing.merge([(tests, results[k]) for tests, results in branches]) for k in range(count))
             for k, formula in enumerate(merged):
-                tracing.verify(formula, call.arguments, lambda *point, k=k: call.coordinate(call(*point), point, k, count))
+                tracing.verify(
+                    formula, call.arguments, lambda *point, k=k: call.coordinate(call(*point), point, k, count)
+                )
             return merged
         except tracing.Untraceable as reason:
             return call.opaque(str(reason), count)
@@ -115,10 +127,14 @@ class Invocation:
             wanted = [one.name for one in listed if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD]
         except ValueError:  # a built-in function that does not tell
             wanted = ["state"]
+        if len(wanted) == 1 and not self.keys:  # there is only the time
+            wanted = ["t"]
         self.takes_whole_state = len(wanted) == 1 and wanted[0] not in rules.local
         unknown = [one for one in wanted if one not in rules.local]
         if unknown and not self.takes_whole_state:
-            raise ModelError(f"{name} has an argument {unknown[0]!r}, but its arguments must be among: {', '.join(rules.local)}.")
+            raise ModelError(
+                f"{name} has an argument {unknown[0]!r}, but its arguments must be among: {', '.join(rules.local)}."
+            )
         self.wanted = wanted
         self.names = [*self.keys, *(one for one in wanted if one in rules.local and one not in self.keys)]
         self.arguments = [constant(name, rules.local[one]).formula for one in self.names]

@@ -61,8 +61,7 @@ def read_start(start: Any, owner: type[Expression]) -> Start:
 
 def start_in_table(start: Any, table: TransitionTable) -> Start:
     """The position of the first state of a matrix."""
-    states = table.states or range(table.size)
-    is_labelled = any(isinstance(state, str) for state in table.states or ())
+    states, is_labelled = table.states or range(table.size), table.labels is not None
     if isinstance(start, str) and is_labelled and (start in states or "(" not in start):
         return Start((sympy.Integer(position_of(start, states)),), (), World())
     start = resolved(start)
@@ -112,7 +111,11 @@ def restarted(process: Expression, start: Any) -> Any:
     renamed = {coordinate: State.new(coordinate.label) for coordinate in old.coordinates}
     formulas = old.dynamics.formulas
     copies = redraw(substitute(sympy.Tuple(*formulas), renamed), lambda draw: draw.is_fresh, Fresh).args
-    source = Source(tuple(renamed.values()), new.values, old.dynamics.rewritten(dict(zip(formulas, copies, strict=True)).__getitem__))
+    source = Source(
+        tuple(renamed.values()),
+        new.values,
+        old.dynamics.rewritten(dict(zip(formulas, copies, strict=True)).__getitem__),
+    )
     kept = tuple(one for one in process.world.requirements if not is_random(one.holds))
     world = World.join([World((source,), kept), new.world])
     return process._bare(substitute(process.formula, renamed), world, process.labels, process.fields)

@@ -45,7 +45,9 @@ class RandomVariable(Valued):
     _members = ("pmf", "pdf", "cdf", "quantile", "mean", "variance", "mgf")
 
     @classmethod
-    def _of(cls, formula: Expr, world: World, labels: tuple[Any, ...] | None = None, fields: tuple[str, ...] = ()) -> Any:
+    def _of(
+        cls, formula: Expr, world: World, labels: tuple[Any, ...] | None = None, fields: tuple[str, ...] = ()
+    ) -> Any:
         is_time = contains(formula, First, skip=At) and is_stopping(formula)
         return (StoppingTime if is_time else RandomVariable)._bare(formula, world, labels, fields)
 

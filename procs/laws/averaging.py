@@ -18,7 +18,9 @@ MOST_VALUES = 2000
 Outcome = tuple[Expr, tuple[Expr, ...]]  # a probability, and what the formulas then are
 
 
-def outcomes(formulas: Sequence[Expr], most: int, chosen: Callable[[Draw], bool] = lambda d: d.is_fresh) -> list[Outcome]:
+def outcomes(
+    formulas: Sequence[Expr], most: int, chosen: Callable[[Draw], bool] = lambda d: d.is_fresh
+) -> list[Outcome]:
     """The formulas in each case of the chosen finite draws. Draws that would make more than `most` cases stay in."""
     for draw, _ in guarded_draws(formulas):
         values = draw.finite_values(most) if chosen(draw) and not isinstance(draw, Row) else None

@@ -103,10 +103,6 @@ class Draw(Node):
     def _sympystr(self, printer: Any) -> str:
         return f"{type(self).__name__}({printer.stringify(self.parameters, ', ')})"
 
-    def _latex(self, printer: Any, exp: str | None = None) -> str:
-        text = rf"\mathrm{{{type(self).__name__}}}\left({', '.join(map(printer._print, self.parameters))}\right)"
-        return text if exp is None else f"{text}^{{{exp}}}"
-
 
 def redraw(formula: Expr, chosen: Callable[[Draw], bool], kind: type[Internal]) -> Expr:
     """The formula with a new identity of this kind for each chosen draw."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -15,7 +16,9 @@ from flint import fmpq
 from numpy.typing import NDArray
 from sympy import Expr
 
+from procs.formulas.columns import look_up
 from procs.formulas.exact_values import Value, from_formula, to_formula
+from procs.formulas.nodes import Select
 from procs.formulas.numbers import number, to_float, typed_fraction
 from procs.formulas.printing import brief
 from procs.formulas.requirements import Requirement, probability
@@ -26,13 +29,14 @@ from procs.formulas.trees import contains
 class TransitionTable:
     """Sparse rows: row k holds `weights[starts[k]:starts[k + 1]]`, in the like-numbered `columns`.
 
-    A row's probabilities are its weights over their total. The weights are floats, or objects: `Fraction`s and formulas.
+    A row's probabilities are its weights over their total. The weights are floats, whole numbers, or objects:
+    `Fraction`s and formulas. A table with one row is a law.
     """
 
     starts: NDArray[np.int64]
     columns: NDArray[np.int64]
     weights: NDArray[Any]
-    states: tuple[Any, ...] | None = None  # labels or numbers; None stands for 0, 1, …
+    states: Any = None  # a tuple of labels, numbers or points; an array with a row for each; or None for 0, 1, …
 
     def __str__(self) -> str:
         return f"<matrix of {self.size} states>"
@@ -42,22 +46,49 @@ class TransitionTable:
 
     @property
     def size(self) -> int:
-        return len(self.starts) - 1
+        """The number of states."""
+        return max(len(self.starts) - 1, int(self.columns[-1]) + 1) if self.states is None else len(self.states)
+
+    def state(self, position: int) -> Any:
+        """A label, a formula, or a tuple of formulas."""
+        if self.states is None:
+            return sympy.Integer(position)
+        if isinstance(self.states, tuple):
+            return self.states[position]
+        point = tuple(map(number, self.states[position]))
+        return point if len(point) > 1 else point[0]
+
+    @functools.cached_property
+    def labels(self) -> tuple[Any, ...] | None:
+        is_labelled = isinstance(self.states, tuple) and any(isinstance(state, str) for state in self.states)
+        return self.states if is_labelled else None
+
+    def values_at(self, position: Expr) -> tuple[Expr, ...]:
+        """The coordinates of the state at a position. For labels, that is the position itself."""
+        if self.states is None or self.labels:
+            return (position,)
+        if not isinstance(self.states, tuple):
+            return tuple(look_up(values, position) for values in self.states.T)
+        columns = zip(*self.states, strict=True) if isinstance(self.states[0], tuple) else [self.states]
+        return tuple(_along(values, position) for values in columns)
 
     def name(self, position: int) -> str:
-        return str(position) if self.states is None else brief(self.states[position])
+        return brief(self.state(position))
 
     @functools.cached_property
     def rows(self) -> NDArray[np.int64]:
         """The row of each weight."""
-        return np.repeat(np.arange(self.size), np.diff(self.starts))
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     @functools.cached_property
     def identity(self) -> str:
         digest = hashlib.blake2b(self.starts.tobytes() + self.columns.tobytes(), digest_size=16)
-        digest.update(repr(self.states).encode())
+        digest.update(self.states.tobytes() if isinstance(self.states, np.ndarray) else repr(self.states).encode())
         if self.weights.dtype == object:
-            keys = [w.as_integer_ratio() if type(w) is Fraction else sympy.srepr(w) for w in self.weights.tolist()]
+            keys = [
+                f"{w.numerator:x}/{w.denominator:x}" if type(w) is Fraction else sympy.srepr(w)
+                for w in self.weights.tolist()
+            ]
             digest.update(repr(keys).encode())
         else:
             digest.update(self.weights.tobytes())
@@ -81,7 +112,9 @@ class TransitionTable:
     def requirements(self) -> list[Requirement]:
         suspects = self._symbolic
         if self.weights.dtype == object:
-            suspects = suspects + [k for k, w in enumerate(self.weights.tolist()) if type(w) is Fraction and w.numerator < 0]
+            suspects = suspects + [
+                k for k, w in enumerate(self.weights.tolist()) if type(w) is Fraction and w.numerator < 0
+            ]
         return [probability(self.describe(k), number(self.weights[k])) for k in suspects]
 
     def describe(self, entry: int) -> str:
@@ -99,13 +132,14 @@ class TransitionTable:
     def is_approximate(self) -> bool:
         if self.weights.dtype == object:
             return any(contains(formula, sympy.Float) for formula in self.formulas)
-        return any(_exact_weight(weight) is None for weight in self.weights.flat)
+        return self.weights.dtype.kind == "f" and any(_exact_weight(weight) is None for weight in self.weights.flat)
 
     def exact_row(self, row: int) -> dict[int, Value]:
         """The probabilities that are not 0, by column."""
         span = slice(self.starts[row], self.starts[row + 1])
         weights = [
-            fmpq(w.numerator, w.denominator) if type(w) is Fraction else _exact_weight(w) for w in self.weights[span].tolist()
+            fmpq(w.numerator, w.denominator) if type(w) is Fraction else _exact_weight(w)
+            for w in self.weights[span].tolist()
         ]
         total = sum(weights)
         if isinstance(total, Expr):
@@ -144,13 +178,31 @@ class TransitionTable:
         return np.isfinite(csgraph.dijkstra(self.graph.T, indices=np.flatnonzero(targets), min_only=True))
 
 
+def _along(values: Sequence[Expr], position: Expr) -> Expr:
+    gaps = {later - earlier for earlier, later in itertools.pairwise(values)}
+    return values[0] + gaps.pop() * position if len(gaps) == 1 else Select(position, *values)
+
+
+def table_of(rows: Sequence[Mapping[int, Expr]], states: Any) -> TransitionTable:
+    """From each row's probabilities, by column."""
+    entries = [sorted(row.items()) for row in rows]
+    starts = np.cumsum([0, *map(len, entries)])
+    weights = np.empty(starts[-1], object)
+    weights[:] = [as_weight(weight) for row in entries for _, weight in row]
+    return TransitionTable(
+        starts, np.array([column for row in entries for column, _ in row], np.int64), weights, states
+    )
+
+
 def as_weight(formula: Expr) -> Fraction | Expr:
     return Fraction(formula.p, formula.q) if formula.is_Rational else formula
 
 
-@functools.lru_cache(maxsize=2**16)
+@functools.lru_cache(maxsize=2**16, typed=True)
 def _exact_weight(weight: float | Expr) -> Value | None:
     if isinstance(weight, Expr):
         return weight
+    if isinstance(weight, int):
+        return fmpq(weight)
     typed = typed_fraction(weight)
     return None if typed is None else fmpq(typed.numerator, typed.denominator)

@@ -27,7 +27,9 @@ def generator(system: System, formula: Expr, average: Callable[[Expr], Expr] = o
     dynamics = system.dynamics
     if not isinstance(dynamics, Flow):
         return average(substitute(formula, system.after_move(dynamics.following))) - formula
-    jumping = (jump.rate * (average(substitute(formula, system.after_move(jump.to))) - formula) for jump in dynamics.jumps)
+    jumping = (
+        jump.rate * (average(substitute(formula, system.after_move(jump.to))) - formula) for jump in dynamics.jumps
+    )
     return between_jumps(system, formula) + sympy.Add(*jumping)
 
 
@@ -40,7 +42,9 @@ def between_jumps(system: System, formula: Expr) -> Expr:
     terms = [formula.diff(TIME), *(system.dynamics.drift[k] * slope for k, slope in slopes.items())]
     for loadings in system.dynamics.noise:
         for i, slope in slopes.items():
-            terms += [loadings[i] * loadings[j] * slope.diff(x) / 2 for j, x in moving if loadings[i] * loadings[j] != 0]
+            terms += [
+                loadings[i] * loadings[j] * slope.diff(x) / 2 for j, x in moving if loadings[i] * loadings[j] != 0
+            ]
     return sympy.Add(*terms)
 
 

@@ -47,7 +47,9 @@ def is_closed(component: Sequence[Vertex], successors: Callable[[Vertex], Iterab
     return all(members.issuperset(successors(vertex)) for vertex in component)
 
 
-def period(component: Sequence[Vertex], successors: Callable[[Vertex], Iterable[Vertex]]) -> tuple[int, dict[Vertex, int]]:
+def period(
+    component: Sequence[Vertex], successors: Callable[[Vertex], Iterable[Vertex]]
+) -> tuple[int, dict[Vertex, int]]:
     """The period (0 if there is no way back), and each member's distance from the first."""
     members, depths, queue, divisor = set(component), {component[0]: 0}, [component[0]], 0
     for vertex in queue:

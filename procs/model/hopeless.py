@@ -64,7 +64,11 @@ def _left_behind(condition: Expr, system: System) -> Expr:
 def _unreachable(condition: Expr, system: System) -> Expr:
     """The states of a matrix from which no path leads to the condition."""
     rows = find(Row, *system.dynamics.formulas)
-    if len(rows) != 1 or system.states != rows[0].parameters[1:] or set(find(sympy.Symbol, condition)) != {*system.states}:
+    if (
+        len(rows) != 1
+        or system.states != rows[0].parameters[1:]
+        or set(find(sympy.Symbol, condition)) != {*system.states}
+    ):
         return FALSE
     table = rows[0].table
     if table.formulas or table.is_irreducible:
@@ -89,7 +93,9 @@ def _stuck(system: System) -> Expr:
         value = rewrite(value, certain)
         return Equal(value - state, 0) if (value - state).is_number else Equal(value, state)
 
-    still = [AnyOf(Equal(weight, 0), AllOf(*(stays(s, new[s]) for s in system.states))) for weight, new in _moves(system)]
+    still = [
+        AnyOf(Equal(weight, 0), AllOf(*(stays(s, new[s]) for s in system.states))) for weight, new in _moves(system)
+    ]
     if isinstance(system.dynamics, Flow):
         still += [Equal(speed, 0) for speeds in (system.dynamics.drift, *system.dynamics.noise) for speed in speeds]
     return AllOf(*still)

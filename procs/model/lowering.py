@@ -133,7 +133,9 @@ class _Builder:
         else:
             dynamics = Stepping(spread(own, [formula for _, moves in parts for formula in moves.formulas], True))
         extras = tuple(self.barriers), tuple(self.deadlines), frozenset(self.moving), self.meanings
-        return System(coordinates, tuple(self.starts.values()), dynamics, tuple(self.slots), outputs, done, done, *extras)
+        return System(
+            coordinates, tuple(self.starts.values()), dynamics, tuple(self.slots), outputs, done, done, *extras
+        )
 
     def constant(self, draw: Draw) -> State:
         """A draw that is made once a path is a coordinate that never moves."""
@@ -243,7 +245,9 @@ class _Builder:
         symbol = self.slot(Reached(time), AllOf(opened, condition), update)
         self.moving.discard(symbol)
         for comparison in crossings:
-            self.barriers.append(Barrier(comparison, AllOf(Not(symbol), opened, substitute(condition, {comparison: TRUE}))))
+            self.barriers.append(
+                Barrier(comparison, AllOf(Not(symbol), opened, substitute(condition, {comparison: TRUE})))
+            )
         return Unequal(symbol, 0)
 
     def value(self, variable: Expr) -> Expr:

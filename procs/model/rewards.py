@@ -71,7 +71,10 @@ def _may_grow(factor: Expr) -> bool:
 
 
 def _on_cycles(rewards: list[State], moves: Sequence[Mapping[State, Expr]]) -> Iterator[State]:
-    reads = {one: {s for move in moves if one in move for s in find(State, move[one]) if s in rewards} - {one} for one in rewards}
+    reads = {
+        one: {s for move in moves if one in move for s in find(State, move[one]) if s in rewards} - {one}
+        for one in rewards
+    }
     for middle, first in itertools.product(rewards, repeat=2):
         if middle in reads[first]:
             reads[first] |= reads[middle]
@@ -80,7 +83,9 @@ def _on_cycles(rewards: list[State], moves: Sequence[Mapping[State, Expr]]) -> I
 
 def monomials(count: int, highest: int) -> list[Monomial]:
     """All of this degree or less, the constant first."""
-    picks = (pick for size in range(highest + 1) for pick in itertools.combinations_with_replacement(range(count), size))
+    picks = (
+        pick for size in range(highest + 1) for pick in itertools.combinations_with_replacement(range(count), size)
+    )
     return [tuple(map(pick.count, range(count))) for pick in picks]
 
 

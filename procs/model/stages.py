@@ -13,7 +13,7 @@ import attrs
 import sympy
 from sympy import Expr, S
 
-from procs.errors import Declined
+from procs.errors import Declined, ModelError
 from procs.formulas.nodes import TRUE, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
@@ -21,8 +21,9 @@ from procs.formulas.trees import contains, find, mentions, rewrite
 from procs.laws.averaging import Averager
 from procs.laws.draw import Draw
 from procs.laws.guards import Guarded, draw_requirements, guarded_draws
-from procs.model.dynamics import Flow, Formulas
-from procs.model.phases import NoLater, Phase, phases, with_switches
+from procs.model.dynamics import Flow, Formulas, World
+from procs.model.lowering import lower_processes
+from procs.model.phases import NoLater, Phase, numerically, phases, with_switches
 from procs.model.rewards import Monomial, Shrink, coefficient, degree, monomials, reward_states
 from procs.model.system import JUMPED, Slot, System
 
@@ -67,7 +68,11 @@ def staged(system: System, no_later: NoLater, with_rewards: bool = True, whole_s
     speeds = _speeds(system)
     steering = [system.settled, *(rate for rate, _ in steps)]
     steering += [parameter for _, new in steps for draw in find(Draw, *new.values()) for parameter in draw.parameters]
-    read = list(system.states) if whole_state else _read(system, [output, *steering], [*(new for _, new in steps), speeds])
+    read = (
+        [s for s in system.states if s not in system.meanings]
+        if whole_state
+        else _read(system, [output, *steering], [*(new for _, new in steps), speeds])
+    )
     kept = [{state: new[state] for state in read if state in new} for new in (*(new for _, new in steps), speeds)]
     rewards = reward_states(read, kept, steering, output) if with_rewards else []
     states = tuple(state for state in read if state not in rewards)
@@ -80,7 +85,20 @@ def staged(system: System, no_later: NoLater, with_rewards: bool = True, whole_s
         raise Declined("it needs too many joint moments")
     builder = _Builder(states, rewards, powers)
     begin = builder.move(S.One, system.initial(), draw_requirements(system.initial().values()))
-    return Staged(system, states, tuple(rewards), tuple(powers), begin, tuple(map(builder.stage, phases(system, no_later))))
+    return Staged(
+        system, states, tuple(rewards), tuple(powers), begin, tuple(map(builder.stage, phases(system, no_later)))
+    )
+
+
+def staged_whole(world: World) -> Staged:
+    """A world's one source by itself, for ever, with every coordinate kept."""
+    (source,) = world.sources
+    system = lower_processes([sympy.Add(*source.coordinates)], world)
+    if mentions(sympy.Tuple(*system.dynamics.formulas), [TIME, *system.meanings]):
+        raise ModelError(
+            "this chain's rule depends on the time or on a random parameter, so it has no single transition matrix."
+        )
+    return staged(system, numerically, with_rewards=False, whole_state=True)
 
 
 def _steps(system: System) -> list[tuple[Expr, dict[State, Expr]]]:
@@ -92,7 +110,11 @@ def _steps(system: System) -> list[tuple[Expr, dict[State, Expr]]]:
 def _speeds(system: System) -> dict[State, Expr]:
     if not isinstance(system.dynamics, Flow):
         return {}
-    return {state: speed for state, speed in zip(system.coordinates, system.dynamics.drift, strict=True) if state in system.moving}
+    return {
+        state: speed
+        for state, speed in zip(system.coordinates, system.dynamics.drift, strict=True)
+        if state in system.moving
+    }
 
 
 def _read(system: System, formulas: Sequence[Expr], moves: Sequence[Mapping[State, Expr]]) -> list[State]:
@@ -147,7 +169,9 @@ class _Builder:
         return {key: value for key, value in pairs if value != 0}
 
     def monomial(self, powers: Monomial, values: Mapping[State, Expr]) -> Expr:
-        return sympy.Mul(*(values.get(state, state) ** power for state, power in zip(self.rewards, powers, strict=True) if power))
+        return sympy.Mul(
+            *(values.get(state, state) ** power for state, power in zip(self.rewards, powers, strict=True) if power)
+        )
 
     def move(self, rate: Expr, new: Mapping[State, Expr], checks: Sequence[Requirement]) -> Move:
         new = {state: value.replace(Shrink, lambda factor: factor) for state, value in new.items()}
@@ -160,7 +184,11 @@ class _Builder:
         }
         draws = guarded_draws([*to, *transfer.values()])
         known = {*self.states, *(guarded.draw for guarded in draws)}
-        testable = [one for one in checks if one.holds is not TRUE and known.issuperset(find(State | Draw, one.holds, one.value))]
+        testable = [
+            one
+            for one in checks
+            if one.holds is not TRUE and known.issuperset(find(State | Draw, one.holds, one.value))
+        ]
         return Move(rate, draws, to, transfer, testable)
 
     def stage(self, phase: Phase) -> Stage:

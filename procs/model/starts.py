@@ -57,6 +57,8 @@ def _restarted(estimand: Any, source: Source, time: Expr) -> Any:
             since = node.args[1] - time
             if since.is_number and since >= 0 and not any(mentions(f, [TIME]) for f in source.formulas):
                 return At(node.args[0], since)
-        raise ModelError(f"this chain has no start, and the question depends on its path before time {time}. Give it start=.")
+        raise ModelError(
+            f"this chain has no start, and the question depends on its path before time {time}. Give it start=."
+        )
 
     return rewrite(estimand, rule)

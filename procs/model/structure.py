@@ -44,7 +44,9 @@ def change_of(new: Expr, old: Expr) -> Expr:
     return sympy.expand_mul(new - old)
 
 
-def step_of(system: System, formula: Expr, simplify: Simplify, change: Callable[[Expr, Expr], Expr] = change_of) -> Expr:
+def step_of(
+    system: System, formula: Expr, simplify: Simplify, change: Callable[[Expr, Expr], Expr] = change_of
+) -> Expr:
     """The change of a formula in one step, as a formula of the state and fresh draws."""
     assert not isinstance(system.dynamics, Flow)
     new = substitute(formula, system.after_move(system.dynamics.following))
@@ -55,7 +57,9 @@ def step_of(system: System, formula: Expr, simplify: Simplify, change: Callable[
     return Select(Choice.fresh(*(weight for weight, _ in cases)), *(value for _, value in cases))
 
 
-def as_walk(process: Expr, world: World, simplify: Callable[[Expr, Expr], Expr], in_logs: bool = False) -> Walk | Drifting | None:
+def as_walk(
+    process: Expr, world: World, simplify: Callable[[Expr, Expr], Expr], in_logs: bool = False
+) -> Walk | Drifting | None:
     """`simplify` is given a formula of the state, and the process itself as one. `in_logs` asks about its logarithm."""
     system = lower_processes([process], world).without_unused()
     (formula,) = system.outputs
@@ -70,7 +74,11 @@ def as_walk(process: Expr, world: World, simplify: Callable[[Expr, Expr], Expr],
         return None
     if not isinstance(system.dynamics, Flow):
         step = step_of(system, formula, plain, _log_ratio if in_logs else change_of)
-        return None if contains(step, State) or step.has(S.NaN, sympy.I, S.ComplexInfinity) else Walk(sympy.log(start) if in_logs else start, step)
+        return (
+            None
+            if contains(step, State) or step.has(S.NaN, sympy.I, S.ComplexInfinity)
+            else Walk(sympy.log(start) if in_logs else start, step)
+        )
     if system.dynamics.jumps:
         return None
     formula = sympy.log(formula) if in_logs else formula
@@ -78,11 +86,19 @@ def as_walk(process: Expr, world: World, simplify: Callable[[Expr, Expr], Expr],
         drift, variance = (plain(sympy.expand(rate(system, formula))) for rate in (between_jumps, variance_rate))
     except NotSmooth:
         return None
-    return None if contains(drift + sympy.I * variance, State) else Drifting(sympy.log(start) if in_logs else start, drift, variance)
+    return (
+        None
+        if contains(drift + sympy.I * variance, State)
+        else Drifting(sympy.log(start) if in_logs else start, drift, variance)
+    )
 
 
 def _log_ratio(new: Expr, old: Expr) -> Expr:
-    return sympy.expand_log(sympy.log(sympy.cancel(new / old)), factor=True) if not contains(new, Draw) else new - old + TIME
+    return (
+        sympy.expand_log(sympy.log(sympy.cancel(new / old)), factor=True)
+        if not contains(new, Draw)
+        else new - old + TIME
+    )
 
 
 def is_fixed(formula: Expr) -> bool:

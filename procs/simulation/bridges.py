@@ -50,11 +50,15 @@ class Bridge:
             return False
         if any(motion.varies(barrier.armed) for barrier in system.barriers):
             return False
-        return all(map(motion.is_steady, range(len(system.coordinates)))) and (len(watched) == 1 or not motion.flow.noise)
+        return all(map(motion.is_steady, range(len(system.coordinates)))) and (
+            len(watched) == 1 or not motion.flow.noise
+        )
 
     def outcome(self) -> tuple[dict[State, Expr], dict[Expr, Expr], Expr]:
         """The state where the flow really ends, a value for each placeholder, and whether a barrier cut it short."""
-        crossings = [self.crossing(barrier) for barrier in self.system.barriers if not isinstance(barrier.comparison, Unequal)]
+        crossings = [
+            self.crossing(barrier) for barrier in self.system.barriers if not isinstance(barrier.comparison, Unequal)
+        ]
         cut = AnyOf(*(crossing.touched for crossing in crossings))
         firsts = _first_of(crossings)
         state, span = self.ends, self.span
@@ -62,7 +66,9 @@ class Bridge:
             share = self.share_before(*(_pick(firsts, values) for values in list(zip(*crossings, strict=True))[2:]))
             inside = self.point_at(share)
             landings = [self.onto(crossing.barrier.comparison.gap, inside) for crossing in crossings]
-            state = {key: Where(cut, _pick(firsts, [one[key] for one in landings]), end) for key, end in self.ends.items()}
+            state = {
+                key: Where(cut, _pick(firsts, [one[key] for one in landings]), end) for key, end in self.ends.items()
+            }
             span = Where(cut, share * span, span)
         placeholders: dict[Expr, Expr] = {}
         for crossing, is_first in zip(crossings, firsts, strict=True):
@@ -87,7 +93,12 @@ class Bridge:
         if isinstance(barrier.comparison, Equal):
             exponential = Where(Sharply(0, gap), exponential, self.exponential(self.direction(gap)))
         reaches = Not(Sharply(variance * exponential / 2, start * end))
-        touched = AllOf(barrier.armed, Not(barrier.comparison), reaches, AnyOf(Sharply(0, variance), Sharply(end * start, 0), _holds(barrier, self.ends)))
+        touched = AllOf(
+            barrier.armed,
+            Not(barrier.comparison),
+            reaches,
+            AnyOf(Sharply(0, variance), Sharply(end * start, 0), _holds(barrier, self.ends)),
+        )
         return _Crossing(barrier, touched, abs(start), abs(end), variance)
 
     def share_before(self, before: Expr, after: Expr, variance: Expr) -> Expr:
@@ -124,14 +135,18 @@ class Bridge:
                 pull = sympy.Add(*map(sympy.Mul, self.motion.loadings(position), loads))
                 shift = pull * gap / variance
                 if pull != 0:
-                    moved[state] -= substitute(shift if variance.is_number else Where(Sharply(0, variance), shift, 0), point)
+                    moved[state] -= substitute(
+                        shift if variance.is_number else Where(Sharply(0, variance), shift, 0), point
+                    )
             point = moved
         if line is not None and len(line[0]) == 1:  # leave no rounding where the level is plain
             ((state, slope),) = line[0].items()
             point = point | {state: -line[1] / slope}
         return point
 
-    def peak(self, formula: Expr, state: dict[State, Expr], span: Expr, crossings: list[tuple[_Crossing, Expr]]) -> Expr:
+    def peak(
+        self, formula: Expr, state: dict[State, Expr], span: Expr, crossings: list[tuple[_Crossing, Expr]]
+    ) -> Expr:
         end, variance, direction = substitute(formula, state), self.variance(formula, span), self.direction(formula)
         if variance == 0:
             return end

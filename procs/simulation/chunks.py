@@ -53,7 +53,9 @@ class Runner:
         """Enough paths to keep the lanes full for most of the run."""
         return int(np.clip(_CHUNK_WORK / self.path_cost // LANES, 4, _MOST_PATHS_IN_A_CHUNK // LANES)) * LANES
 
-    def run(self, key: tuple[int, ...], paths: int, offsets: Wholes = _NO_OFFSETS, records: Floats = _NO_RECORDS) -> Ended:
+    def run(
+        self, key: tuple[int, ...], paths: int, offsets: Wholes = _NO_OFFSETS, records: Floats = _NO_RECORDS
+    ) -> Ended:
         kernel, program = self.kernel, self.kernel.program
         progress = np.zeros(driver.FAILED_LANE + 1, np.int64)
         progress[driver.FAILED_LANE] = -1

@@ -59,7 +59,9 @@ def _run(query: Query, runs: Sequence[Levels], options: Options) -> Estimate:
             raise NoSimulatedAnswer(f"that would take about {wanted:.0e} paths, and many days. Ask for less precision")
         if wanted <= paths:
             return _finished(query, runs)
-        paths = int(min(wanted if options.paths else max(1.05 * wanted, 1.1 * paths), (6 if is_stepped else 64) * paths))
+        paths = int(
+            min(wanted if options.paths else max(1.05 * wanted, 1.1 * paths), (6 if is_stepped else 64) * paths)
+        )
 
 
 def _paths_wanted(estimate: Estimate, options: Options, runs: Sequence[Levels]) -> float:
@@ -74,7 +76,9 @@ def _paths_wanted(estimate: Estimate, options: Options, runs: Sequence[Levels]) 
     if not math.isfinite(estimate.error):
         return most
     half_width = options.within or max(0.005 * abs(estimate.value), 0.001 * estimate.spread)
-    if estimate.sampling == 0 and not estimate.bias:  # nothing has varied yet: look a while longer for something that does
+    if (
+        estimate.sampling == 0 and not estimate.bias
+    ):  # nothing has varied yet: look a while longer for something that does
         return 2**18 if estimate.paths < 2**18 and sum(run.path_cost for run in runs) < BUDGET / 2**20 else 0
     if estimate.bracket >= half_width / 2:  # more paths will not narrow a bracket
         half_width = estimate.bracket
@@ -112,14 +116,18 @@ def _combined(query: Query, runs: Sequence[Levels], thorough: bool = False) -> E
     if any(part.counts and min(part.counts[0], part.counts[1] - part.counts[0]) in range(1, 10) for part in parts):
         doubt = "one of its events was too rare to measure"
     sampling = total("sampling")
-    return Estimate(value, sampling, paths, unfinished, sampling * math.sqrt(paths), total("bracket"), total("bias"), None, doubt)
+    return Estimate(
+        value, sampling, paths, unfinished, sampling * math.sqrt(paths), total("bracket"), total("bias"), None, doubt
+    )
 
 
 def _finished(query: Query, runs: Sequence[Levels]) -> Estimate:
     result = _combined(query, runs, thorough=True)
     if math.isnan(result.value):
         if result.unfinished:
-            raise NoSimulatedAnswer(f"{result.unfinished:,} of {result.paths:,} paths had not finished when their steps ran out")
+            raise NoSimulatedAnswer(
+                f"{result.unfinished:,} of {result.paths:,} paths had not finished when their steps ran out"
+            )
         if any(run.estimand.given is not TRUE for run in runs):
             raise NoSimulatedAnswer(
                 f"almost none of {result.paths:,} paths met the condition. It is impossible, too rare, or a single "

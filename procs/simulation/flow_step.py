@@ -51,12 +51,16 @@ def flow_program(system: System) -> Program:
     return program_of(system, _with_jump(system, flow, flowed, jumps, rates), is_stepped)
 
 
-def _with_jump(system: System, flow: Flow, flowed: dict[State, Expr], jumps: Expr, rates: list[Expr]) -> dict[State, Expr]:
+def _with_jump(
+    system: System, flow: Flow, flowed: dict[State, Expr], jumps: Expr, rates: list[Expr]
+) -> dict[State, Expr]:
     if not rates:
         return flowed
     point = Uniform.fresh(0, 1) * sympy.Add(*rates)
     which = sympy.Add(*(Sharply(total, point) for total in itertools.accumulate(rates[:-1])))
-    landed = system.after_move(tuple(Select(which, *options) for options in zip(*(j.to for j in flow.jumps), strict=True)))
+    landed = system.after_move(
+        tuple(Select(which, *options) for options in zip(*(j.to for j in flow.jumps), strict=True))
+    )
     # The flow may itself have ended the path, at a deadline or a barrier; then `jumps` is false.
     return {state: Where(jumps, substitute(landed[state], flowed), value) for state, value in flowed.items()}
 

@@ -13,16 +13,16 @@ from numpy.typing import NDArray
 from sympy import Expr, S
 
 from procs.compiling.emitter import NAMES, Emitter, Inputs, Sharply
-from procs.formulas.grain import Grain
 from procs.compiling.jit import generated
 from procs.errors import ModelError, NoSimulatedAnswer, ProcsError
+from procs.formulas.grain import Grain
 from procs.formulas.nodes import FALSE, TRUE, AllOf, Call, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions
+from procs.laws.continuous import Gamma
 from procs.laws.draw import Draw
 from procs.laws.lattice import Binomial, Poisson
-from procs.laws.continuous import Gamma
 from procs.simulation.compiled import layout, samplers
 from procs.simulation.compiled.layout import BLOCK_ROW, EVIDENCE, FAULT, FIRST_STATE, PATH, RECORDS, ROW, STATUS
 from procs.simulation.program import PATH_NUMBER, RECORDED, STEP, Program
@@ -65,7 +65,9 @@ class Kernel:
         place = ""
         if check not in self.program.begin_checks and all(math.isfinite(state[c]) for c in system.coordinates):
             place = f" in state {system.describe(state)} at time {state[TIME]:.6g}"
-        message = str(check.error(float(lane[EVIDENCE]), place)) + "".join(f" ({text})" for text in self.inputs.failures)
+        message = str(check.error(float(lane[EVIDENCE]), place)) + "".join(
+            f" ({text})" for text in self.inputs.failures
+        )
         if check.need == _STAY_COUNTABLE:
             return NoSimulatedAnswer(message)
         return (Diverged if check.need == _STAY_FINITE else ModelError)(message)
@@ -78,7 +80,9 @@ def compile_program(original: Program) -> Kernel:
     source = writer.source()
     begin_draws, step_draws = (np.array(list(map(standard_kind, draws)), np.int64) for draws in writer.draws)
     address = generated(source, 8, _NAMES)
-    return Kernel(program, address, writer.inputs, writer.rows, begin_draws, step_draws, tuple(writer.checks), writer.cost)
+    return Kernel(
+        program, address, writer.inputs, writer.rows, begin_draws, step_draws, tuple(writer.checks), writer.cost
+    )
 
 
 class _Writer:
@@ -98,7 +102,11 @@ class _Writer:
 
     def source(self) -> str:
         advance = ["for step in range(steps):", *_indented(_over_lanes(["at = step * lanes + lane", *self.advance()]))]
-        begin, finish, status = _over_lanes(["at = lane", *self.begin()]), _over_lanes(self.finish()), _over_lanes(self.status())
+        begin, finish, status = (
+            _over_lanes(["at = lane", *self.begin()]),
+            _over_lanes(self.finish()),
+            _over_lanes(self.status()),
+        )
         body = [
             *self.inputs.preamble,
             "ended = 0",
@@ -167,7 +175,11 @@ class _Writer:
         emitter = self.emitter("b", self.draws[0])
         self.faults(emitter, self.program.begin_checks, "True", ("0.0", "0.0"))
         new = {state: emitter.number(self.grain.snapped(state, value)) for state, value in self.program.begin.items()}
-        return [*emitter.lines, *(_store(self.row(state), name) for state, name in new.items()), *self.trace(emitter, new)]
+        return [
+            *emitter.lines,
+            *(_store(self.row(state), name) for state, name in new.items()),
+            *self.trace(emitter, new),
+        ]
 
     def advance(self) -> list[str]:
         program, emitter = self.program, self.emitter("a", self.draws[1])
@@ -183,13 +195,21 @@ class _Writer:
         if checks:
             live = self.faults(emitter, checks, live, (_load(FAULT), _load(EVIDENCE)))
         new = {
-            state: emitter.named(f"choose({live}, {emitter.number(self.rounded(state, value))}, {emitter.number(state)})")
+            state: emitter.named(
+                f"choose({live}, {emitter.number(self.rounded(state, value))}, {emitter.number(state)})"
+            )
             for state, value in program.step.items()
             if value != state
         }
         per_line = 0.25 if self.calls or self.searches else 0.025
-        self.cost = 0.2 + per_line * len(emitter.lines) + 0.5 * len(self.draws[1]) + 25 * self.searches + 1500 * self.calls
-        return [*emitter.lines, *(_store(self.row(state), name) for state, name in new.items()), *self.trace(emitter, new)]
+        self.cost = (
+            0.2 + per_line * len(emitter.lines) + 0.5 * len(self.draws[1]) + 25 * self.searches + 1500 * self.calls
+        )
+        return [
+            *emitter.lines,
+            *(_store(self.row(state), name) for state, name in new.items()),
+            *self.trace(emitter, new),
+        ]
 
     def rounded(self, state: State, value: Expr) -> Expr:
         """A state on a lattice is put back on it. Off any lattice, steps that cancel must still give 0."""
@@ -207,8 +227,16 @@ class _Writer:
     def must_stay_numbers(self) -> list[Requirement]:
         """A coordinate that a step forgets must be tested at each step. The others keep an inf or a NaN until the next look."""
         steps = self.program.step
-        forgetful = (c for c in self.watched() if not (steps[c].is_Add and c in steps[c].args) and not isinstance(steps[c], Position))
-        return [_finite(state, steps[state]) for state in forgetful if self.grain(state) != 1 or contains(steps[state], Call)]
+        forgetful = (
+            c
+            for c in self.watched()
+            if not (steps[c].is_Add and c in steps[c].args) and not isinstance(steps[c], Position)
+        )
+        return [
+            _finite(state, steps[state])
+            for state in forgetful
+            if self.grain(state) != 1 or contains(steps[state], Call)
+        ]
 
     def status(self) -> list[str]:
         program, emitter = self.program, self.emitter("s", [])
@@ -228,7 +256,9 @@ class _Writer:
     def finish(self) -> list[str]:
         """Here the count that is returned is that of the lanes that failed."""
         emitter = self.emitter("f", [])
-        stores = [_store(self.first_output + k, emitter.number(output)) for k, output in enumerate(self.program.outputs)]
+        stores = [
+            _store(self.first_output + k, emitter.number(output)) for k, output in enumerate(self.program.outputs)
+        ]
         return [*emitter.lines, *stores, f"ended += {_load(STATUS)} == {float(layout.FAILED)}"]
 
 

@@ -98,7 +98,9 @@ class Levels:
         except NoSimulatedAnswer:
             self.samples[-1].tally.estimate()
             return math.inf, 0.0
-        return 0.0 if coarse.value == fine.value else abs(coarse.value - fine.value), math.hypot(coarse.error, fine.error)
+        return 0.0 if coarse.value == fine.value else abs(coarse.value - fine.value), math.hypot(
+            coarse.error, fine.error
+        )
 
     def is_biased(self, final_paths: float) -> bool:
         """Whether the bias shows, and would matter beside the sampling error of this many paths."""
@@ -122,5 +124,7 @@ class Levels:
             return estimate
         gap, noise = self.gap()
         if gap > 4 * noise:  # even a bias that shrinks like the root of the step is no more than the gap
-            return attrs.evolve(estimate, bias=gap, doubt="the time step could not be made short enough within the budget")
+            return attrs.evolve(
+                estimate, bias=gap, doubt="the time step could not be made short enough within the budget"
+            )
         return attrs.evolve(estimate, bias=gap / (_REFINEMENT - 1) if math.isfinite(estimate.sampling) else 0.0)

@@ -49,9 +49,15 @@ class Motion:
         """The slope and the constant of a linear drift, if the coordinate is an Ornstein–Uhlenbeck process by itself."""
         state = self.system.coordinates[position]
         line = linear_parts(self.flow.drift[position], [state])
-        if line is None or not line[0].get(state, state).is_number or any(map(self.varies, (line[1], *self.loadings(position)))):
+        if (
+            line is None
+            or not line[0].get(state, state).is_number
+            or any(map(self.varies, (line[1], *self.loadings(position))))
+        ):
             return None
-        shared = (sum(loading != 0 for loading in loadings) > 1 for loadings in self.flow.noise if loadings[position] != 0)
+        shared = (
+            sum(loading != 0 for loading in loadings) > 1 for loadings in self.flow.noise if loadings[position] != 0
+        )
         return None if any(shared) else (line[0][state], line[1])
 
     @functools.cached_property
@@ -66,7 +72,9 @@ class Motion:
     def midway(self, formula: Expr, span: Expr) -> Expr:
         """A formula halfway through a span, as far as the drift foretells it."""
         moved = zip(self.system.coordinates, self.flow.drift, strict=True)
-        return self.evaluated(formula, {state: state + drift * span / 2 for state, drift in moved} | {TIME: TIME + span / 2})
+        return self.evaluated(
+            formula, {state: state + drift * span / 2 for state, drift in moved} | {TIME: TIME + span / 2}
+        )
 
     def after(self, span: Expr) -> dict[State, Expr]:
         normals = [Normal.fresh(0, 1) for _ in self.flow.noise]

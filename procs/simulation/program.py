@@ -51,7 +51,9 @@ def program_of(system: System, step: Mapping[State, Expr], is_stepped: bool = Fa
         tuple(check for check in checks if check.holds is not TRUE)
         for checks in (draw_requirements(begin.values()), system.requirements())
     )
-    return Program(system, begin, step, next(checks), next(checks), system.done, system.settled, system.outputs, 0, is_stepped)
+    return Program(
+        system, begin, step, next(checks), next(checks), system.done, system.settled, system.outputs, 0, is_stepped
+    )
 
 
 def stepping_program(system: System) -> Program:

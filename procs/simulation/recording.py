@@ -103,7 +103,9 @@ def _interval(request: Request, system: System) -> Expr:
     return number(float(f"{typical / 200:.0e}"))
 
 
-def _on_grid(request: Request, system: System, step: float, due: Expr, times: Floats | None, interval: Expr = S.One) -> Recording:
+def _on_grid(
+    request: Request, system: System, step: float, due: Expr, times: Floats | None, interval: Expr = S.One
+) -> Recording:
     count = len(request.processes)
     if times is not None and len(times) == 1 and times[0] == to_float(request.until):
         outputs = in_order(_runner(request, program_for(system), step), request.paths, request.workers)

@@ -83,7 +83,11 @@ class Tally:
         if self.count < (MOST_FOR_A_QUANTILE if isinstance(self.estimand, QuantileOf) else _KEPT):
             self.kept.append(part.rows)
         self.sums = part.sums + (self.sums if self.paths else 0)
-        self.paths, self.unfinished, self.steps = self.paths + part.paths, self.unfinished + part.unfinished, self.steps + part.steps
+        self.paths, self.unfinished, self.steps = (
+            self.paths + part.paths,
+            self.unfinished + part.unfinished,
+            self.steps + part.steps,
+        )
         self.infinite |= part.infinite
 
     @property
@@ -124,11 +128,16 @@ class Tally:
             value, slopes = means[0] + self.origins[0], np.ones(1)
         else:
             symbols = sympy.symbols(f"m:{len(means)}")
-            formula, point = self.estimand.from_means(*symbols), dict(zip(symbols, map(sympy.Float, means), strict=True))
+            formula, point = (
+                self.estimand.from_means(*symbols),
+                dict(zip(symbols, map(sympy.Float, means), strict=True)),
+            )
             value, *rest = (to_float(f.xreplace(point)) for f in (formula, *map(formula.diff, symbols)))
             slopes = np.array(rest)
             if math.isnan(value):
-                raise Undefined("a correlation needs two variables that vary, and one of these was the same on every path.")
+                raise Undefined(
+                    "a correlation needs two variables that vary, and one of these was the same on every path."
+                )
         spread = math.sqrt(max(0.0, slopes @ covariance @ slopes))
         doubt = tail_doubt(slopes @ np.hstack(self.kept)) if thorough else None
         return Estimate(float(value), spread / math.sqrt(self.count), self.paths, 0, spread, doubt=doubt)
@@ -139,7 +148,9 @@ class Tally:
         values, level = np.concatenate([rows[0] for rows in self.kept]), to_float(self.estimand.level)
         total = len(values) * (1 + self.unfinished / self.count)
         reach = 3 * math.sqrt(total * level * (1 - level))
-        ranks = np.ceil(np.array([level * total - reach - (total - len(values)), level * total, level * total + reach])) - 1
+        ranks = (
+            np.ceil(np.array([level * total - reach - (total - len(values)), level * total, level * total + reach])) - 1
+        )
         if ranks[0] < 0 or ranks[2] >= len(values):
             return Estimate(math.nan, math.inf, self.paths, self.unfinished)
         low, middle, high = np.partition(values, ranks.astype(int))[ranks.astype(int)]

@@ -71,17 +71,23 @@ def _alike(one: Floats, other: Floats) -> bool:
     one, other = np.sort(one), np.sort(other)
     finite = other[np.isfinite(other)]
     slack = 1e-4 * np.max(np.abs(finite), initial=0)
-    excess = max(np.max(np.arange(len(a)) - np.searchsorted(b, a + slack, "right")) for a, b in ((one, other), (other, one)))
+    excess = max(
+        np.max(np.arange(len(a)) - np.searchsorted(b, a + slack, "right")) for a, b in ((one, other), (other, one))
+    )
     return bool(excess < 2 * math.sqrt(2 * len(one)))
 
 
-def in_order(runner: Runner, count: int, workers: int | None, offsets: Wholes | None = None, records: Floats | None = None) -> Floats:
+def in_order(
+    runner: Runner, count: int, workers: int | None, offsets: Wholes | None = None, records: Floats | None = None
+) -> Floats:
     """The outputs of every path, in the order of the paths."""
     outputs, size = np.empty((len(runner.kernel.program.outputs), count)), runner.chunk_size
 
     def work(first: int) -> int:
         paths = min(size, count - first)
-        where: Sequence[np.ndarray] = () if offsets is None or records is None else (offsets[first : first + paths + 1], records)
+        where: Sequence[np.ndarray] = (
+            () if offsets is None or records is None else (offsets[first : first + paths + 1], records)
+        )
         ended = runner.run((1, first), paths, *where)
         outputs[:, first + ended.outputs[-2].astype(np.intp)] = ended.outputs
         if UNFINISHED in ended.statuses:

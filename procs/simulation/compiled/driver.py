@@ -109,7 +109,9 @@ def _collect(job: Job, ended: int) -> None:
     for lane in range(first, last if len(job.offsets) else first):  # a path that has stopped holds its last value
         path = int(work[PATH, lane])
         for column in range(len(job.records)):
-            job.records[column, job.offsets[path] + int(work[WRITTEN, lane]) : job.offsets[path + 1]] = work[column - outputs, lane]
+            job.records[column, job.offsets[path] + int(work[WRITTEN, lane]) : job.offsets[path + 1]] = work[
+                column - outputs, lane
+            ]
     progress[ACTIVE], progress[ENDED] = first, progress[ENDED] + ended
 
 

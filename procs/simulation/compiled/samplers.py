@@ -14,7 +14,9 @@ from procs.simulation.compiled.streams import advance, as_uniform
 
 @inlined
 def _uniform(stream: int) -> float:
-    words = advance(bits_of(load(stream, 0)), bits_of(load(stream, 1)), bits_of(load(stream, 2)), bits_of(load(stream, 3)))
+    words = advance(
+        bits_of(load(stream, 0)), bits_of(load(stream, 1)), bits_of(load(stream, 2)), bits_of(load(stream, 3))
+    )
     for k in range(4):
         store(stream, k, from_bits(words[k + 1]))
     return as_uniform(words[0])
@@ -32,7 +34,9 @@ def gamma(stream: int, shape: float, rate: float) -> float:
         shift = normal / math.sqrt(9 * centre)
         if shift > -1:
             uniform, growth = _uniform(stream), shift * (3 + shift * (3 + shift))
-            if uniform < 1 - 0.0331 * normal**4 or math.log(uniform) < normal**2 / 2 + centre * (math.log1p(growth) - growth):
+            if uniform < 1 - 0.0331 * normal**4 or math.log(uniform) < normal**2 / 2 + centre * (
+                math.log1p(growth) - growth
+            ):
                 return centre * (1 + shift) ** 3 * scale
 
 

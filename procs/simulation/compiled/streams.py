@@ -51,11 +51,21 @@ def fill(kind: int, state: Words, numbers: Floats, count: int) -> None:
     for batch in range(batches):
         part = numbers[batch * BATCH :]
         for stream in range(STREAMS):
-            a, b, c, d = state[stream], state[STREAMS + stream], state[2 * STREAMS + stream], state[3 * STREAMS + stream]
+            a, b, c, d = (
+                state[stream],
+                state[STREAMS + stream],
+                state[2 * STREAMS + stream],
+                state[3 * STREAMS + stream],
+            )
             for turn in range(4):
                 word, a, b, c, d = advance(a, b, c, d)
                 part[turn * STREAMS + stream] = as_uniform(word)
-            state[stream], state[STREAMS + stream], state[2 * STREAMS + stream], state[3 * STREAMS + stream] = a, b, c, d
+            state[stream], state[STREAMS + stream], state[2 * STREAMS + stream], state[3 * STREAMS + stream] = (
+                a,
+                b,
+                c,
+                d,
+            )
     if kind == EXPONENTIAL:
         for k in range(batches * BATCH):
             numbers[k] = -log_of_normal(numbers[k])

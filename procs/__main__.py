@@ -1,0 +1,3 @@
+from procs.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Answers, derivations and paths, as text and as pictures."""

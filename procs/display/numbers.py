@@ -1,0 +1,44 @@
+"""Numbers for people to read."""
+
+from __future__ import annotations
+
+import math
+
+from sympy import Expr
+
+from procs.display.formulas import as_text
+from procs.formulas.numbers import to_float
+
+_LONGEST_FORMULA = 160  # characters; an exact number that is longer is shown by its decimal alone
+
+
+def decimal(value: float | Expr, digits: int = 6) -> str:
+    nearest = value if isinstance(value, float) else to_float(value)
+    if (
+        not isinstance(value, float)
+        and value.is_finite
+        and (math.isinf(nearest) or (abs(nearest) < 1e-300 and value != 0))
+    ):
+        return str(value.evalf(digits, maxn=5000))  # past the range of a float
+    return f"{nearest:.{digits}g}".replace("inf", "oo")
+
+
+def exact_and_decimal(value: Expr) -> str:
+    text = as_text(value)
+    if not value.is_number or value.is_infinite or (value.is_Integer and len(text) < 40 and "e" not in text):
+        return text
+    shown = decimal(value)
+    if len(text) > _LONGEST_FORMULA or (value.is_Rational and "/" not in text):
+        return decimal(value, 12)
+    return f"{text} = {shown}" if value.is_Rational and float(shown) == to_float(value) else f"{text} ≈ {shown}"
+
+
+def with_error(value: float, error: float) -> str:
+    """To two digits of the error."""
+    if not error or not math.isfinite(value) or not math.isfinite(error):
+        return decimal(value) + (f" ± {decimal(error)}" if error else "")
+    places = 1 - math.floor(math.log10(error))
+    if -6 < places < 9:
+        return f"{round(value, places):.{max(places, 0)}f} ± {round(error, places):.{max(places, 0)}f}"
+    digits = max(2, min(15, places + 1 + math.floor(math.log10(abs(value) or error))))
+    return f"{value:.{digits}g} ± {error:.2g}"

@@ -1,0 +1,124 @@
+"""The optional stopping theorem and Wald's identity, each only under a hypothesis that has been proved."""
+
+from __future__ import annotations
+
+import contextlib
+
+import sympy
+from sympy import Expr, S, oo
+
+from procs.errors import Declined, Undefined
+from procs.exact.barriers import interval_of
+from procs.exact.finite import finite_state
+from procs.exact.invariants import reachable
+from procs.exact.martingales import drift_of, verdict
+from procs.exact.solver import NotMine, Solver
+from procs.formulas.nodes import AllOf, AtMost, Less, Maximum, Minimum
+from procs.formulas.symbols import TIME, State
+from procs.formulas.trees import contains, find, rewrite, substitute
+from procs.laws.averaging import exponential_terms
+from procs.laws.draw import Draw
+from procs.model.dynamics import Flow, World
+from procs.model.generator import variance_rate
+from procs.model.lowering import lower_processes
+from procs.model.monitors import At, First, Monitor, Observation, at, is_random, is_stopping
+from procs.model.normal_form import normal_form
+from procs.model.structure import step_of
+
+
+def is_bounded(time: Expr) -> bool:
+    if isinstance(time, Minimum):
+        return any(map(is_bounded, time.args))
+    if isinstance(time, Maximum) or time.is_Add:
+        return all(map(is_bounded, time.args))
+    return not contains(time, Observation | Draw) and time is not oo
+
+
+def hypothesis(solver: Solver, martingale: Expr, time: Expr, world: World) -> str | None:
+    """One under which E M[T] = M[0], in words; None if none could be proved."""
+    if is_bounded(time):
+        return "the stopping time is bounded"
+    time = normal_form(time, world)
+    with solver.quietly():
+        for prove in (_by_a_bounded_interval, _by_finite_states, _by_a_finite_mean, _by_a_bound):
+            with contextlib.suppress(Declined, Undefined):
+                if reason := prove(solver, martingale, time, world):
+                    return reason
+    return None
+
+
+def _by_a_bounded_interval(solver: Solver, martingale: Expr, time: Expr, world: World) -> str | None:
+    for passage in time.args if isinstance(time, Minimum) else (time,):
+        if isinstance(passage, First) and passage.args[1] == 0:
+            interval = interval_of(solver, passage.args[0], world)
+            in_time = exponential_terms(martingale, TIME)
+            others = set(find(State | Monitor, martingale, skip=Monitor)) - {TIME}
+            if (
+                interval.low.is_infinite
+                or interval.high.is_infinite
+                or in_time is None
+                or any(base != 1 for _, base in in_time)
+            ):
+                continue
+            if len(others) == 1 and others == set(find(State | Monitor, interval.process, skip=Monitor)):
+                return "until the stopping time the underlying process stays in a bounded interval, which it leaves in a time with geometric tails"
+    return None
+
+
+def _by_finite_states(solver: Solver, martingale: Expr, time: Expr, world: World) -> str | None:
+    finite_state(
+        solver, normal_form(at(martingale, time), world), world
+    )  # declines unless the states are finitely many
+    return (
+        "until the stopping time there are finitely many states, and it comes with probability 1"
+        if solver.mean(Less(time, oo), world) == 1
+        else None
+    )
+
+
+def _by_a_finite_mean(solver: Solver, martingale: Expr, time: Expr, world: World) -> str | None:
+    system = lower_processes([martingale], world).without_unused()
+    (formula,), flow = system.outputs, system.dynamics
+    if isinstance(flow, Flow):
+        changes = [variance_rate(system, formula), *(jump.rate for jump in flow.jumps)]
+        changes += [sympy.expand(substitute(formula, system.after_move(jump.to)) - formula) for jump in flow.jumps]
+    else:
+        changes = [step_of(system, formula, solver.facts.simplify)]
+    if any(contains(change, State) for change in changes) or solver.mean(time, world).has(oo):
+        return None
+    return "the stopping time has a finite mean, and the increments all have one law"
+
+
+def _by_a_bound(solver: Solver, martingale: Expr, time: Expr, world: World) -> str | None:
+    system = lower_processes([martingale], world).without_unused()
+    known = reachable(solver.facts, system)
+    if any(
+        known.proves(AllOf(AtMost(-bound, system.outputs[0]), AtMost(system.outputs[0], bound))) for bound in (1, 10**9)
+    ):
+        return (
+            "the martingale is bounded, and the stopping time is finite"
+            if solver.mean(Less(time, oo), world) == 1
+            else None
+        )
+    return None
+
+
+def stopped_mean(solver: Solver, value: Expr, world: World) -> Expr:
+    """If f has the constant drift c, then E f[T] = f[0] + c·E T."""
+    times = {seen.args[1] for seen in find(At, value, skip=Observation)}
+    if len(times) != 1 or not contains(time := times.pop(), Observation) or not is_stopping(time):
+        raise NotMine
+    process = rewrite(value, lambda node: TIME if node == time else node.args[0] if isinstance(node, At) else None)
+    if contains(process, Observation, skip=Monitor):
+        raise NotMine
+    drift = drift_of(solver, process, world)[1]
+    if is_random(drift) or not verdict(solver, process - drift * TIME, world).holds:
+        raise NotMine
+    reason = hypothesis(solver, process - drift * TIME, time, world)
+    if reason is None:
+        raise Declined("no hypothesis of the optional stopping theorem could be proved")
+    solver.note(
+        f"The process {{}} is a martingale, and {reason}. So its mean at that time is its start.",
+        process - drift * TIME,
+    )
+    return solver.mean(at(process, S.Zero), world) + (drift * solver.part(time, world) if drift != 0 else 0)

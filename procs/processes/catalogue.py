@@ -1,0 +1,21 @@
+"""The public names that a spec may call, besides the formula functions and the distributions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from procs.language.finding import find
+from procs.language.process import first
+from procs.language.questions import Corr, Cov, E, P, Quantile, Var
+from procs.language.variables import is_stopping_time
+from procs.processes.counting import PoissonProcess
+from procs.processes.diffusions import Brownian, Diffusion
+from procs.processes.markov import MarkovChain
+from procs.processes.martingale import Martingale
+from procs.processes.walks import IID, Branching, RandomWalk
+
+_PROCESSES = (RandomWalk, IID, Branching, MarkovChain, Martingale, Brownian, Diffusion, PoissonProcess)
+_FUNCTIONS = (P, E, Var, Cov, Corr, Quantile, first, is_stopping_time, find)
+
+PUBLIC: dict[str, Callable[..., Any]] = {public.__name__: public for public in (*_PROCESSES, *_FUNCTIONS)}

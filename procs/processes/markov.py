@@ -1,0 +1,55 @@
+"""Markov chains in discrete time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from procs.errors import ModelError
+from procs.formulas.symbols import Payload, State
+from procs.language.chain import Chain
+from procs.language.expressions import Expression
+from procs.language.rules import Rules
+from procs.language.starts import read_start, start_in_table
+from procs.laws.lattice import Row
+from procs.model.dynamics import Source, Stepping, World
+from procs.processes.matrices import transition_table
+from procs.processes.moves import by_moves, by_update
+from procs.processes.stating import become
+
+
+class MarkovChain(Chain):
+    """A chain from a matrix (rows are "from"), from `moves=[(to, probability), ...]`, or from a random `update`."""
+
+    def __init__(
+        self,
+        transitions: Any = None,
+        states: Any = None,
+        start: Any = None,
+        *,
+        absorbing: Any = None,
+        normalize: bool = False,
+        moves: Any = None,
+        update: Any = None,
+    ) -> None:
+        if sum(given is not None for given in (transitions, moves, update)) != 1:
+            raise ModelError("give MarkovChain exactly one of transitions, moves= and update=.")
+        if not isinstance(normalize, bool):
+            raise ModelError("normalize must be true or false.")
+        if transitions is not None:
+            table, requirements = transition_table(transitions, states, absorbing, normalize)
+            position = State.new("x")
+            begin = None if start is None else start_in_table(start, table)
+            source = Source((position,), begin and begin.values, Stepping((Row.fresh(Payload(table), position),)))
+            world = World.join([World((source,), requirements), *([begin.world] if begin else [])])
+            Expression.__init__(self, table.values_at(position)[0], world, table.labels)
+            return
+        if states is not None or absorbing is not None or normalize:
+            raise ModelError(
+                "states=, absorbing= and normalize= go with a matrix. A rule says such things in its moves."
+            )
+        if start is None:
+            raise ModelError("a chain that is given by a rule needs start=.")
+        begin = read_start(start, type(self))
+        rules = Rules.over(begin.fields)
+        following = by_update(rules, update) if moves is None else by_moves(rules, moves)
+        become(self, rules, begin, Stepping(rules.fresh(*following)))
