@@ -150,7 +150,7 @@ def _ends(facts: Facts, start: Expr, edges: list[Edge], spacing: Expr, reach: tu
             steps = sympy.cancel(steps) if steps.has(sympy.log) else steps
             whole = facts.simplify(is_whole(steps))
             if facts.presume(whole) if spacing == 1 else facts.holds(whole):
-                steps += edge.strict
+                steps += int(edge.strict)
             elif edge.side:
                 steps = sympy.ceiling(steps)
             else:

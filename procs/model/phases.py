@@ -65,9 +65,9 @@ def _as_switch(test: Comparison, is_continuous: bool) -> Expr | None:
         return None
     turn = -line[1] / slope
     if is_continuous:
-        reached = passed = Since(turn, sympy.Integer(states != [TIME]))
+        reached = passed = Since(turn, int(states != [TIME]))
     else:
-        turn -= states != [TIME]
+        turn -= int(states != [TIME])
         reached, passed = Since(sympy.ceiling(turn), 0), Since(sympy.floor(turn) + 1, 0)
     if isinstance(test, Less | AtMost):
         if slope > 0:
