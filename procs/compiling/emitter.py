@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -120,6 +120,12 @@ class Emitter:
         name = f"{self.prefix}{len(self.lines)}"
         self.lines.append(f"{name} = {code}")
         return name
+
+    def nested(self, prefix: str) -> Emitter:
+        """For a block inside this one, which may use what this one has worked out."""
+        inner = Emitter(self.inputs, self.grain, self.leaves, prefix)
+        inner.numbers, inner.tests = dict(self.numbers), dict(self.tests)
+        return inner
 
     def knowing(self, numbers: Mapping[Expr, str]) -> None:
         self.numbers |= numbers
@@ -259,3 +265,7 @@ def _in_other_terms(node: Expr) -> Expr | None:
             nodes.AllOf(nodes.AtMost(0, k), nodes.AtMost(k, n)), nodes.Where(whole, OnLattice(ways, 1), ways), 0
         )
     return None
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"    {line}" for line in lines]

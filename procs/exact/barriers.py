@@ -179,14 +179,18 @@ def _side_of(facts: Facts, start: Expr, level: Expr, number: int, count: int) ->
     return facts.sign(level - start)
 
 
-def at_exit(value: Expr, interval: Interval, passage: Expr, end: Expr, time: Expr) -> Expr:
-    """A variable on the paths that stop at this end at this time."""
+def with_process_at(value: Expr, interval: Interval, time: Expr, position: Expr) -> Expr:
+    """A variable on the paths where the process is at this position at this time."""
     leaves = find(State | Monitor, interval.process, skip=Monitor)
     line = linear_parts(interval.process, leaves)
     leaf = next((one for one in leaves if one != TIME), None)
-    if line is not None and leaf is not None:
-        own = at(leaf, passage)
-        solved = own + (interval.level(end) - at(interval.process, passage)) / line[0][leaf]
-        value = rewrite(value, lambda node: sympy.expand_mul(solved) if node == own else None)
-    value = substitute(value, {at(interval.process, passage): interval.level(end)})
+    if line is None or leaf is None:
+        return substitute(value, {at(interval.process, time): interval.level(position)})
+    solved = at(leaf, time) + (interval.level(position) - at(interval.process, time)) / line[0][leaf]
+    return substitute(value, {at(leaf, time): sympy.expand_mul(solved)})
+
+
+def at_exit(value: Expr, interval: Interval, passage: Expr, end: Expr, time: Expr) -> Expr:
+    """A variable on the paths that stop at this end at this time."""
+    value = with_process_at(value, interval, passage, end)
     return rewrite(value, lambda node: time if node == passage else node if isinstance(node, Observation) else None)

@@ -175,6 +175,8 @@ def tidy(formula: Expr) -> Expr:
     """The shortest of a few equal forms."""
     if formula.is_Atom or isinstance(formula, Where):
         return Where(formula.args[0], *map(tidy, formula.args[1:])) if formula.args else formula
+    if isinstance(formula, sympy.Function) and not isinstance(formula, Node) and len(formula.args) > 3:
+        return formula.func(*map(tidy, formula.args))
     if len(list(itertools.islice(nodes(formula), 3000))) == 3000:
         return formula
     forms = [formula, simplified(formula)]

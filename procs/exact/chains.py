@@ -13,17 +13,22 @@ from sympy import Expr
 
 from procs.errors import Declined
 from procs.exact.elimination import Row
-from procs.exact.field import Field
+from procs.exact.field import Field, inverse, size
 from procs.exact.long_run import stationary_weights
 from procs.exact.sequences import Evolution, Span
 from procs.exact.solver import Solver
 from procs.exact.state_space import StateSpace
 from procs.formulas.exact_values import RATIONAL, to_formula
+from procs.formulas.nodes import Maximum
 from procs.laws.table import TransitionTable, table_of
 from procs.model.dynamics import World
 from procs.model.stages import staged_whole
 
 _DENSE = 0.2  # the share of entries above which elimination would fill the matrix at once
+
+
+class Entries(sympy.Function):
+    """Several formulas that share their branches."""
 
 
 def tabulated(solver: Solver, world: World) -> TransitionTable:
@@ -83,7 +88,7 @@ def _from_counts(solver: Solver, table: TransitionTable) -> dict[int, Expr]:
     }
 
 
-def matrix_power(solver: Solver, table: TransitionTable, steps: Expr) -> sympy.Tuple:
+def matrix_power(solver: Solver, table: TransitionTable, steps: Expr) -> Expr:
     """Its entries, row by row."""
 
     def carried(start: int, finish: Callable[[Row], Any], field: Field) -> Any:
@@ -95,8 +100,45 @@ def matrix_power(solver: Solver, table: TransitionTable, steps: Expr) -> sympy.T
         for end in range(table.size):
             entry = carried(start, _mass_at(end), field := Field()) if masses is None else masses.get(end, 0)
             entries.append(field.formula(entry))
-    return sympy.Tuple(*entries)
+    return Entries(*entries)
 
 
 def _mass_at(state: int) -> Callable[[Row], Any]:
     return lambda vector: vector.get(state, 0)
+
+
+def is_reversible(solver: Solver, table: TransitionTable, members: Sequence[int]) -> bool:
+    """The weights that balance the edges of a spanning tree must balance every edge."""
+    field = Field()
+    row, heights, queue = _rows(solver, table, field), {members[0]: 1}, [members[0]]
+    for state in queue:
+        for other, weight in row(state).items():
+            if state not in row(other):
+                return False
+            balancing = heights[state] * weight * inverse(row(other)[state])
+            solver.work.spend(size(balancing))
+            if other not in heights:
+                heights[other] = balancing
+                queue.append(other)
+            elif gap := heights[other] - balancing:
+                if 0 in solver.facts.signs(field.formula(gap)):
+                    raise Declined(f"it is reversible only where {field.formula(gap)} is 0")
+                return False
+    return True
+
+
+def spectral_gap(solver: Solver, table: TransitionTable) -> Expr:
+    """Where the characteristic polynomial has no factor above the second degree."""
+    field, z = Field(), sympy.Dummy("z")
+    row = _rows(solver, table, field)
+    solver.work.spend(table.size**4)
+    matrix = sympy.Matrix([[field.formula(row(k).get(j, 0)) for j in range(table.size)] for k in range(table.size)])
+    factors = [
+        sympy.Poly(factor, z)
+        for factor, _ in sympy.factor_list(sympy.cancel(matrix.charpoly(z).as_expr() / (z - 1)))[1]
+    ]
+    if any(factor.degree() > 2 for factor in factors):
+        raise Declined("its eigenvalues have no useful closed form")
+    return 1 - Maximum(
+        0, *(sympy.Abs(root) for factor in factors if factor.degree() > 0 for root in sympy.roots(factor))
+    )

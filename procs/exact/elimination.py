@@ -17,6 +17,10 @@ Row = dict[Any, Any]
 _THIN = 4  # a node with no more paths through it than this is eliminated without filling the matrix
 
 
+class OverBudget(Declined):
+    """More work might have found the answer."""
+
+
 class Work:
     """A budget in rough microseconds. It is counted, not timed, so a question is solved or declined alike everywhere."""
 
@@ -26,7 +30,7 @@ class Work:
     def spend(self, amount: float, why: str = "exact arithmetic on it would take too long") -> None:
         self.left -= amount
         if self.left < 0:
-            raise Declined(why)
+            raise OverBudget(why)
 
 
 def solve(

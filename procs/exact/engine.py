@@ -22,9 +22,9 @@ from procs.formulas.requirements import checked
 from procs.formulas.symbols import Internal, Payload
 from procs.formulas.trees import TooLarge, by_name, contains, find, nodes, parameters, rewrite, substitute
 from procs.laws.guards import draw_requirements
-from procs.laws.lattice import Row
 from procs.model.derivation import Equation, Note, Step
 from procs.model.dynamics import Change, World
+from procs.model.messages import NO_COMBINATION
 from procs.model.monitors import is_random
 from procs.model.query import Query, prepared
 
@@ -69,7 +69,7 @@ def _answer(solver: Solver, formula: Expr, world: World) -> Expr:
             solver.equation(estimand, values[estimand])
     result = substitute(formula, values)
     if result is S.NaN or result is S.ComplexInfinity:
-        raise Undefined("this combination of answers has no value. Look for a division by 0, or for oo − oo.")
+        raise Undefined(NO_COMBINATION)
     return result
 
 
@@ -154,10 +154,10 @@ def _with_assumptions(symbol: Expr, facts: Facts) -> Expr:
 
 
 def _is_approximate(node: Expr) -> bool:
-    return node.is_Float or (isinstance(node, Row) and node.table.is_approximate)
+    return node.is_Float or (isinstance(node, Payload) and getattr(node.content, "is_approximate", False))
 
 
 def _rationalised(formula: Expr) -> Expr:
-    if any(row.table.is_approximate for row in find(Row, formula)):
+    if any(map(_is_approximate, find(Payload, formula))):
         raise Declined("its matrix is only approximate")
     return rewrite(formula, lambda node: sympy.Rational(node) if node.is_Float else None)

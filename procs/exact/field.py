@@ -123,7 +123,8 @@ class Field:
     def formula(self, value: Any) -> Expr:
         if type(value) is not Ratio:
             return to_formula(value)
-        return self._product(value.top) / self._product(value.bottom)
+        (top_scale, top), (bottom_scale, bottom) = self._product(value.top), self._product(value.bottom)
+        return sympy.Mul(to_formula(top_scale / bottom_scale), *top, *(1 / factor for factor in bottom))
 
     def factors(self, value: Any) -> list[Expr]:
         """The irreducible factors of the numerator."""
@@ -134,18 +135,16 @@ class Field:
             return []
         return [(self._polynomial(factor), int(count)) for factor, count in value.top.factor()[1]]
 
-    def _product(self, polynomial: Any) -> Expr:
-        if len(polynomial) > 2000:
-            return self._polynomial(polynomial)
-        scale, factors = polynomial.factor()
+    def _product(self, polynomial: Any) -> tuple[Any, list[Expr]]:
+        scale, factors = polynomial.factor() if len(polynomial) < 2000 else (fmpq(1), [(polynomial, 1)])
         if sum(len(factor) for factor, _ in factors) > 2 * len(polynomial) + 4:
-            return self._polynomial(polynomial)
+            factors = [(polynomial / scale, 1)]
         parts = []
         for factor, power in factors:
             if factor.coeffs()[-1] < 0:  # 1 − p reads better than p − 1
                 factor, scale = -factor, scale * (-1) ** int(power)
             parts.append(self._polynomial(factor) ** int(power))
-        return sympy.Mul(to_formula(scale), *parts)
+        return scale, parts
 
     def _polynomial(self, polynomial: Any) -> Expr:
         return sympy.Add(

@@ -11,7 +11,7 @@ from sympy import Expr, S
 
 from procs.errors import Declined, Undefined
 from procs.exact import elimination
-from procs.exact.elimination import Row
+from procs.exact.elimination import OverBudget, Row, Work
 from procs.exact.field import Field, inverse
 from procs.exact.sequences import Evolution, Span
 from procs.exact.solver import NotMine, Solver, function
@@ -21,11 +21,12 @@ from procs.formulas.trees import contains, find
 from procs.model.dynamics import World
 from procs.model.graphs import is_closed, strong_components
 from procs.model.lowering import lower
-from procs.model.messages import MAY_NEVER_COME, NO_VALUE
+from procs.model.messages import BOTH_INFINITIES, MAY_NEVER_COME, NO_VALUE
 from procs.model.monitors import First, InTheLimit, Observation
 from procs.model.query import Density
 from procs.model.stages import staged
 
+_SHORT_TRY = 8e4
 _SMALL = 12  # states: so few that their equations are worth reading
 _PAID = "paid"  # with a payoff, the node of the paths that have ended
 
@@ -36,6 +37,23 @@ def finite_state(solver: Solver, value: Expr, world: World) -> Expr:
     system = lower([value], world).without_unused()
     space = StateSpace(solver, staged(system, solver.facts.no_later), Field())
     return _Problem(solver, space, MAY_NEVER_COME if contains(value, First) else NO_VALUE).solve()
+
+
+def small_finite_state(solver: Solver, value: Expr, world: World) -> Expr:
+    """A first try, kept short because the states may be endless and another method may not need them."""
+    solver.work = Work(_SHORT_TRY)
+    try:
+        return finite_state(solver, value, world)
+    except OverBudget:
+        solver.worth_more.add(value)
+        raise
+
+
+def large_finite_state(solver: Solver, value: Expr, world: World) -> Expr:
+    if value not in solver.worth_more:
+        raise NotMine
+    solver.work = solver.reserve
+    return finite_state(solver, value, world)
 
 
 def pivot_noter(solver: Solver, field: Field) -> Callable[[Any], None]:
@@ -106,7 +124,7 @@ class _Problem:
         if S.NaN in self.unbounded or S.ComplexInfinity in self.unbounded:
             raise Undefined(self.when_missing)
         if len(self.unbounded) > 1:
-            raise Undefined("this mean does not exist: the variable is oo on some paths, and -oo on others.")
+            raise Undefined(BOTH_INFINITIES)
         if self.unbounded:
             self.solver.note("With positive probability the value is {}, and so is its mean.", *self.unbounded)
         return next(iter(self.unbounded), total)

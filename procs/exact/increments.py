@@ -20,7 +20,7 @@ from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw, Once
-from procs.laws.lattice import Poisson
+from procs.laws.lattice import Binomial, Poisson
 from procs.laws.sums import sum_of_copies
 from procs.model.dynamics import Flow, Stepping, World
 from procs.model.hopeless import never_again
@@ -132,7 +132,9 @@ class _Advance:
             if end is S.Infinity:
                 raise NotMine
             sums = {key: sum_of_copies(change, end - start, Once) for key, change in self.changes.items()}
-            if None in sums.values():
+            if None in sums.values() or any(
+                find(Draw, *draw.parameters[:1]) for draw in find(Binomial, *sums.values())
+            ):
                 raise Declined("the sum of many such steps has no named law")
             return state | {key: state[key] + total for key, total in sums.items()}
         new = state | self.linear.advance(state, start, end)

@@ -186,11 +186,8 @@ def _is_integrable(solver: Solver, system: System) -> bool:
         return all(_grows_like_a_polynomial(part) for part in parts) or reachable(solver.facts, system).proves(
             AtMost(0, formula)
         )
-    if not flow.noise and not any(
-        flow.drift[k] != 0 for k, state in enumerate(system.coordinates) if state not in system.meanings
-    ):
-        if all(isinstance(draw, Row) for draw in draws) and draws:
-            return True
+    if not flow.noise and draws and all(isinstance(draw, Row) for draw in draws):
+        return True  # it has finitely many states
     own = [state for state in system.coordinates if state not in system.meanings]
     changes = [jump.to[k] - state for jump in flow.jumps for k, state in enumerate(system.coordinates)]
     speeds = [

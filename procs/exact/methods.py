@@ -1,10 +1,14 @@
 """The exact methods, in the order in which they are tried: those that read structure before those that list states."""
 
+from procs.exact.birth_death import limit_of_ladder
+from procs.exact.branching import by_generating_function
 from procs.exact.exits import exit_from_interval
-from procs.exact.finite import finite_state
+from procs.exact.finite import large_finite_state, small_finite_state
 from procs.exact.increments import independent_increments
 from procs.exact.long_run import limit_of_finite_chain
 from procs.exact.moments import polynomial_moments
+from procs.exact.optional_stopping import stopped_mean
+from procs.exact.reflection import by_reflection, law_of_the_maximum
 from procs.exact.splitting import after_one_step, independent_factors, linearity, on_an_earlier_draw
 from procs.exact.static import static
 
@@ -14,9 +18,15 @@ METHODS = (
     exit_from_interval,
     polynomial_moments,
     independent_increments,
-    finite_state,
+    by_generating_function,
+    small_finite_state,
+    law_of_the_maximum,
+    limit_of_ladder,
     limit_of_finite_chain,
+    stopped_mean,
+    by_reflection,
     after_one_step,
     on_an_earlier_draw,
+    large_finite_state,
     linearity,
 )

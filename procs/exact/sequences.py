@@ -11,7 +11,7 @@ from flint import fmpq, fmpq_mat
 from sympy import Expr, S
 
 from procs.errors import Declined
-from procs.exact.elimination import Row
+from procs.exact.elimination import OverBudget, Row
 from procs.exact.field import Field, Ratio, inverse, size
 from procs.exact.solver import Solver
 from procs.formulas.nodes import Equal, Less
@@ -83,7 +83,7 @@ class Evolution:
         if nodes and all(type(weight) is not Ratio for node in nodes for weight in image(node).values()):
             return self.by_squaring(vector, nodes, image, steps)
         if steps > self.solver.work.left:
-            raise Declined(f"{steps:,} steps are too many to take one by one")
+            raise OverBudget(f"{steps:,} steps are too many to take one by one")
         for _ in range(steps):
             vector = self.step(vector, image)
             self.watch(vector)

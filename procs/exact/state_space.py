@@ -15,7 +15,6 @@ from procs.exact.field import Field
 from procs.exact.solver import Solver
 from procs.formulas.exact_values import RATIONAL, ExactCompiler, Value, canonical, from_formula, to_formula
 from procs.formulas.nodes import Node
-from procs.formulas.requirements import Requirement
 from procs.formulas.trees import contains
 from procs.laws import lattice
 from procs.laws.draw import Draw
@@ -45,13 +44,11 @@ class StateSpace:
                     masses[state, new] = masses.get((state, new), 0) + weight * factor
         return {node: mass for node, mass in masses.items() if mass}
 
-    def decided(self, condition: Value) -> bool:
+    def decided(self, condition: Value) -> bool | None:
         if type(condition) in RATIONAL:
             return bool(condition)
-        verdict = self.solver.facts.decide(self.solver.facts.simplify(condition))
-        if verdict is None:
-            raise Declined("which states it has depends on a parameter")
-        return verdict
+        self.solver.work.spend(_SYMBOLIC_COST, TOO_MANY)
+        return self.solver.facts.decide(self.solver.facts.simplify(condition))
 
 
 class Mover:
@@ -64,11 +61,9 @@ class Mover:
         self.rate, self.to = compile(move.rate), [compile(formula) for formula in move.to]
         self.transfer = _compiled(compile, move.transfer)
         self.draws = [(compile(needed), self.law_of(draw)) for draw, needed in move.draws]
-        # A check is made as soon as the draws that it mentions are there.
-        self.checks: list[list[tuple[Requirement, Any]]] = [[] for _ in range(len(move.draws) + 1)]
-        for check in move.checks:
-            ready = [k + 1 for k, (draw, _) in enumerate(move.draws) if check.holds.has(draw)]
-            self.checks[max(ready, default=0)].append((check, compile(check.holds)))
+        self.checks = [
+            [(check, compile(check.holds)) for check in move.checks_after(k)] for k in range(len(move.draws) + 1)
+        ]
 
     def law_of(self, draw: Draw) -> Callable[[Sequence[Value]], list[tuple[int, Any]]]:
         element = self.space.field.element
@@ -136,7 +131,8 @@ class Mover:
             yield weight
             return
         needed, law = self.draws[depth]
-        for values[len(state) + depth], chance in law(values) if needed(values) != 0 else [(0, 1)]:
+        for value, chance in law(values) if needed(values) != 0 else [(0, 1)]:
+            values[len(state) + depth] = value
             yield from self.draw_from(depth + 1, weight * chance, state, values)
 
     def check(self, depth: int, state: Key, values: list[Value]) -> None:
@@ -150,12 +146,21 @@ class StageGraph:
     def __init__(self, space: StateSpace, stage: Stage) -> None:
         self.space, self.stage = space, stage
         self.compile = ExactCompiler({symbol: k for k, symbol in enumerate(space.staged.states)})
-        self.ended = functools.cache(lambda state: space.decided(self.compile(stage.ended)(state)))
+        self.ended = functools.cache(self._ended)
         self.rows = functools.cache(self._rows)
 
     @functools.cached_property
     def movers(self) -> list[Mover]:
         return [Mover(self.space, move) for move in self.stage.moves]
+
+    def _ended(self, state: Key) -> bool:
+        self.space.solver.work.spend(30, TOO_MANY)
+        ended = self.compile(self.stage.ended)(state)
+        if type(ended) is not int:  # whether a path is stuck depends on a parameter, so the graph is left to show it
+            ended = self.space.decided(self.compile(self.stage.done)(state))
+        if ended is None:
+            raise Declined("which states it has depends on a parameter")
+        return bool(ended)
 
     def payoff(self, state: Key, monomial: int) -> Value:
         return self.compile(self.stage.payoff[monomial])(state)

@@ -85,7 +85,7 @@ class _Reader:
             case "dict":
                 return _dictionary(values[::2], values[1::2])
             case "member":
-                if not isinstance(values[0], Operand):
+                if not hasattr(type(values[0]), "_member"):
                     raise FormulaError(f"only a process, a variable or a question has members such as .{tree.value}.")
                 return values[0]._member(tree.value)
             case "item":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -10,44 +11,95 @@ import numpy as np
 import sympy
 from sympy import Expr
 
-from procs.errors import Declined, ModelError, NoAnswer, NoLimit
-from procs.exact import chains, engine
-from procs.exact.solver import Solver
-from procs.formulas.trees import find
+from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoLimit
+from procs.exact import birth_death, chains, engine
+from procs.exact.solver import NotMine, Solver
+from procs.formulas.nodes import Less, Point
+from procs.formulas.numbers import to_float, to_sympy
+from procs.formulas.printing import brief
+from procs.formulas.requirements import Requirement
+from procs.formulas.symbols import Payload, State
+from procs.formulas.trees import find, parameters
 from procs.language.distributions import Tabulated, state_position
+from procs.language.expressions import constant
 from procs.language.process import Process
 from procs.language.variables import RandomVariable
 from procs.laws.lattice import Row
-from procs.laws.table import TransitionTable, table_of
+from procs.laws.table import TransitionTable, reversed_table, table_of
 from procs.model.classes import Classes
-from procs.model.dynamics import World
+from procs.model.dynamics import Change, Source, Stepping, World
+from procs.model.monitors import is_random
+
+
+class Endless(NoAnswer):
+    """The states of a chain cannot be listed."""
+
+
+def _numerically(
+    work: Callable[[Any], Any], preamble: str = "there is no answer:", error: type[NoAnswer] = NoAnswer
+) -> Any:
+    from procs.numeric import chains as methods
+
+    try:
+        return work(methods)
+    except Declined as reason:
+        raise error(f"{preamble} {reason}.") from None
 
 
 class Chain(Process):
     """The methods cover every state of a matrix, and the reachable states of a rule."""
 
     _members = (
-        *("transition_matrix", "stationary", "stationary_laws", "classes", "period"),
-        *("recurrent_states", "transient_states", "absorbing_states", "is_irreducible", "is_aperiodic"),
+        *("transition_matrix", "stationary", "stationary_laws", "classes", "period", "reversed"),
+        *("recurrent_states", "transient_states", "absorbing_states", "spectral_gap", "mixing_time"),
+        *("is_irreducible", "is_aperiodic", "is_reversible", "is_recurrent"),
     )
 
-    def _exactly(self, task: Callable[[Solver, Expr, World], Any], formula: Expr | None = None) -> tuple[Any, Any]:
+    @property
+    def _own(self) -> Expr:
+        return sympy.Tuple(*self.world.sources[0].coordinates)
+
+    def _exactly(
+        self, task: Callable[[Solver, World], Any], effort: engine.Effort = engine.THOROUGH
+    ) -> tuple[Any, Change]:
         return engine.side_task(
-            task,
-            sympy.Tuple(self.formula, *self.world.sources[0].coordinates, formula or 0),
-            self.world,
-            engine.Request(),
+            lambda solver, _, world: task(solver, world), self._own, self.world, engine.Request(effort=effort)
         )
+
+    def _on_table(
+        self, task: Callable[[Solver, TransitionTable], Any], numerically: Callable[[Any], Any]
+    ) -> tuple[Any, Change]:
+        """Exactly if that is quick or there are symbols. `numerically` is given the module of numeric methods."""
+        table = self._table
+        effort = engine.THOROUGH if table.formulas or table.size <= 400 else engine.HURRIED
+        try:
+            return engine.side_task(
+                lambda solver, own, _: task(solver, own.args[0].content),
+                sympy.Tuple(Payload(table)),
+                self.world,
+                engine.Request(effort=effort),
+            )
+        except Declined as refusal:
+            if any(map(parameters, table.formulas)):
+                raise NoExactAnswer(
+                    f"there is no exact answer: {refusal}. Give the parameters values with subs()."
+                ) from None
+        return _numerically(numerically), lambda formula: formula
 
     @functools.cached_property
     def _table(self) -> TransitionTable:
         (source,) = self.world.sources
         if rows := [row for row in find(Row, *source.dynamics.formulas) if row.parameters[1] in source.coordinates]:
             return rows[0].table
+        has_symbols = bool(parameters(*source.formulas))
         try:
-            table, theirs = self._exactly(lambda solver, _, world: chains.tabulated(solver, world))
+            table, theirs = self._exactly(chains.tabulated, engine.THOROUGH if has_symbols else engine.HURRIED)
         except Declined as reason:
-            raise NoAnswer(f"this needs a list of the chain's states, and {reason}.") from None
+            if has_symbols:
+                raise Endless(f"this needs a list of the chain's states, and {reason}.") from None
+            return _numerically(
+                lambda methods: methods.tabulated(self.world), "this needs a list of the chain's states, and", Endless
+            )
         return table.rewritten(theirs)
 
     @functools.cached_property
@@ -101,7 +153,16 @@ class Chain(Process):
 
     def stationary(self) -> RandomVariable:
         """The stationary law, if there is exactly one."""
-        closed = np.flatnonzero(self._classes.is_closed)
+        with contextlib.suppress(Declined):
+            return self._stationary_on_a_ladder()
+        try:
+            closed = np.flatnonzero(self._classes.is_closed)
+        except Endless:
+            if parameters(*self.world.sources[0].formulas):
+                raise
+            return Tabulated.of(
+                _numerically(lambda methods: methods.stationary_of_endless(self.world)), self.world, self.fields
+            )
         if len(closed) > 1:
             firsts = " and ".join(self._table.name(self._classes.members[k][0]) for k in closed[:2])
             raise NoLimit(
@@ -110,19 +171,137 @@ class Chain(Process):
             )
         return self._stationary_on(self._classes.members[closed[0]])
 
-    def _stationary_on(self, members: np.ndarray) -> RandomVariable:
-        table = self._table
-        law, _ = engine.side_task(
-            lambda solver, *_: chains.stationary_law(solver, table, members.tolist()),
-            sympy.S.Zero,
-            World(),
-            engine.Request(),
+    def _stationary_on_a_ladder(self) -> RandomVariable:
+        def task(solver: Solver, world: World) -> tuple[Expr, list[Expr]]:
+            birth_death.require_no_walk(world)
+            return birth_death.stationary_variable(
+                solver, birth_death.ladder_of(solver, world), True
+            ), solver.facts.assumed
+
+        (law, assumed), theirs = self._exactly(task)
+        needs = (
+            Requirement("for a stationary law, the ratio of steps up to steps down", test.args[0], test, "be below 1")
+            for test in assumed
+            if isinstance(test, Less)
         )
-        return Tabulated.of(table_of([law], table.states), self.world, self.fields)
+        return RandomVariable._of(
+            theirs(law), World((), self.world.requirements).requiring(need.rewritten(theirs) for need in needs)
+        )
+
+    def _stationary_on(self, members: np.ndarray) -> RandomVariable:
+        law, theirs = self._on_table(
+            lambda solver, table: table_of([chains.stationary_law(solver, table, members.tolist())], table.states),
+            lambda methods: methods.stationary_on(self._table, members),
+        )
+        return Tabulated.of(law.rewritten(theirs) if law.formulas else law, self.world, self.fields)
 
     def transition_matrix(self, n: Any = 1) -> Any:
-        """The probabilities of going from each state to each in n steps; n may be a symbol."""
-        raise NotImplementedError
+        """The probabilities of going from each state to each in n steps, as a sympy matrix; n may be a symbol.
+
+        Where the entries are only approximate, or too long to write out, it is a NumPy array.
+        """
+        steps, world = self._time("n", n)
+        table = self._table
+        if is_random(steps) or steps.is_infinite:
+            raise ModelError("n must be a whole number or a symbol. For the limit, use stationary() or X[oo].")
+        try:
+            if table.size > _LARGEST_EXACT_MATRIX:
+                raise NoExactAnswer("the matrix is too large to write out in formulas.")
+            both = sympy.Tuple(Payload(table), steps)
+            entries = engine.run(
+                lambda solver, own, _: chains.matrix_power(solver, own[0].content, own[1]),
+                both,
+                world,
+                engine.Request(),
+            )
+        except NoExactAnswer:
+            if parameters(steps, *table.formulas):
+                raise
+            return np.linalg.matrix_power(_numerically(lambda methods: methods.dense(table)), int(steps))
+        return sympy.Matrix(table.size, table.size, lambda i, j: _part(entries.value, i * table.size + j))
+
+    def is_reversible(self) -> bool:
+        """Whether detailed balance holds on every closed class."""
+        with contextlib.suppress(Declined):
+            return bool(self._exactly(birth_death.ladder_of)[0])
+        closed = [self._classes.members[k] for k in np.flatnonzero(self._classes.is_closed)]
+        return self._on_table(
+            lambda solver, table: all(chains.is_reversible(solver, table, members.tolist()) for members in closed),
+            lambda methods: all(methods.is_reversible(self._table, members) for members in closed),
+        )[0]
+
+    def is_recurrent(self) -> bool:
+        """Whether it comes back for certain, from every state."""
+        try:
+            return self._exactly(birth_death.is_recurrent)[0]
+        except NotMine:
+            return bool(self._classes.is_closed.all())
+        except Declined as reason:
+            raise NoExactAnswer(f"whether it is recurrent cannot be decided: {reason}.") from None
+
+    def reversed(self) -> Chain:
+        """The chain that this one is when its stationary paths are run backwards. It has no start."""
+        if not self.is_irreducible():
+            raise ModelError(
+                "only an irreducible chain can be reversed: the others have states with no stationary probability."
+            )
+        (law,) = find(Row, self.stationary().formula) or [None]
+        table = self._table if law is None else reversed_table(self._table, law.table)
+        position = State.new("x")
+        values = table.values_at(position)
+        world = World(
+            (Source((position,), None, Stepping((Row.fresh(Payload(table), position),))),), self.world.requirements
+        )
+        return Chain._bare(Point(*values) if len(values) > 1 else values[0], world, table.labels, self.fields)
+
+    def _converges(self) -> bool:
+        closed = self._classes.is_closed
+        return bool(closed.sum() == 1 and self._classes.periods[closed][0] == 1)
+
+    def spectral_gap(self) -> Any:
+        """1 less the second largest modulus of an eigenvalue."""
+        if not self._converges():
+            return sympy.S.Zero
+        gap, theirs = self._on_table(chains.spectral_gap, lambda methods: methods.spectral_gap(self._table))
+        return gap if isinstance(gap, float) else to_sympy(theirs(gap))
+
+    def mixing_time(self, epsilon: Any = 0.25) -> int:
+        """The least n at which the law is within epsilon of the stationary one, in total variation, from every start."""
+        distance = constant("epsilon", epsilon).formula
+        if not distance.is_number or not 0 < distance < 1:
+            raise ModelError(f"epsilon must be a number strictly between 0 and 1, but it is {brief(distance)}.")
+        if not self._converges():
+            raise NoLimit("this chain is periodic or has several closed classes, so it never mixes.")
+        if any(map(parameters, self._table.formulas)):
+            raise NoAnswer("a mixing time needs values for the parameters. Give them with subs().")
+        members = self._classes.members[int(np.argmax(self._classes.is_closed))]
+        return _numerically(lambda methods: methods.mixing_time(self._table, members, to_float(distance)))
+
+    def to_networkx(self) -> Any:
+        """A `networkx.DiGraph` on the states, with each probability as the edge's `weight`."""
+        import networkx
+
+        table, graph = self._table, networkx.DiGraph()
+        states = self._states(range(table.size))
+        graph.add_nodes_from(states)
+        graph.add_weighted_edges_from((states[row], states[column], weight) for row, column, weight in table.edges())
+        return graph
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the states and the moves between them."""
+        from procs.display.diagrams import plot_chain
+
+        return plot_chain(self._table, ax)
+
+
+_LARGEST_EXACT_MATRIX = 200
+
+
+def _part(formula: Expr, position: int) -> Expr:
+    """One item of a list that may have branches."""
+    if isinstance(formula, sympy.Piecewise):
+        return sympy.Piecewise(*((_part(value, position), test) for value, test in formula.args))
+    return formula if formula is sympy.nan else formula.args[position]
 
 
 def _plain(state: Any) -> Any:

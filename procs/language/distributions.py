@@ -49,8 +49,8 @@ class Distribution(RandomVariable):
         return self._node.once(*parameters)
 
     def _become(self, formula: Expr, parts: Sequence[Expression], *shape: Any) -> None:
-        checked(draw_requirements([formula]))
-        Expression.__init__(self, formula, World.join(part.world for part in parts), *shape)
+        world = required(World.join(part.world for part in parts), *checked(draw_requirements([formula])))
+        Expression.__init__(self, formula, world, *shape)
 
 
 class Bernoulli(Distribution):

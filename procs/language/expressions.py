@@ -57,7 +57,7 @@ class Expression(Operand):
     """If `labels` is set, the formula is a position among them. `fields` names the coordinates of a state."""
 
     formula: Expr
-    world: World = World()
+    world: World = attrs.field(factory=World)
     labels: tuple[Any, ...] | None = None
     fields: tuple[str, ...] = ()
 

@@ -9,7 +9,7 @@ import attrs
 import sympy
 from sympy import Expr, S
 
-from procs.errors import Declined, ModelError, NoExactAnswer, NotAMartingale
+from procs.errors import Declined, FormulaError, ModelError, NoExactAnswer, NotAMartingale
 from procs.exact import engine
 from procs.exact import martingales as proofs
 from procs.exact.optional_stopping import hypothesis
@@ -33,6 +33,11 @@ class Stopping:
 
     applies: bool
     reason: str
+
+    def _member(self, name: str) -> Any:
+        if name not in ("applies", "reason"):
+            raise FormulaError(f"optional_stopping() has .applies and .reason, but no .{name}.")
+        return getattr(self, name)
 
     def __bool__(self) -> bool:
         return self.applies

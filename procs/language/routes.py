@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from sympy import Expr
 
-from procs.errors import ModelError, NoAnswer, NoExactAnswer, NoSimulatedAnswer, suggestion
+from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoSimulatedAnswer, suggestion
 from procs.exact import engine
 from procs.formulas.nodes import AllOf, is_condition
-from procs.formulas.numbers import number, to_float
+from procs.formulas.numbers import to_float
 from procs.formulas.printing import brief
 from procs.language.answers import Answer
 from procs.language.expressions import constant, whole_number
+from procs.model.dynamics import World
+from procs.model.query import Query
 from procs.simulation.estimate import Options
 
 if TYPE_CHECKING:
@@ -71,14 +73,26 @@ def require_values(question: Question, route: str, error: type[NoAnswer]) -> Non
         raise error(f"{route} needs a value for {', '.join(names)}. Give one with subs({names[0]}=...).")
 
 
-def numeric(question: Question, after_exact: bool = False) -> Answer:
+def numeric(question: Question) -> Answer:
     require_values(question, "a numeric answer", NoAnswer)
+    from procs.numeric.engine import solve
+
     try:
-        solution = engine.solve(question._query, engine.Request(allow_floats=True))
-    except NoExactAnswer as reason:
-        raise NoAnswer(str(reason).replace("no exact answer", "no numeric answer")) from None
-    value = to_float(number(solution.value))
-    return Answer(value, "numeric", abs(value) * 2.0**-50 if math.isfinite(value) else 0.0, question)
+        value, error = solve(question._query, _closed_form)
+    except Declined as reason:
+        raise NoAnswer(
+            f"there is no numeric answer: {str(reason) or 'no numeric method fits'}. Call simulate()."
+        ) from None
+    return Answer(value, "numeric", error, question)
+
+
+def _closed_form(estimand: Expr, world: World) -> float:
+    try:
+        return to_float(
+            engine.solve(Query(estimand, world), engine.Request(effort=engine.HURRIED, allow_floats=True)).value
+        )
+    except NoExactAnswer:
+        raise Declined from None
 
 
 def simulated(question: Question, chosen: Options) -> Answer:
@@ -95,11 +109,8 @@ def deterministic(question: Question) -> Answer:
         return exact(question)
     try:
         return exact(question, hurried=True)
-    except NoExactAnswer as refusal:
-        try:
-            return numeric(question, after_exact=True)
-        except NoAnswer:
-            raise refusal from None
+    except NoExactAnswer:
+        return numeric(question)
 
 
 def best(question: Question, chosen: Options) -> Answer:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import sympy
 from sympy import Expr, S, exp, oo
 
-from procs.formulas.nodes import Equal, Less, Where
+from procs.formulas.nodes import Equal, Less, Maximum, Minimum, Where
+from procs.formulas.operations import normal_cdf
 from procs.formulas.requirements import Requirement, finite, not_negative, positive
 from procs.formulas.symbols import Internal
 from procs.laws.draw import Draw
@@ -38,6 +39,10 @@ class Uniform(Continuous):
         low, high = self.parameters
         return sympy.Add(*(low**k * high ** (order - k) for k in range(order + 1))) / (order + 1)
 
+    def cdf(self, x: Expr) -> Expr:
+        low, high = self.parameters
+        return Minimum(Maximum((x - low) / (high - low), 0), 1)
+
     def from_standard(self) -> Expr:
         low, high = self.parameters
         return low + (high - low) * Uniform.fresh(0, 1)
@@ -64,6 +69,10 @@ class Normal(Continuous):
     def from_standard(self) -> Expr:
         mean, deviation = self.parameters
         return mean + deviation * Normal.fresh(0, 1)
+
+    def cdf(self, x: Expr) -> Expr | None:
+        mean, deviation = self.parameters
+        return normal_cdf((x - mean) / deviation) if deviation.is_positive else None
 
     def certain_value(self) -> Expr:
         mean, deviation = self.parameters
@@ -106,3 +115,7 @@ class Gamma(Continuous):
     def sum_of(self, count: Expr, kind: type[Internal]) -> Expr:
         shape, rate = self.parameters
         return Where(Equal(count, 0), 0, Gamma(kind.new(), count * shape, rate))
+
+    def cdf(self, x: Expr) -> Expr | None:
+        shape, rate = self.parameters
+        return 1 - exp(-rate * Maximum(x, 0)) if shape == 1 else None

@@ -13,6 +13,8 @@ from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import Internal
 from procs.formulas.trees import find, rewrite
 
+MISSED_BY_BULK = 1e-30
+
 
 class Once(Internal):
     """The identity of a draw that is made once a path."""
@@ -73,6 +75,18 @@ class Draw(Node):
     def from_standard(self) -> Expr | None:
         """The draw as a formula in fresh standard uniforms, normals and exponentials; None if it needs a loop."""
         return None
+
+    def cdf(self, x: Expr) -> Expr | None:
+        """For a continuous law that has one in closed form."""
+        return None
+
+    def float_density(self, x: Expr) -> Expr:
+        """The density, in a form whose parts do not overflow a float."""
+        return self.density(x)
+
+    def bulk(self) -> tuple[Expr, Expr]:
+        """The support, or if that is endless a range that misses a probability below `MISSED_BY_BULK`."""
+        return self.support()
 
     def certain_value(self) -> Expr:
         """The draw's value where its parameters leave it only one, and nan elsewhere."""

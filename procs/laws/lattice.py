@@ -8,7 +8,7 @@ from typing import Any
 import sympy
 from sympy import Expr, S, exp, oo
 
-from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Node, Select, Where
+from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Node, Select, Where
 from procs.formulas.requirements import Requirement, not_negative, probability, whole
 from procs.formulas.symbols import Internal
 from procs.formulas.trees import build, contains, power
@@ -111,6 +111,13 @@ class Binomial(Lattice):
             return sympy.Add(*(Less(Uniform.fresh(0, 1), chance) for _ in range(int(trials))))
         return None
 
+    def float_density(self, x: Expr) -> Expr:
+        trials, chance = self.parameters
+        if trials == 1:
+            return Where(Equal(x, 1), chance, 1 - chance)
+        ways = _log_factorial(trials) - _log_factorial(x) - _log_factorial(trials - x)
+        return exp(ways + _log_power(chance, x) + _log_power(1 - chance, trials - x), evaluate=False)
+
     def certain_value(self) -> Expr:
         trials, chance = self.parameters
         return Where(Equal(trials * chance, 0), 0, Where(Equal(chance, 1), trials, S.NaN))
@@ -179,6 +186,16 @@ class NegativeBinomial(Lattice):
             return Where(Less(chance, 1), sympy.floor(-Gamma.fresh(1, 1) / sympy.log(1 - chance)), 0)
         return Where(Equal(successes, 0), 0, Poisson.fresh(Gamma.fresh(successes, 1) * (1 - chance) / chance))
 
+    def float_density(self, x: Expr) -> Expr:
+        successes, chance = self.parameters
+        ways = _log_factorial(x + successes - 1) - _log_factorial(x) - _log_factorial(successes - 1)
+        density = exp(ways + _log_power(chance, successes) + _log_power(1 - chance, x), evaluate=False)
+        return Where(Equal(successes, 0), Equal(x, 0), density)
+
+    def bulk(self) -> tuple[Expr, Expr]:
+        successes, chance = self.parameters
+        return S.Zero, sympy.ceiling((successes * (1 - chance) + 13 * sympy.sqrt(successes) + 80) / chance)
+
     def certain_value(self) -> Expr:
         successes, chance = self.parameters
         return Where(Equal(successes * (1 - chance), 0), 0, S.NaN)
@@ -209,3 +226,19 @@ class Poisson(Lattice):
 
     def sum_of(self, count: Expr, kind: type[Internal]) -> Expr:
         return Poisson(kind.new(), count * self.parameters[0])
+
+    def float_density(self, x: Expr) -> Expr:
+        (mean,) = self.parameters
+        return exp(_log_power(mean, x) - mean - _log_factorial(x), evaluate=False)
+
+    def bulk(self) -> tuple[Expr, Expr]:
+        (mean,) = self.parameters
+        return Maximum(sympy.floor(mean - 12 * sympy.sqrt(mean)), 0), sympy.ceiling(mean + 12 * sympy.sqrt(mean) + 50)
+
+
+def _log_factorial(n: Expr) -> Expr:
+    return sympy.loggamma(n + 1, evaluate=False)
+
+
+def _log_power(base: Expr, exponent: Expr) -> Expr:
+    return Where(Equal(exponent, 0), 0, exponent * sympy.log(Maximum(base, 0), evaluate=False))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -22,7 +22,7 @@ from procs.formulas.nodes import Select
 from procs.formulas.numbers import number, to_float, typed_fraction
 from procs.formulas.printing import brief
 from procs.formulas.requirements import Requirement, probability
-from procs.formulas.trees import contains
+from procs.formulas.trees import contains, parameters
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -38,11 +38,13 @@ class TransitionTable:
     weights: NDArray[Any]
     states: Any = None  # a tuple of labels, numbers or points; an array with a row for each; or None for 0, 1, …
 
+    is_computed: bool = False  # whether its floats are results, which stand for no typed decimal
+
     def __str__(self) -> str:
         return f"<matrix of {self.size} states>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TransitionTable, (self.starts, self.columns, self.weights, self.states)
+        return TransitionTable, (self.starts, self.columns, self.weights, self.states, self.is_computed)
 
     @property
     def size(self) -> int:
@@ -132,7 +134,9 @@ class TransitionTable:
     def is_approximate(self) -> bool:
         if self.weights.dtype == object:
             return any(contains(formula, sympy.Float) for formula in self.formulas)
-        return self.weights.dtype.kind == "f" and any(_exact_weight(weight) is None for weight in self.weights.flat)
+        if self.is_computed or self.weights.dtype.kind != "f":
+            return self.is_computed
+        return any(_exact_weight(weight) is None for weight in self.weights.flat)
 
     def exact_row(self, row: int) -> dict[int, Value]:
         """The probabilities that are not 0, by column."""
@@ -147,6 +151,14 @@ class TransitionTable:
         if total != 1:
             weights = [weight / total for weight in weights]
         return {column: weight for column, weight in zip(self.columns[span].tolist(), weights, strict=True) if weight}
+
+    def edges(self) -> Iterator[tuple[int, int, Any]]:
+        """Each possible move, with its probability as a float, or as a formula if there are parameters."""
+        if not any(map(parameters, self.formulas)):
+            return zip(self.rows.tolist(), self.columns.tolist(), self.probabilities.tolist(), strict=True)
+        return (
+            (k, column, to_formula(weight)) for k in range(self.size) for column, weight in self.exact_row(k).items()
+        )
 
     def dense_row(self, row: int) -> list[Expr]:
         entries = self.exact_row(row)
@@ -192,6 +204,26 @@ def table_of(rows: Sequence[Mapping[int, Expr]], states: Any) -> TransitionTable
     return TransitionTable(
         starts, np.array([column for row in entries for column, _ in row], np.int64), weights, states
     )
+
+
+def reversed_table(table: TransitionTable, stationary: TransitionTable) -> TransitionTable:
+    """From y, the move to x has the weight π(x)·P(x, y)."""
+    if stationary.is_approximate:
+        order = np.lexsort((table.rows, table.columns))
+        flows = (stationary.weights[table.rows] * table.probabilities)[order]
+        return TransitionTable(
+            np.searchsorted(table.columns[order], np.arange(table.size + 1)),
+            table.rows[order],
+            flows,
+            table.states,
+            True,
+        )
+    law = stationary.dense_row(0)
+    rows: list[dict[int, Expr]] = [{} for _ in law]
+    for state, share in enumerate(law):
+        for other, weight in table.exact_row(state).items():
+            rows[other][state] = sympy.cancel(share * to_formula(weight) / law[other])
+    return table_of(rows, table.states)
 
 
 def as_weight(formula: Expr) -> Fraction | Expr:

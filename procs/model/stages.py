@@ -14,14 +14,15 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined, ModelError
-from procs.formulas.nodes import TRUE, Where
+from procs.formulas.nodes import TRUE, AtMost, Equal, Less, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, mentions, rewrite
+from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, substitute
 from procs.laws.averaging import Averager
 from procs.laws.draw import Draw
 from procs.laws.guards import Guarded, draw_requirements, guarded_draws
-from procs.model.dynamics import Flow, Formulas, World
+from procs.laws.lattice import Binomial
+from procs.model.dynamics import Flow, Formulas, Stepping, World
 from procs.model.lowering import lower_processes
 from procs.model.phases import NoLater, Phase, numerically, phases, with_switches
 from procs.model.rewards import Monomial, Shrink, coefficient, degree, monomials, reward_states
@@ -38,13 +39,23 @@ class Move(NamedTuple):
     transfer: Transfer
     checks: Sequence[Requirement]  # over the state and the draws
 
+    def checks_after(self, count: int) -> list[Requirement]:
+        """Those that can be made once this many of the draws are, and no sooner."""
+        draws = [guarded.draw for guarded in self.draws]
+
+        def needs(check: Requirement) -> int:
+            return max((draws.index(draw) + 1 for draw in find(Draw, check.holds, check.value)), default=0)
+
+        return [check for check in self.checks if needs(check) == count]
+
 
 class Stage(NamedTuple):
     length: Expr
     entry: Move | None  # made once, as the stage begins
     moves: Sequence[Move]
     growth: Transfer  # in continuous time: the rate at which mass passes between the monomials of one state
-    ended: Expr
+    done: Expr
+    ended: Expr  # done, or never to be
     payoff: Formulas  # the output's coefficient for each monomial
 
 
@@ -63,6 +74,7 @@ def staged(system: System, no_later: NoLater, with_rewards: bool = True, whole_s
     if isinstance(system.dynamics, Flow) and system.dynamics.noise:
         raise Declined("")
     system = with_switches(_with_discounts(system, no_later) if with_rewards else system)
+    system = attrs.evolve(system, dynamics=_coarsened(system.dynamics))
     (output,) = system.outputs
     steps = _steps(system)
     speeds = _speeds(system)
@@ -99,6 +111,21 @@ def staged_whole(world: World) -> Staged:
             "this chain's rule depends on the time or on a random parameter, so it has no single transition matrix."
         )
     return staged(system, numerically, with_rewards=False, whole_state=True)
+
+
+def _coarsened(dynamics: Stepping | Flow) -> Stepping | Flow:
+    """A continuous draw that is only compared, once, with a threshold is a coin with the chance that its cdf gives."""
+    coins = {}
+    for test in find(Less | AtMost, *dynamics.formulas):
+        for draw in (one for one in find(Draw, test) if one.is_fresh and not one.is_lattice):
+            line = linear_parts(test.gap, [draw])
+            elsewhere = any(
+                mentions(substitute(formula, {test: sympy.Dummy()}), [draw]) for formula in dynamics.formulas
+            )
+            if line and not elsewhere and (slope := line[0][draw]).is_number and not contains(line[1], Draw):
+                below = draw.cdf(-line[1] / slope)
+                coins |= {} if below is None else {test: Equal(Binomial.fresh(1, below), int(bool(slope > 0)))}
+    return dynamics.rewritten(lambda formula: substitute(formula, coins))
 
 
 def _steps(system: System) -> list[tuple[Expr, dict[State, Expr]]]:
@@ -203,4 +230,4 @@ class _Builder:
         own = [self.monomial(powers, {}) for powers in self.powers]
         growth = self.transfer([sympy.Add(*(m.diff(state) * speed for state, speed in speeds.items())) for m in own])
         payoff = tuple(coefficient(system.outputs[0], self.rewards, powers) for powers in self.powers)
-        return Stage(phase.length, entry, moves, growth, system.settled, payoff)
+        return Stage(phase.length, entry, moves, growth, system.done, system.settled, payoff)

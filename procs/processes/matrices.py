@@ -131,10 +131,7 @@ def _from_dicts(matrix: Mapping[Any, Any], states: Any, absorbing: Sequence[Any]
         )
     if states is None:
         keys = [*matrix, *absorbing, *(key for row in matrix.values() for key in row)]
-        states = list(
-            {brief(_state(key)): key for key in reversed(keys)}[name]
-            for name in dict.fromkeys(brief(_state(k)) for k in keys)
-        )
+        states = list({brief(_state(key)): key for key in keys}.values())
         if all(isinstance(state, str) and state.lstrip("-").isdecimal() for state in states) and _from_a_spec(matrix):
             states = list(map(int, states))  # a key in TOML is always text
     listed = read_states(states)

@@ -5,16 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import sympy
-
-from procs.errors import Declined, NoSimulatedAnswer, Undefined
+from procs.errors import Declined, NoSimulatedAnswer
 from procs.formulas.nodes import TRUE
 from procs.formulas.numbers import to_float
-from procs.formulas.trees import contains, substitute
-from procs.model.monitors import InTheLimit
+from procs.model.combination import Combination
 from procs.model.query import QuantileOf, Query, prepared
 from procs.simulation.estimate import Estimate, Options
 from procs.simulation.levels import Levels
+from procs.simulation.long_run import after_burn_in
 from procs.simulation.pilot import BUDGET
 from procs.simulation.tally import MOST_FOR_A_QUANTILE
 
@@ -25,9 +23,10 @@ _LONGEST_ASKED = 1e15  # nanoseconds, about twelve days
 
 def estimate(query: Query, options: Options) -> Estimate:
     try:
-        if contains(query.formula, InTheLimit):
-            raise Declined("it is about a limit")
-        runs = [Levels(*prepared(one, query.world), options, k) for k, one in enumerate(query.estimands)]
+        runs = [
+            Levels(*after_burn_in(*prepared(one, query.world), options), options, k)
+            for k, one in enumerate(query.estimands)
+        ]
         return _run(query, runs, options) if runs else Estimate(to_float(query.formula), 0.0, 0)
     except (Declined, NoSimulatedAnswer) as reason:
         raise NoSimulatedAnswer(f"this cannot be simulated: {str(reason).rstrip('.')}.") from None
@@ -97,20 +96,13 @@ def _combined(query: Query, runs: Sequence[Levels], thorough: bool = False) -> E
     paths, unfinished = parts[0].paths, sum(part.unfinished for part in parts)
     if not all(math.isfinite(part.error) for part in parts):
         return Estimate(math.nan, math.inf, paths, unfinished)
-    symbols = [sympy.Dummy(real=True) for _ in parts]
-    formula = substitute(query.formula, dict(zip(query.estimands, symbols, strict=True)))
-    point = {symbol: sympy.Float(part.value) for symbol, part in zip(symbols, parts, strict=True)}
-    value = to_float(substitute(formula, point))
-    if math.isnan(value):
-        raise Undefined("this combination of answers has no value. Look for a division by 0.")
-
-    def effect(symbol: sympy.Dummy, change: float) -> float:
-        """By differences, which are right at a kink too, such as the root of a variance near 0."""
-        moved = [to_float(substitute(formula, point | {symbol: point[symbol] + sign * change})) for sign in (-1, 1)]
-        return max((abs(other - value) for other in moved if not math.isnan(other) and other != value), default=0.0)
+    combination = Combination(
+        query.formula, {one: part.value for one, part in zip(query.estimands, parts, strict=True)}
+    )
+    value = combination.value
 
     def total(field: str) -> float:
-        return math.hypot(*(effect(symbol, getattr(part, field)) for symbol, part in zip(symbols, parts, strict=True)))
+        return math.hypot(*combination.effects([getattr(part, field) for part in parts]))
 
     doubt = next((part.doubt for part in parts if part.doubt), None)
     if any(part.counts and min(part.counts[0], part.counts[1] - part.counts[0]) in range(1, 10) for part in parts):

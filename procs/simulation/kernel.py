@@ -12,7 +12,7 @@ import sympy
 from numpy.typing import NDArray
 from sympy import Expr, S
 
-from procs.compiling.emitter import NAMES, Emitter, Inputs, Sharply
+from procs.compiling.emitter import NAMES, Emitter, Inputs, Sharply, indented
 from procs.compiling.jit import generated
 from procs.errors import ModelError, NoSimulatedAnswer, ProcsError
 from procs.formulas.grain import Grain
@@ -101,7 +101,7 @@ class _Writer:
         self.searches = sum(standard_kind(draw) is None for draw in find(Draw, *steps))
 
     def source(self) -> str:
-        advance = ["for step in range(steps):", *_indented(_over_lanes(["at = step * lanes + lane", *self.advance()]))]
+        advance = ["for step in range(steps):", *indented(_over_lanes(["at = step * lanes + lane", *self.advance()]))]
         begin, finish, status = (
             _over_lanes(["at = lane", *self.begin()]),
             _over_lanes(self.finish()),
@@ -111,15 +111,15 @@ class _Writer:
             *self.inputs.preamble,
             "ended = 0",
             f"if mode == {layout.FINISH}:",
-            *_indented([*finish, "return ended"]),
+            *indented([*finish, "return ended"]),
             f"if mode == {layout.BEGIN}:",
-            *_indented(begin),
+            *indented(begin),
             "else:",
-            *_indented(advance),
+            *indented(advance),
             *status,
             "return ended",
         ]
-        return "\n".join(["def kernel(mode, lanes, steps, work, noise, inputs, stream, trace):", *_indented(body)])
+        return "\n".join(["def kernel(mode, lanes, steps, work, noise, inputs, stream, trace):", *indented(body)])
 
     def row(self, state: State) -> int:
         return ({RECORDED: RECORDS, PATH_NUMBER: PATH} | self.rows)[state]
@@ -274,9 +274,5 @@ def _store(row: int, value: str) -> str:
     return f"store(work, lane + {row * ROW}, {value})"
 
 
-def _indented(lines: Sequence[str]) -> list[str]:
-    return [f"    {line}" for line in lines]
-
-
 def _over_lanes(lines: Sequence[str]) -> list[str]:
-    return ["for lane in range(lanes):", *_indented(lines)]
+    return ["for lane in range(lanes):", *indented(lines)]

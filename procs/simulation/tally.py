@@ -11,7 +11,7 @@ import sympy
 from procs.errors import NoSimulatedAnswer, Undefined
 from procs.formulas.nodes import TRUE, is_condition
 from procs.formulas.numbers import to_float
-from procs.model.messages import MAY_NEVER_COME, NO_VALUE
+from procs.model.messages import BOTH_INFINITIES, MAY_NEVER_COME, NO_VALUE
 from procs.model.query import Estimand, Mean, QuantileOf
 from procs.simulation.chunks import Ended
 from procs.simulation.compiled.driver import sums_of_products
@@ -98,7 +98,7 @@ class Tally:
     def estimate(self, thorough: bool = False) -> Estimate:
         """`thorough` looks at the tails too, which takes a few milliseconds."""
         if len(self.infinite) > 1:
-            raise Undefined("this mean does not exist: the variable is oo on some paths, and -oo on others.")
+            raise Undefined(BOTH_INFINITIES)
         if self.infinite:
             return Estimate(min(self.infinite), 0.0, self.paths, self.unfinished)
         if self.unfinished and not _is_probability(self.estimand) and not isinstance(self.estimand, QuantileOf):

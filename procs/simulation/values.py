@@ -60,13 +60,13 @@ def time_step(system: System, seed: int) -> float:
                 raise
             step, earlier = step / 4, None
             continue
-        if (earlier is not None and all(map(_alike, earlier, outputs))) or probe.path_cost > 1e5:
+        if (earlier is not None and all(map(alike, earlier, outputs))) or probe.path_cost > 1e5:
             break
         step, earlier = step / 4, outputs
     return step
 
 
-def _alike(one: Floats, other: Floats) -> bool:
+def alike(one: Floats, other: Floats) -> bool:
     """Kolmogorov and Smirnov's test at about one in a thousand, blind to shifts that are too small to matter."""
     one, other = np.sort(one), np.sort(other)
     finite = other[np.isfinite(other)]

@@ -1,0 +1,182 @@
+"""Endless chains that move by at most one at a time: their stationary law, and whether they come back."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import sympy
+from sympy import Expr, S
+
+from procs.errors import Declined, NoLimit
+from procs.exact.facts import Facts
+from procs.exact.field import simplified
+from procs.exact.invariants import reachable
+from procs.exact.solver import NotMine, Solver, function
+from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Node, Select
+from procs.formulas.symbols import TIME
+from procs.formulas.trees import contains, find, linear_parts, mentions, spell_out, substitute
+from procs.laws.averaging import outcomes, over_fresh_draws
+from procs.laws.draw import Draw
+from procs.laws.lattice import Choice, NegativeBinomial, Poisson
+from procs.model.dynamics import Flow, World
+from procs.model.lowering import lower_processes
+from procs.model.messages import alternates
+from procs.model.monitors import InTheLimit, Observation
+from procs.model.structure import change_of
+
+_X = sympy.Symbol("x", integer=True)
+_LONGEST_HEAD = 300
+
+
+class Ladder(NamedTuple):
+    """From `bottom` up for ever. The weights are listed up to `bottom + len(ups)`, and are formulas in x from there."""
+
+    bottom: int
+    ups: list[Expr]
+    downs: list[Expr]  # from one state higher
+    up: Expr
+    down: Expr
+    can_stay: bool
+
+    @property
+    def ratio(self) -> Expr:
+        return sympy.cancel(self.up / self.down.xreplace({_X: _X + 1}))
+
+
+def ladder_of(solver: Solver, world: World) -> Ladder:
+    (source, *others) = world.sources
+    (state, *more), (start, *_) = source.coordinates, source.start or (S.NaN,)
+    dynamics = source.dynamics
+    if others or more or not start.is_Integer or any(mentions(f, [TIME]) for f in dynamics.formulas):
+        raise NotMine
+    if isinstance(dynamics, Flow) and dynamics.moves(0):
+        raise NotMine
+    ways = (
+        [(jump.rate, jump.to) for jump in dynamics.jumps]
+        if isinstance(dynamics, Flow)
+        else [(S.One, dynamics.following)]
+    )
+    moves = [(rate * weight, change_of(to, state)) for rate, way in ways for weight, (to,) in outcomes(way, 64)]
+    moves = [(substitute(weight, {state: _X}), substitute(change, {state: _X})) for weight, change in moves]
+    if any(contains(part, Draw) for move in moves for part in move):
+        raise NotMine
+    tests = find(Comparison, spell_out(sympy.Tuple(*(part for move in moves for part in move)), lambda node: True))
+    lines = [linear_parts(test.gap, [_X]) for test in tests if test.has(_X)]
+    if not all(line and line[0] and (line[1] / line[0][_X]).is_number for line in lines):
+        raise NotMine
+    top = max([int(start), *(int(sympy.floor(-line[1] / line[0][_X])) + 1 for line in lines if line)])
+
+    def weights(facts: Facts, level: Expr) -> dict[Expr, Expr]:
+        found = dict.fromkeys(map(sympy.Integer, (-1, 0, 1)), S.Zero)
+        for weight, change in moves:
+            weight, change = (facts.simplify(substitute(part, {_X: level})) for part in (weight, change))
+            if weight != 0 and (change := sympy.expand(change)) not in found:
+                raise NotMine
+            found[change if weight != 0 else S.Zero] += weight
+        return {change: simplified(weight) for change, weight in found.items()}
+
+    beyond = solver.facts.adding(AtMost(top, _X))
+    tail, head = weights(beyond, _X), [weights(solver.facts, sympy.Integer(top))]
+    while head[0][-1] != 0:
+        if len(head) > _LONGEST_HEAD:
+            raise NotMine
+        head.insert(0, weights(solver.facts, sympy.Integer(top - len(head))))
+    climbs = [tail[1], tail[-1].xreplace({_X: _X + 1}), *(row[1] for row in head)]
+    if top - len(head) + 1 > start or any(contains(weight, Node) or weight == 0 for weight in climbs):
+        raise NotMine
+    for weight in climbs:
+        scale, rest = sympy.factor(weight).as_independent(_X, as_Add=False)
+        if len(beyond.signs(rest)) > 1 or 1 not in beyond.signs(weight):
+            raise NotMine
+        solver.nonzero(scale)
+    system = lower_processes([state], world)
+    if not all(
+        reachable(solver.facts, system).proves(need.holds) for need in system.requirements() if need.holds.has(state)
+    ):
+        raise Declined("its weights could not be proved valid in every reachable state")
+    can_stay = source.is_continuous or any(row[0] != 0 for row in (tail, *head))
+    return Ladder(
+        top - len(head) + 1, [row[1] for row in head[:-1]], [row[-1] for row in head[1:]], tail[1], tail[-1], can_stay
+    )
+
+
+def stationary_variable(solver: Solver, ladder: Ladder, presuming: bool) -> Expr:
+    """A formula in draws that has the stationary law."""
+    ratio, top = ladder.ratio, ladder.bottom + len(ladder.ups)
+    solver.note(
+        "The chain moves by one at a time, so the flows across each gap balance. From {} on,", sympy.Integer(top)
+    )
+    solver.equation(function("pi", _X + 1), ratio * function("pi", _X))
+    ratios = [up / down for up, down in zip(ladder.ups, ladder.downs, strict=True)]
+    scaled = sympy.cancel(ratio * (_X - ladder.bottom + 1))
+    if not scaled.has(_X) and all(simplified(r - scaled / (k + 1)) == 0 for k, r in enumerate(ratios)):
+        return ladder.bottom + Poisson.once(scaled)
+    if ratio.has(_X):
+        if not _converges(solver, ratio):
+            raise NoLimit(_NO_LAW)
+        raise Declined("the series for its stationary law has no closed form")
+    if not (solver.facts.presume if presuming else solver.facts.holds)(Less(ratio, 1)):
+        raise NoLimit(_NO_LAW)
+    masses = [S.One]
+    for step in ratios:
+        masses.append(masses[-1] * step)
+    masses[-1] /= 1 - ratio
+    total, tail = simplified(sympy.Add(*masses)), top + NegativeBinomial.once(1, simplified(1 - ratio))
+    return Select(Choice.once(*(simplified(mass / total) for mass in masses)), *range(ladder.bottom, top), tail)
+
+
+_NO_LAW = (
+    "this chain has no stationary law: it is no likelier to step down than up when it is high, so it drifts away or "
+    "takes an infinite mean time to return."
+)
+
+
+def _converges(solver: Solver, ratio: Expr) -> bool:
+    """Gauss's test for a series whose terms have this ratio, a rational function of x."""
+    if not ratio.is_rational_function(_X):
+        raise Declined("no test settles whether its series converges")
+    top, bottom = (sympy.Poly(part, _X) for part in sympy.fraction(sympy.cancel(ratio)))
+    if top.degree() != bottom.degree():
+        return bool(top.degree() < bottom.degree())
+    if (side := solver.facts.sign(simplified(top.LC() / bottom.LC() - 1))) != 0 or top.degree() == 0:
+        return side < 0
+    return solver.facts.holds(Less(1, (bottom.all_coeffs()[1] - top.all_coeffs()[1]) / top.LC()))
+
+
+def limit_of_ladder(solver: Solver, value: Expr, world: World) -> Expr:
+    seen = find(Observation, value, skip=Observation)
+    if len(seen) != 1 or seen[0] != InTheLimit(world.sources[0].coordinates[0]):
+        raise NotMine
+    if value == seen[0] or (value.is_Pow and value.base == seen[0] and value.exp.is_positive):
+        require_no_walk(world)
+    ladder = ladder_of(solver, world)
+    variable = stationary_variable(solver, ladder, False)
+    if not ladder.can_stay:
+        raise Declined(alternates(2))
+    return solver.mean(substitute(value, {seen[0]: variable}), world)
+
+
+def _steps_of_a_walk(world: World) -> list[Expr] | None:
+    (source,) = world.sources
+    if isinstance(source.dynamics, Flow):
+        return None
+    steps = [change_of(new, old) for new, old in zip(source.dynamics.following, source.coordinates, strict=True)]
+    return None if any(mentions(step, [*source.coordinates, TIME]) for step in steps) else steps
+
+
+def require_no_walk(world: World) -> None:
+    if any(step != 0 for step in _steps_of_a_walk(world) or ()):
+        raise NoLimit("a random walk spreads out for ever, so it has no stationary law and no limit law.")
+
+
+def is_recurrent(solver: Solver, world: World) -> bool:
+    """For a walk, by Chung and Fuchs's theorem; for a ladder, by whether Σ Π down/up diverges."""
+    if (steps := _steps_of_a_walk(world)) is not None:
+        if not all(solver.facts.holds(Equal(sympy.expand(over_fresh_draws(step)), 0)) for step in steps):
+            return False
+        spread = sympy.Matrix([[sympy.expand(over_fresh_draws(one * other)) for one in steps] for other in steps])
+        if spread.has(sympy.oo, S.NaN):
+            raise Declined("its steps have no variance")
+        return bool(spread.rank() <= 2)
+    ladder = ladder_of(solver, world)
+    return not _converges(solver, sympy.cancel(ladder.down / ladder.up))

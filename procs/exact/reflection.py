@@ -1,0 +1,129 @@
+"""A simple walk or a Brownian motion, and one barrier: up to a fixed time by reflection, and its maximum for all time."""
+
+from __future__ import annotations
+
+import sympy
+from sympy import Expr, S, oo
+
+from procs.exact.barriers import Interval, interval_of, lattice_of, with_process_at
+from procs.exact.solver import NotMine, Solver
+from procs.formulas.nodes import FALSE, TRUE, AtMost, Equal, Less, Minimum, Where
+from procs.formulas.trees import contains, find, power, substitute
+from procs.laws.continuous import Gamma
+from procs.laws.lattice import NegativeBinomial
+from procs.laws.sums import finite_law
+from procs.model.dynamics import World
+from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, RunningMax, at, is_random
+from procs.model.normal_form import Before, normal_form
+from procs.model.structure import Drifting, as_walk
+
+
+def by_reflection(solver: Solver, value: Expr, world: World) -> Expr:
+    passages = find(First, value, skip=First | Monitor)
+    if len(passages) != 1 or passages[0].args[1] != 0:
+        raise NotMine
+    (passage,), seen = passages, find(Observation, value, skip=Observation)
+    horizons = {time for one in seen for time in _times_in(one) if time != passage}
+    if len(horizons) != 1 or is_random(time := horizons.pop()) or time is oo:
+        raise NotMine
+    early, late = Before(passage, time), Before(time, passage)
+    if any(one not in (early, late) and not (isinstance(one, At) and set(_times_in(one)) >= {time}) for one in seen):
+        raise NotMine
+    interval = interval_of(solver, passage.args[0], world)
+    if interval.low.is_infinite == interval.high.is_infinite:
+        raise NotMine
+    end, side = (interval.high, 1) if interval.low.is_infinite else (interval.low, -1)
+    position = at(interval.process, time)
+    beyond = (sympy.log(position) if interval.in_logs else position) - end
+    weight = _mirror_weight(solver, interval, beyond)
+    stopped = [one for one in seen if isinstance(one, At) and one.args[1] != time]
+
+    def case(before: Expr, after: Expr) -> Expr:
+        values = {
+            one: At(one.args[0], time) if after is TRUE else with_process_at(At(one.args[0], time), interval, time, end)
+            for one in stopped
+        }
+        if after is FALSE and any(contains(held, Observation) for held in values.values()):
+            raise NotMine
+        return substitute(value, {early: before, late: after} | values)
+
+    hit, missed = case(TRUE, FALSE), case(FALSE, TRUE)
+    if contains(with_process_at(hit - missed, interval, time, sympy.Dummy()), Observation) or contains(hit, First):
+        raise NotMine
+    level = interval.level(end)
+    total = solver.part(missed, world)
+    if hit != missed:
+        solver.note(
+            "Reflect a path in the barrier {} from when it first gets there. One that ends on the near side then matches one "
+            "that ends as far beyond, with {} times its probability. So only the position at time {} is needed.",
+            level,
+            weight,
+            time,
+        )
+        far, strictly = (
+            relation(level, position) if side > 0 else relation(position, level) for relation in (AtMost, Less)
+        )
+        mirrored = with_process_at(hit - missed, interval, time, end - beyond)
+        total += solver.part(Where(far, hit - missed, 0), world) + solver.part(
+            Where(strictly, weight * mirrored, 0), world
+        )
+    if interval.spacing and (extra := with_process_at(case(FALSE, FALSE) - hit, interval, time, end)) != 0:
+        steps = side * (end - interval.motion.start) / interval.spacing
+        solver.note(
+            "By the hitting time theorem, a share {} of the paths that are at the barrier at time {} are there for the first time.",
+            steps / time,
+            time,
+        )
+        if solver.facts.presume(Less(0, time)):
+            total += solver.mean(extra, world) * steps / time * solver.part(Equal(position, level), world)
+    return total
+
+
+def _times_in(observation: Expr) -> tuple[Expr, ...]:
+    if not isinstance(observation, At):
+        return observation.args if isinstance(observation, Before) else (oo,)
+    time = observation.args[1]
+    return time.args if isinstance(time, Minimum) else (time,)
+
+
+def _mirror_weight(solver: Solver, interval: Interval, beyond: Expr) -> Expr:
+    motion = interval.motion
+    if isinstance(motion, Drifting):
+        if motion.variance == 0:
+            raise NotMine
+        solver.nonzero(motion.variance)
+        return sympy.exp(-2 * motion.drift * beyond / motion.variance)
+    law = finite_law(motion.step) or {}
+    if set(law) != {interval.spacing, -interval.spacing}:
+        raise NotMine
+    solver.nonzero(*law.values())
+    return power(law[-interval.spacing] / law[interval.spacing], beyond / interval.spacing)
+
+
+def law_of_the_maximum(solver: Solver, value: Expr, world: World) -> Expr:
+    seen = find(Observation, value, skip=Observation)
+    if len(seen) != 1 or not isinstance(seen[0], At | InTheLimit) or not isinstance(seen[0].args[0], RunningMax):
+        raise NotMine
+    process = seen[0].args[0].args[0]
+    motion = as_walk(process, world, lambda formula, _: formula)
+    if motion is None or is_random(motion.start):
+        raise NotMine
+    if isinstance(seen[0], At):
+        if not isinstance(motion, Drifting) or motion.drift != 0 or is_random(seen[0].args[1]):
+            raise NotMine
+        solver.note("By reflection, the rise of the maximum has the law of the distance from the start.")
+        return solver.mean(
+            substitute(value, {seen[0]: motion.start + abs(at(process, seen[0].args[1]) - motion.start)}), world
+        )
+    spacing, (_, reach) = (S.One, (S.One, S.One)) if isinstance(motion, Drifting) else lattice_of(motion.step)
+    if reach > 1:
+        raise NotMine
+    solver.note("From each new maximum the process has the same chance of ever getting {} higher.", spacing)
+    chance = solver.part(normal_form(Less(First(AtMost(motion.start + spacing, process), 0), oo), world), world)
+    if chance == 1:
+        rise = oo
+    elif isinstance(motion, Drifting):
+        rise = Gamma.once(1, -2 * motion.drift / motion.variance)
+    else:
+        rise = spacing * NegativeBinomial.once(1, 1 - chance)
+    return solver.mean(substitute(value, {seen[0]: motion.start + rise}), world)

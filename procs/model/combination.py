@@ -1,0 +1,34 @@
+"""A formula of several uncertain numbers, and how far each one's error moves it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+import sympy
+from sympy import Expr
+
+from procs.errors import Undefined
+from procs.formulas.numbers import to_float
+from procs.formulas.trees import substitute
+from procs.model.messages import NO_COMBINATION
+
+
+class Combination:
+    def __init__(self, formula: Expr, values: Mapping[Expr, float]) -> None:
+        self.formula = formula
+        self.point = {part: sympy.Float(value, 40) if value else sympy.S.Zero for part, value in values.items()}
+        self.precise = substitute(formula, self.point)
+        self.value = to_float(self.precise)
+        if math.isnan(self.value):
+            raise Undefined(NO_COMBINATION)
+
+    def effects(self, errors: Sequence[float]) -> list[float]:
+        """By differences, which are right at a kink too, such as the root of a variance near 0."""
+
+        def effect(part: Expr, error: float) -> float:
+            moved = (substitute(self.formula, self.point | {part: self.point[part] + sign * error}) for sign in (-1, 1))
+            changes = (abs(to_float(other - self.precise)) for other in moved if other != self.precise)
+            return max((change for change in changes if not math.isnan(change)), default=0.0)
+
+        return [effect(part, error) if error else 0.0 for part, error in zip(self.point, errors, strict=True)]

@@ -1,0 +1,107 @@
+"""The way into the numeric methods."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+
+import sympy
+from sympy import Expr, oo
+
+from procs.errors import Declined, Undefined
+from procs.formulas.nodes import AllOf, AtMost, Less, Where, is_condition
+from procs.formulas.numbers import number, to_float
+from procs.model.combination import Combination
+from procs.model.dynamics import World
+from procs.model.monitors import First, is_random
+from procs.model.normal_form import normal_form
+from procs.model.query import Estimand, Mean, QuantileOf, Query, prepared
+from procs.model.spacing import lattice_spacing, least_whole
+from procs.numeric import finite
+from procs.numeric.truncation import Number
+
+ClosedForm = Callable[[Estimand, World], float]  # declines where there is none
+
+
+def solve(query: Query, closed_form: ClosedForm) -> Number:
+    parts = [_estimand(*prepared(estimand, query.world), closed_form) for estimand in query.estimands]
+    return _combined(query.formula, dict(zip(query.estimands, parts, strict=True)))
+
+
+def _combined(formula: Expr, parts: dict[Expr, Number]) -> Number:
+    if formula in parts:
+        return parts[formula]
+    combination = Combination(formula, {key: part.value for key, part in parts.items()})
+    error = sum(combination.effects([part.error for part in parts.values()])) + abs(combination.value) * 2.0**-52
+    return Number(combination.value, error if math.isfinite(combination.value) else 0.0)
+
+
+def _estimand(estimand: Estimand, world: World, closed_form: ClosedForm) -> Number:
+    def evaluated(asked: Estimand) -> Number:
+        value = closed_form(asked, world)
+        return Number(value, abs(value) * 2.0**-50 if math.isfinite(value) else 0.0)
+
+    if isinstance(estimand, QuantileOf):
+        try:
+            return evaluated(estimand)
+        except Declined:
+            return _quantile(estimand, world, closed_form)
+    try:
+        return _by_states(estimand, world)
+    except Declined as refusal:
+        try:
+            return evaluated(estimand)
+        except Declined:
+            raise refusal from None
+
+
+def _by_states(estimand: Estimand, world: World) -> Number:
+    @functools.cache
+    def mean(value: Expr) -> Number:
+        value = normal_form(value, world)
+        return finite.mean(value, world.behind(value)) if is_random(value) else Number(to_float(value), 0.0)
+
+    given, products = estimand.given, estimand.products(estimand.variables)
+    chance = mean(given)
+    if chance.value <= chance.error:
+        raise Declined("its condition is impossible, or too rare for a float")
+    joint = {
+        product: mean(AllOf(given, product) if is_condition(product) else Where(given, product, 0))
+        for product in products
+    }
+    if not isinstance(estimand, Mean) and any(math.isinf(joint[variable].value) for variable in estimand.variables):
+        raise Undefined("a mean is infinite, so there is no variance or covariance.")
+    symbols, total = {product: sympy.Dummy() for product in joint}, sympy.Dummy()
+    formula = estimand.from_means(*(symbols[product] / total for product in products))
+    return _combined(formula, {symbols[product]: part for product, part in joint.items()} | {total: chance})
+
+
+def _quantile(estimand: QuantileOf, world: World, closed_form: ClosedForm) -> Number:
+    (variable,), level = estimand.variables, to_float(estimand.level)
+
+    @functools.cache
+    def cdf(value: Expr) -> Number:
+        below = Mean((Less if value is oo else AtMost)(variable, value), estimand.given)
+        return _estimand(*prepared(below, world), closed_form)
+
+    if isinstance(variable, First) and sum(cdf(oo)) < level:
+        return Number(math.inf, 0.0)
+    spacing = lattice_spacing(variable, world)
+    if spacing is not None:  # where the level is within the cdf's error of a step, either neighbour may be the answer
+        low, high = (
+            least_whole(lambda k, sign=sign: cdf(k * spacing).value + sign * cdf(k * spacing).error >= level)
+            for sign in (1, -1)
+        )  # type: ignore[misc]
+        return Number(to_float(low * spacing), to_float((high - low) * spacing))
+    from scipy.optimize import brentq
+
+    top = least_whole(lambda k: cdf(sympy.Integer(k)).value >= level)
+    root = brentq(
+        lambda x: cdf(sympy.Rational(x)).value - level, top - 1, top, xtol=1e-300, rtol=1e-11, maxiter=200, disp=False
+    )
+    for width in (1e-10, 1e-7, 1e-4):
+        below, above = (cdf(number(sympy.Rational(root + sign * width * (abs(root) or 1)))) for sign in (-1, 1))
+        if below.value + below.error < level <= above.value - above.error:
+            return Number(root, width * (abs(root) or 1))
+    raise Declined("its cdf is too flat at that level to be inverted")

@@ -1,0 +1,139 @@
+"""The mean of a variable, by listing states and solving in floating point."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+from sympy import Expr
+
+from procs.errors import Declined
+from procs.formulas.nodes import is_condition
+from procs.formulas.numbers import to_float
+from procs.formulas.trees import contains
+from procs.laws.draw import MISSED_BY_BULK
+from procs.model.dynamics import World
+from procs.model.lowering import lower
+from procs.model.messages import MAY_NEVER_COME, NO_VALUE
+from procs.model.monitors import First, InTheLimit
+from procs.model.phases import numerically
+from procs.model.query import Density
+from procs.model.stages import Staged, staged
+from procs.numeric.absorption import Absorption, Mask
+from procs.numeric.compiled.search import Floats
+from procs.numeric.expansion import Expansion, expansion
+from procs.numeric.exploring import Explorer, Graph, moved_once
+from procs.numeric.linear import EPSILON, TINY
+from procs.numeric.long_run import limit_mean
+from procs.numeric.transient import carried
+from procs.numeric.truncation import Number, Partial, is_past_landmarks, settled
+
+
+def mean(value: Expr, world: World) -> Number:
+    if contains(value, Density):
+        raise Declined("it needs a density")
+    is_limit = contains(value, InTheLimit)
+    problem = Problem(staged(lower([value], world).without_unused(), numerically, with_rewards=not is_limit))
+    if is_limit and len(problem.staged.stages) > 1:
+        raise Declined("its rule changes at a fixed time")
+    attempt = (lambda limit: limit_mean(problem.staged, *problem.first_graph(limit))) if is_limit else problem.attempt
+    return settled(
+        attempt, is_condition(value) and not is_limit, MAY_NEVER_COME if contains(value, First) else NO_VALUE
+    )
+
+
+class Problem:
+    def __init__(self, whole: Staged) -> None:
+        self.staged = whole
+        self.expansion = functools.cache(self._expansion)
+        nowhere, certain = np.zeros((1, len(whole.states))), np.eye(1, len(whole.monomials))
+        self.firsts, self.masses = moved_once(whole, expansion(whole, [whole.begin], None), nowhere, certain, False)
+        self.explorer = Explorer(whole, self.expansion(0), self.firsts)
+
+    def _expansion(self, number: int) -> Expansion:
+        stage = self.staged.stages[number]
+        return expansion(self.staged, stage.moves if stage.done != 1 else (), stage)
+
+    def depth(self, number: int) -> int:
+        length = self.staged.stages[number].length
+        return 2**62 if self.staged.system.is_continuous or length.is_infinite else int(min(length, 2**62))
+
+    def first_graph(self, limit: int) -> tuple[Graph, Floats]:
+        graph = self.explorer.grow(max(limit, len(self.firsts)), self.depth(0))
+        return graph, _padded(self.masses, len(graph))
+
+    def attempt(self, limit: int) -> Partial:
+        stages, is_continuous = self.staged.stages, self.staged.system.is_continuous
+        total = _Total()
+        graph, masses = self.first_graph(limit)
+        for number, stage in enumerate(stages[:-1]):
+            if stage.length:
+                masses, drift = carried(graph, masses, to_float(stage.length), is_continuous)
+                total.drift += drift
+            is_whole = (
+                not is_continuous and graph.expanded < limit
+            )  # then the frontier is only reached at the last step
+            gone = graph.frontier & (not is_whole)
+            total.pay(graph, masses, graph.ended & (masses[:, 0] > 0))
+            total.lose(self.staged, graph, float(masses[gone, 0].sum()))
+            going = ~graph.ended & ~gone & (masses[:, 0] > 0)
+            if not going.any():
+                return total.partial()
+            states, masses = graph.states[going], masses[going]
+            if (entry := stages[number + 1].entry) is not None:
+                states, masses = moved_once(self.staged, expansion(self.staged, [entry], None), states, masses, True)
+            graph = Explorer(self.staged, self.expansion(number + 1), states).grow(
+                limit + len(states), self.depth(number + 1)
+            )
+            masses = _padded(masses, len(graph))
+        total.run_to_the_end(self.staged, graph, masses)
+        return total.partial()
+
+
+class _Total:
+    def __init__(self) -> None:
+        self.value = self.size = self.error = self.lost = 0.0
+        self.drift = 8 * EPSILON  # the relative error of the masses
+        self.unbounded: set[float] = set()
+        self.unbounded_if_lost: set[float] = set()
+        self.is_past_landmarks = True
+
+    def payoffs(self, graph: Graph, count: int, ends: Mask) -> Floats:
+        """The finite ones; the others are noted, and count as 0."""
+        payoffs = np.stack([graph.payoff(k) for k in range(count)], axis=1)
+        odd = ends & ~np.isfinite(payoffs[:, 0])
+        self.unbounded |= set(np.unique(payoffs[odd & ~graph.frontier, 0]).tolist())
+        self.unbounded_if_lost |= set(np.unique(payoffs[odd & graph.frontier, 0]).tolist())
+        return np.where((ends & ~odd)[:, None], payoffs, 0.0)
+
+    def pay(self, graph: Graph, masses: Floats, ends: Mask) -> None:
+        terms = self.payoffs(graph, masses.shape[1], ends) * masses
+        self.value, self.size = self.value + terms.sum(), self.size + np.abs(terms).sum()
+
+    def lose(self, whole: Staged, graph: Graph, mass: float) -> None:
+        self.lost += mass
+        self.error += 1e6 * MISSED_BY_BULK * graph.expansion.is_cut
+        self.is_past_landmarks &= not mass or is_past_landmarks(whole, graph)
+
+    def run_to_the_end(self, whole: Staged, graph: Graph, masses: Floats) -> None:
+        if graph.ended.all():
+            self.pay(graph, masses, graph.ended)
+            return
+        absorption = Absorption(graph, masses)
+        payoffs = self.payoffs(graph, masses.shape[1], absorption.is_end)
+        if not self.unbounded:
+            value, error = absorption.mean(payoffs)
+            self.value, self.size, self.error = self.value + value, self.size + abs(value), self.error + error
+            self.lose(whole, graph, absorption.chance(graph.frontier))
+
+    def partial(self) -> Partial:
+        if not math.isfinite(self.value):
+            raise Declined("a number in it is beyond the range of a float")
+        error = self.error + self.drift * self.size + TINY * bool(self.lost)
+        sets = frozenset(self.unbounded), frozenset(self.unbounded_if_lost)
+        return Partial(float(self.value), float(error), self.lost, *sets, self.is_past_landmarks)
+
+
+def _padded(masses: Floats, count: int) -> Floats:
+    return np.pad(masses, ((0, count - len(masses)), (0, 0)))

@@ -1,0 +1,169 @@
+"""Solving (D − W)·x = b, where W ≥ 0 holds the weights between different states and D is all that leaves each one.
+
+Elimination without subtraction keeps every digit of a probability of 1e-200. Where it would fill the matrix, a faster
+solver is tried first, and its error is bounded afterwards: the inverse is not negative, so if (D − W)·y ≥ |residual|,
+then y ≥ |error|.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import linalg as dense
+from scipy.sparse import csr_array, diags_array
+from scipy.sparse import linalg as sparse
+
+from procs.errors import Declined
+from procs.numeric.compiled import sparse as loops
+from procs.numeric.compiled.search import Floats, Places
+
+EPSILON = 2.0**-52
+TINY = 1e-290
+GOAL = 1e-8  # the relative error that is aimed at
+_MOST_FILL, _MOST_WORK = 2**27, 1.5e10
+_DENSE_UP_TO = 6000
+
+Solve = Callable[[Floats, bool], Floats]
+Bounded = tuple[Floats, Floats]  # a solution, and a bound on the error of each part
+
+
+def without_loops(matrix: Any) -> Any:
+    """With duplicates added up, and neither a diagonal nor stored zeros."""
+    matrix = csr_array(matrix, copy=True)
+    matrix.data[np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)) == matrix.indices] = 0
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    return matrix
+
+
+class Absorbing:
+    """`order` lists the states from the farthest to the nearest, and `widest` is the most at one distance."""
+
+    def __init__(self, weights: Any, exits: Floats, order: Places, widest: int) -> None:
+        self.weights, self.exits, self.order, self.widest = weights, exits, order, widest
+        self.diagonal = exits + weights.sum(axis=1)
+        self.size = len(exits)
+
+    def solve(self, vector: Floats, importance: Floats, transposed: bool = False) -> Bounded:
+        """What matters is the sum of the solution's parts, weighted by `importance`."""
+        if not vector.any():
+            return vector, vector
+        if self.size * self.widest**2 < 5e7 + 200 * self.weights.nnz and (plain := self.in_order):
+            return self.by_addition(plain, vector, transposed)
+        quick = self.verified(vector, transposed)
+        if quick is not None and importance @ quick[1] <= GOAL * (importance @ np.abs(quick[0])):
+            return quick
+        careful = self.in_order or self.in_sparse_order
+        if careful:
+            return self.by_addition(careful, vector, transposed)
+        if quick is None:
+            raise Declined("its equations are too ill-conditioned for a fast solver, and too large for a careful one")
+        return quick
+
+    def by_addition(self, solve: Solve, vector: Floats, transposed: bool) -> Bounded:
+        solution = solve(vector, transposed)
+        size = solution if np.all(vector >= 0) else solve(np.abs(vector), transposed)
+        if not np.isfinite(size).all():
+            raise Declined("a number in it is beyond the range of a float")
+        return solution, size * EPSILON * (16 + 4 * self.size) + TINY
+
+    @functools.cached_property
+    def in_order(self) -> Solve | None:
+        return self.eliminated(self.order, 2e8 + 200 * self.weights.nnz)
+
+    @functools.cached_property
+    def in_sparse_order(self) -> Solve | None:
+        factors = self.factors
+        if factors is None or not hasattr(factors, "perm_c"):
+            return self.eliminated(self.order, _MOST_WORK) if self.size**3 / 3 < _MOST_WORK else None
+        return (
+            self.eliminated(np.argsort(factors.perm_c), _MOST_WORK) if factors.nnz**2 / self.size < _MOST_WORK else None
+        )
+
+    def eliminated(self, order: Places, work: float) -> Solve | None:
+        weights, exits = self.weights[order][:, order], self.exits[order]
+        rows = weights.indptr.astype(np.int64), weights.indices.astype(np.int32), weights.data
+        bounds, pivots, progress = np.zeros(2 * self.size + 1, np.int64), np.zeros(self.size), np.zeros(2, np.int64)
+        places, values = np.zeros(2 * weights.nnz + 64, np.int32), np.zeros(2 * weights.nnz + 64)
+        while progress[0] < self.size:
+            if work <= 0 or len(places) > _MOST_FILL:
+                return None
+            progress[1] = allowed = min(work, 2e8)
+            if loops.eliminate(*rows, exits, bounds, places, values, pivots, progress) == loops.NEEDS_ROOM:
+                places, values = np.resize(places, 2 * len(places)), np.resize(values, 2 * len(values))
+            work -= allowed - progress[1]
+
+        def solve(vector: Floats, transposed: bool) -> Floats:
+            ordered, solution = vector[order], np.empty(self.size)
+            loops.substitute(bounds, places, values, pivots, ordered, transposed)
+            solution[order] = ordered
+            return solution
+
+        return solve
+
+    @functools.cached_property
+    def matrix(self) -> Any:
+        return diags_array(self.diagonal, format="csr") - self.weights
+
+    @functools.cached_property
+    def factors(self) -> Any:
+        """None where a direct solver would run out of memory: the widest level is about the largest dense block."""
+        if self.size <= _DENSE_UP_TO and self.weights.nnz > self.size**2 / 50:
+            return _DenseFactors(self.matrix)
+        if self.widest > 2000 and self.widest**2 > 24 * self.size:
+            return None
+        try:
+            options = {"SymmetricMode": True}
+            return sparse.splu(
+                self.matrix.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=4, panel_size=8, options=options
+            )
+        except (RuntimeError, MemoryError):  # singular in floating point
+            return None
+
+    def roughly(self, vector: Floats, transposed: bool) -> Floats:
+        if self.factors is not None:
+            return self.factors.solve(vector, "N" if transposed else "T")  # the factors are those of the transpose
+        matrix, scale = self.matrix.T if transposed else self.matrix, np.abs(vector).max()
+        solution, rest = np.zeros(self.size), vector / scale
+        for _ in range(3):  # restarts get past a breakdown, and past the drift of the residual
+            step = sparse.bicgstab(
+                matrix,
+                rest / np.abs(rest).max(),
+                rtol=1e-9,
+                maxiter=int(2e9 / matrix.nnz) + 50,
+                M=diags_array(1 / self.diagonal),
+            )[0]
+            solution = solution + step * np.abs(rest).max()
+            rest = vector / scale - matrix @ solution
+            if not np.abs(rest).max() > 16 * EPSILON * np.abs(self.diagonal * solution).max():
+                break
+        return solution * scale
+
+    def verified(self, vector: Floats, transposed: bool) -> Bounded | None:
+        weights = self.weights.T if transposed else self.weights
+        terms = 3 + np.sqrt(np.diff(csr_array(weights).indptr))  # the roundings of a sum grow about like its root
+
+        def applied(x: Floats) -> Bounded:
+            return self.diagonal * x - weights @ x, terms * EPSILON * self.diagonal * np.abs(x)
+
+        with np.errstate(all="ignore"):
+            solution = self.roughly(vector, transposed)
+            image, rounding = applied(solution)
+            residual = np.abs(vector - image) + rounding + TINY
+            for target in (residual, self.diagonal * np.max(residual / self.diagonal)):
+                bound = 1.5 * self.roughly(target, transposed)
+                image, rounding = applied(bound)
+                if np.all(image - rounding >= residual):
+                    return solution, bound
+        return None
+
+
+class _DenseFactors:
+    def __init__(self, matrix: Any) -> None:
+        self.factors = dense.lu_factor(matrix.T.toarray(), overwrite_a=True, check_finite=False)
+
+    def solve(self, vector: Floats, how: str) -> Floats:
+        return dense.lu_solve(self.factors, vector, trans=int(how == "T"), check_finite=False)

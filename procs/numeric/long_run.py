@@ -1,0 +1,72 @@
+"""The mean under a limit law."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from procs.errors import Declined, NoLimit
+from procs.laws.table import TransitionTable
+from procs.model.classes import Classes
+from procs.model.messages import alternates
+from procs.model.stages import Staged
+from procs.numeric.absorption import Absorption, Mask
+from procs.numeric.compiled.search import Floats
+from procs.numeric.exploring import Graph
+from procs.numeric.linear import without_loops
+from procs.numeric.stationary import stationary_law
+from procs.numeric.truncation import Partial, is_past_landmarks
+
+
+def inside(graph: Graph) -> tuple[Any, Mask]:
+    """The weights less the moves that leave the listed part, and the states that had such a move."""
+    weights = graph.matrix()
+    at_edge = weights @ graph.frontier.astype(np.float64) > 0
+    weights.data[graph.frontier[weights.indices]] = 0
+    weights.sum_duplicates()
+    weights.eliminate_zeros()
+    return weights, at_edge
+
+
+def limit_mean(staged: Staged, graph: Graph, start: Floats) -> Partial:
+    weights, at_edge = inside(graph)
+    absorption = Absorption(graph, start, without_loops(weights))
+    payoff, numbers = graph.payoff(0), absorption.numbers
+    ends = np.flatnonzero(absorption.is_end & ~graph.frontier)
+    if not np.isfinite(payoff[ends]).all():
+        return Partial(0.0, 0.0, unbounded=frozenset(np.unique(payoff[ends][~np.isfinite(payoff[ends])]).tolist()))
+    means, errors, edges = np.zeros((3, len(graph)))
+    means[ends], edges[ends] = payoff[ends], at_edge[ends]
+    shared = ends[np.bincount(numbers)[numbers[ends]] > 1]
+    shared = shared[np.argsort(numbers[shared], kind="stable")]
+    for members in np.split(shared, np.flatnonzero(np.diff(numbers[shared])) + 1) if len(shared) else ():
+        own = weights[members][:, members]
+        law, bounds = stationary_law(own, np.abs(payoff[members]))
+        if not staged.system.is_continuous:
+            _require_one_law(
+                own,
+                law,
+                payoff[members],
+                is_alone=np.count_nonzero(start[:, 0]) == 1 and len(members) == graph.expanded,
+            )
+        means[members], errors[members], edges[members] = (
+            law @ payoff[members],
+            bounds @ np.abs(payoff[members]),
+            law @ at_edge[members],
+        )
+    value, error = (float(start[:, 0] @ part) for part in absorption.values(means))
+    # The share of time at the edge stands for what is lost. It must vanish: here, escaping is no way to settle.
+    lost = float(start[:, 0] @ absorption.values(edges)[0]) + 1e-300 if graph.frontier.any() else 0.0
+    error += float(start[:, 0] @ absorption.values(errors)[0])
+    return Partial(value, error, lost, is_past_landmarks=lost < 1e-12 and is_past_landmarks(staged, graph))
+
+
+def _require_one_law(weights: Any, law: Floats, values: Floats, is_alone: bool) -> None:
+    classes = Classes(TransitionTable(weights.indptr.astype(np.int64), weights.indices.astype(np.int64), weights.data))
+    period = int(classes.periods[0])
+    if period > 1:
+        kinds = np.unique(values, return_inverse=True)[1]
+        marks = np.bincount(classes.depths % period, law * np.random.default_rng(0).random(kinds.max() + 1)[kinds])
+        if np.ptp(marks) > 1e-10:
+            raise NoLimit(alternates(period)) if is_alone else Declined("it has a periodic class")

@@ -1,0 +1,102 @@
+"""Endless state spaces: ever larger parts are solved, until what was left out is seen not to matter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import sympy
+
+from procs.errors import Declined, Undefined
+from procs.formulas.numbers import to_float
+from procs.formulas.trees import nodes
+from procs.model.messages import BOTH_INFINITIES
+from procs.model.stages import Staged
+from procs.numeric.exploring import MOST_STATES, Graph
+from procs.numeric.linear import GOAL
+
+_ACCEPTED = 1e-5  # the relative error that will do when the goal is out of reach
+
+
+class Number(NamedTuple):
+    value: float
+    error: float
+
+
+class Partial(NamedTuple):
+    """The answer from a part of the state space, in which a path that leaves the part counts as one that never ends."""
+
+    value: float
+    error: float
+    lost: float = 0.0  # the probability of leaving
+    unbounded: frozenset[float] = frozenset()  # the infinite or missing values that paths inside the part can have
+    unbounded_if_lost: frozenset[float] = frozenset()
+    is_past_landmarks: bool = True
+
+
+def limits() -> Iterator[int]:
+    limit = 2**8
+    while limit <= MOST_STATES:
+        yield limit
+        limit *= 4
+
+
+def is_past_landmarks(staged: Staged, graph: Graph) -> bool:
+    """Whether the frontier lies beyond every number in the model, so that no barrier or turn in the rule is still unseen."""
+    sizes = [
+        abs(to_float(n))
+        for n in nodes(*staged.system.formulas)
+        if isinstance(n, sympy.Number) and n.is_finite and n != 0
+    ]
+    scale = 2 * max([1.0, *sizes, *(1 / size for size in sizes if size)])
+    frontier = np.abs(graph.states[graph.frontier])
+    return bool(np.all(np.any((frontier > scale) | ((frontier > 0) & (frontier < 1 / scale)), axis=1)))
+
+
+def settled(attempt: Callable[[int], Partial], is_probability: bool, when_missing: str) -> Number:
+    history: list[Partial] = []
+    best = Number(math.nan, math.inf)
+    for limit in limits():
+        try:
+            part = attempt(limit)
+        except Declined:
+            if not history:
+                raise
+            break
+        history.append(part)
+        if part.unbounded:
+            return _unbounded(part.unbounded, when_missing)
+        if not part.lost:
+            return Number(part.value, part.error)
+        if is_probability:
+            best = min(best, Number(part.value, part.error + part.lost), key=lambda number: number.error)
+        if len(history) >= 3 and (part.is_past_landmarks or part.lost < 1e-20):
+            escapes = part.lost > 1e-9 and _remainder([one.lost for one in history]) < 1e-6 * part.lost
+            if escapes and part.unbounded_if_lost:
+                return _unbounded(part.unbounded_if_lost, when_missing)
+            if escapes or part.lost < history[-2].lost or part.lost < 1e-20:
+                rest = _remainder([one.value for one in history], part.error)
+                best = min(best, Number(part.value, part.error + rest), key=lambda number: number.error)
+        if best.error <= max(GOAL * abs(best.value), 4 * part.error):
+            return best
+    if best.error <= _ACCEPTED * abs(best.value):
+        return best
+    raise Declined("its states are endless or too many, and the answer had not settled on those that fit in memory")
+
+
+def _remainder(values: list[float], noise: float = 0.0) -> float:
+    """An estimate of what is still to come of a sequence, if its changes go on shrinking as they have."""
+    earlier, latest = abs(values[-2] - values[-3]), abs(values[-1] - values[-2])
+    if latest <= 4 * noise + 1e-12 * abs(values[-1]):
+        return latest
+    return 2 * latest * max(1, latest / (earlier - latest)) if latest < 0.6 * earlier else math.inf
+
+
+def _unbounded(values: frozenset[float], when_missing: str) -> Number:
+    if any(map(math.isnan, values)):
+        raise Undefined(when_missing)
+    if len(values) > 1:
+        raise Undefined(BOTH_INFINITIES)
+    return Number(min(values), 0.0)
