@@ -59,6 +59,7 @@ from procs.language.functions import (
     tanh,
     where,
 )
+from procs.language.laws import Law
 from procs.language.paths import Paths
 from procs.language.process import Process, first
 from procs.language.questions import Corr, Cov, E, P, Quantile, Question, Var
@@ -87,6 +88,7 @@ __all__ = [
     "FormulaError",
     "Gamma",
     "Geometric",
+    "Law",
     "MarkovChain",
     "Martingale",
     "ModelError",

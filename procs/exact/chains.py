@@ -135,7 +135,7 @@ def spectral_gap(solver: Solver, table: TransitionTable) -> Expr:
     matrix = sympy.Matrix([[field.formula(row(k).get(j, 0)) for j in range(table.size)] for k in range(table.size)])
     factors = [
         sympy.Poly(factor, z)
-        for factor, _ in sympy.factor_list(sympy.cancel(matrix.charpoly(z).as_expr() / (z - 1)))[1]
+        for factor, _ in sympy.factor_list(sympy.cancel(matrix.charpoly().as_expr(z) / (z - 1)))[1]
     ]
     if any(factor.degree() > 2 for factor in factors):
         raise Declined("its eigenvalues have no useful closed form")

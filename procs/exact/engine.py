@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import TypeVar
 
 import attrs
 import sympy
@@ -12,40 +12,24 @@ from sympy import Expr, S
 from procs.errors import Declined, NoExactAnswer, Undefined
 from procs.exact.cases import Cases, Values
 from procs.exact.estimands import value_of
-from procs.exact.facts import Facts, Undecided
+from procs.exact.facts import Undecided
 from procs.exact.methods import METHODS
+from procs.exact.setting import Request, setting
 from procs.exact.solver import Solver
 from procs.exact.watchdog import within
-from procs.formulas.nodes import TRUE, AllOf, AtMost, Less, Node, is_whole
+from procs.formulas.nodes import Node
 from procs.formulas.numbers import to_sympy
 from procs.formulas.requirements import checked
 from procs.formulas.symbols import Internal, Payload
-from procs.formulas.trees import TooLarge, by_name, contains, find, nodes, parameters, rewrite, substitute
+from procs.formulas.trees import TooLarge, contains, parameters, substitute
 from procs.laws.guards import draw_requirements
 from procs.model.derivation import Equation, Note, Step
 from procs.model.dynamics import Change, World
 from procs.model.messages import NO_COMBINATION
-from procs.model.monitors import is_random
 from procs.model.query import Query, prepared
 
 Result = TypeVar("Result")
 Task = Callable[[Solver, Expr, World], Expr]
-
-
-class Effort(NamedTuple):
-    work: float  # for one use of a method
-    seconds: float  # for everything
-
-
-THOROUGH, HURRIED = Effort(4e6, 10), Effort(6e5, 4)
-
-
-@attrs.frozen
-class Request:
-    assume: Expr = TRUE
-    hints: Mapping[str, Expr] = attrs.field(factory=dict)  # values that settle the order of symbols
-    effort: Effort = THOROUGH
-    allow_floats: bool = False  # take each float for the binary fraction that it is
 
 
 @attrs.frozen
@@ -124,40 +108,3 @@ def _run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
     if contains(value, Node | Internal | Payload | sympy.Dummy | sympy.Float | sympy.Integral | sympy.Sum):
         raise Declined("no closed form was found")
     return Solution(value, (*steps, Equation(formula, value)), assumptions)
-
-
-def setting(formula: Expr, world: World, request: Request) -> tuple[Expr, World, Facts, Change]:
-    """The formula and the world over one symbol for each name, what is known of those, and the way back."""
-    world = world.behind(formula)
-    if any(map(_is_approximate, nodes(formula, *world.formulas))):
-        if not request.allow_floats:
-            raise Declined("a number in it is only approximate (write it as a fraction, or in at most 12 digits)")
-        formula, world = _rationalised(formula), world.rewritten(_rationalised)
-    theirs: dict[str, Expr] = {}
-    for symbol in parameters(formula, *world.formulas, request.assume):
-        theirs[symbol.name] = max(theirs.get(symbol.name, symbol), symbol, key=lambda one: len(one.assumptions0))
-    if not theirs:
-        return formula, world, Facts(), lambda result: result
-    needs = [one.holds for one in (*world.requirements, *draw_requirements([formula, *world.formulas]))]
-    known = [part for need in (*needs, request.assume) for part in AllOf.parts(need) if not is_random(part)]
-    real = {name: sympy.Symbol(name, **(symbol.assumptions0 | {"real": True})) for name, symbol in theirs.items()}
-    first = Facts(map(by_name(real), known))
-    ours = by_name({name: _with_assumptions(symbol, first) for name, symbol in real.items()})
-    return ours(formula), world.rewritten(ours), Facts(map(ours, known), request.hints), by_name(theirs)
-
-
-def _with_assumptions(symbol: Expr, facts: Facts) -> Expr:
-    tests = {"integer": is_whole(symbol), "positive": Less(0, symbol), "nonnegative": AtMost(0, symbol)}
-    return sympy.Symbol(
-        symbol.name, **(symbol.assumptions0 | {name: True for name, test in tests.items() if facts.decide(test)})
-    )
-
-
-def _is_approximate(node: Expr) -> bool:
-    return node.is_Float or (isinstance(node, Payload) and getattr(node.content, "is_approximate", False))
-
-
-def _rationalised(formula: Expr) -> Expr:
-    if any(map(_is_approximate, find(Payload, formula))):
-        raise Declined("its matrix is only approximate")
-    return rewrite(formula, lambda node: sympy.Rational(node) if node.is_Float else None)

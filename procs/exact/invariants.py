@@ -8,9 +8,9 @@ from sympy import Expr, S
 
 from procs.exact.facts import Facts
 from procs.formulas.grain import Grain
-from procs.formulas.nodes import AllOf, AtMost, Comparison, Less, Unequal, is_whole
+from procs.formulas.nodes import AllOf, AtMost, Comparison, Less, Unequal
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, parameters, substitute
+from procs.formulas.trees import contains, find, substitute
 from procs.laws.averaging import outcomes
 from procs.model.dynamics import Flow
 from procs.model.system import System
@@ -46,7 +46,7 @@ def reachable(facts: Facts, system: System, also: tuple[Expr, ...] = ()) -> Reac
         for part in AllOf.parts(one.holds)
         if isinstance(part, Comparison) and contains(part, State)
     ]
-    stand_ins = _stand_ins(facts, system, start, [new for _, new in moves], needs)
+    stand_ins = _stand_ins(system, start, [new for _, new in moves])
     still = [state for state in system.states if state not in system.moving]
     guesses = [test for x in still for test in (Less(0, x), AtMost(0, x), AtMost(x, 0))]
     guesses += [
@@ -75,31 +75,9 @@ def reachable(facts: Facts, system: System, also: tuple[Expr, ...] = ()) -> Reac
         kept = lasting
 
 
-def _stand_ins(
-    facts: Facts, system: System, start: dict[State, Expr], moves: list[dict[State, Expr]], needs: list[Expr]
-) -> dict[Expr, Expr]:
-    # A lattice start is whole, and so is the size of an urn that a weight such as x/d refers to.
-    candidates = parameters(*start.values(), *(need for need in needs if need.has(sympy.Pow)))
-    counts = [
-        p
-        for p in candidates
-        if p.is_integer
-        or (facts.signs(p - 1) != {-1} and 1 in facts.signs(p - 1) and facts.hinted(is_whole(p)) is not False)
-    ]
-    values = {state: [start[state], *(new[state] for new in moves)] for state in system.states}
-    grain = Grain.of_states(values, dict.fromkeys(counts, 1))
-    whole = [state for state in system.states if grain(state) == 1 and state not in system.moving]
-    stand_ins: dict[Expr, Expr] = {x: sympy.Dummy(real=True, integer=x in whole or None) for x in system.states}
-    stand_ins[TIME] = sympy.Dummy(nonnegative=True, integer=not system.is_continuous or None)
-    for count in counts if whole and needs else ():
-        if not count.is_integer and facts.presume(is_whole(count)):
-            stand_ins[count] = sympy.Dummy(integer=True)
-            facts.learn(
-                AllOf(*(substitute(known, {count: stand_ins[count]}) for known in facts.known if known.has(count)))
-            )
-            signs = facts.signs(count)
-            if any(need.has(1 / count) for need in needs) and facts.presume(Less(0, count)):
-                signs = frozenset([1])
-            if -1 not in signs:
-                facts.learn((AtMost if 0 in signs else Less)(0, stand_ins[count]))
-    return stand_ins
+def _stand_ins(system: System, start: dict[State, Expr], moves: list[dict[State, Expr]]) -> dict[Expr, Expr]:
+    grain = Grain.of_states({state: [start[state], *(new[state] for new in moves)] for state in system.states})
+    stand_ins = {
+        x: sympy.Dummy(real=True, integer=(grain(x) == 1 and x not in system.moving) or None) for x in system.states
+    }
+    return stand_ins | {TIME: sympy.Dummy(nonnegative=True, integer=not system.is_continuous or None)}

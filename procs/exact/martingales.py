@@ -135,9 +135,7 @@ def witnesses(solver: Solver, system: System, drift: Expr) -> Iterator[tuple[Poi
             yield point, value
         if len(queue) > _MOST_STATES:
             return
-        for rate, new in (
-            moves if not isinstance(dynamics, Flow) else [(r, new) for r, new in moves if substitute(r, point) != 0]
-        ):
+        for new in (new for rate, new in moves if substitute(rate, point) != 0):
             values = [substitute(value, point) for value in new.values()]
             is_complete &= all(isinstance(draw, Row) or draw.finite_values(64) for draw in find(Draw, *values))
             for _, outcome in _some(values):

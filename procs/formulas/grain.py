@@ -41,7 +41,12 @@ class Grain:
     def work_out(self, node: Expr) -> int:
         if node.is_Rational:
             return int(node.q)
-        if isinstance(node, _WHOLE) or node is sympy.nan or (node.is_number and node.is_infinite):
+        if (
+            isinstance(node, _WHOLE)
+            or (node.is_Symbol and node.is_integer)
+            or node is sympy.nan
+            or (node.is_number and node.is_infinite)
+        ):
             return 1
         if isinstance(node, _LIKE_ITS_PARTS):
             return math.lcm(*map(self, node.args))

@@ -73,6 +73,12 @@ class Comparison(Condition):
         return self.args[0] - self.args[1]
 
     def _sympystr(self, printer: Any) -> str:
+        if (
+            isinstance(self.args[0], Modulo)
+            and (self.args[0].args[1], self.args[1]) == (1, 0)
+            and self.sign in ("==", "!=")
+        ):
+            return f"{printer._print(self.args[0].args[0])} is {'whole' if self.sign == '==' else 'not whole'}"
         left, right = (printer.parenthesize(side, self.precedence) for side in self.args)
         return f"{left} {self.sign} {right}"
 
@@ -218,7 +224,7 @@ class Modulo(Node):
     def eval(cls, value: Expr, divisor: Expr) -> Expr | None:
         if value.is_number and divisor.is_number:
             return value - divisor * sympy.floor(value / divisor) if divisor else S.NaN
-        return None
+        return S.Zero if divisor == 1 and value.is_integer and not value.has(Node) else None
 
     def _eval_derivative(self, symbol: Expr) -> Expr:
         value, divisor = self.args

@@ -7,6 +7,7 @@ from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import attrs
+from sympy import Expr
 
 from procs.display.derivations import FORMATS, render
 from procs.display.numbers import exact_and_decimal, with_error
@@ -17,7 +18,6 @@ from procs.simulation.estimate import Estimate
 
 if TYPE_CHECKING:
     from procs.language.checks import Check
-    from procs.language.questions import Question
 
 
 class Explanation(str):
@@ -51,12 +51,14 @@ class Answer:
     value: Any
     method: str
     error: float
-    question: Question
+    question: Any
     seed: int | None = None
     solution: Solution | None = None
     estimate: Estimate | None = None
 
     def __float__(self) -> float:
+        if not isinstance(self.value, float | Expr):
+            raise UsageError("this answer is a whole law, not a number. Use its methods, such as .value.mean().")
         if self.solution is None:
             return self.value
         if self.value.free_symbols:
@@ -70,6 +72,8 @@ class Answer:
         return format(float(self), specification) if specification else str(self)
 
     def __str__(self) -> str:
+        if not isinstance(self.value, float | Expr):
+            return repr(self.value)
         if self.solution is not None:
             return exact_and_decimal(self.value)
         return with_error(self.value, self.error) if self.estimate else f"{self.value:.10g}".replace("inf", "oo")
@@ -105,7 +109,7 @@ class Answer:
         return max(0.0, float(low) - estimate.bias), min(1.0, float(high) + estimate.bias)
 
     def check(self, claim: Any = None, **simulation: Any) -> Check:
-        return self.question.check(claim, **simulation)
+        return self.question.check(*[claim] * (claim is not None), **simulation)
 
     def explain(self, format: str = "text") -> Explanation:
         return explanation(self.solution.derivation, format) if self.solution else self.question.explain(format)

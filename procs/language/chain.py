@@ -13,6 +13,7 @@ from sympy import Expr
 
 from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoLimit
 from procs.exact import birth_death, chains, engine
+from procs.exact.setting import HURRIED, THOROUGH, Effort, Request
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import Less, Point
 from procs.formulas.numbers import to_float, to_sympy
@@ -59,11 +60,9 @@ class Chain(Process):
     def _own(self) -> Expr:
         return sympy.Tuple(*self.world.sources[0].coordinates)
 
-    def _exactly(
-        self, task: Callable[[Solver, World], Any], effort: engine.Effort = engine.THOROUGH
-    ) -> tuple[Any, Change]:
+    def _exactly(self, task: Callable[[Solver, World], Any], effort: Effort = THOROUGH) -> tuple[Any, Change]:
         return engine.side_task(
-            lambda solver, _, world: task(solver, world), self._own, self.world, engine.Request(effort=effort)
+            lambda solver, _, world: task(solver, world), self._own, self.world, Request(effort=effort)
         )
 
     def _on_table(
@@ -71,13 +70,13 @@ class Chain(Process):
     ) -> tuple[Any, Change]:
         """Exactly if that is quick or there are symbols. `numerically` is given the module of numeric methods."""
         table = self._table
-        effort = engine.THOROUGH if table.formulas or table.size <= 400 else engine.HURRIED
+        effort = THOROUGH if table.formulas or table.size <= 400 else HURRIED
         try:
             return engine.side_task(
                 lambda solver, own, _: task(solver, own.args[0].content),
                 sympy.Tuple(Payload(table)),
                 self.world,
-                engine.Request(effort=effort),
+                Request(effort=effort),
             )
         except Declined as refusal:
             if any(map(parameters, table.formulas)):
@@ -93,7 +92,7 @@ class Chain(Process):
             return rows[0].table
         has_symbols = bool(parameters(*source.formulas))
         try:
-            table, theirs = self._exactly(chains.tabulated, engine.THOROUGH if has_symbols else engine.HURRIED)
+            table, theirs = self._exactly(chains.tabulated, THOROUGH if has_symbols else HURRIED)
         except Declined as reason:
             if has_symbols:
                 raise Endless(f"this needs a list of the chain's states, and {reason}.") from None
@@ -212,7 +211,7 @@ class Chain(Process):
                 lambda solver, own, _: chains.matrix_power(solver, own[0].content, own[1]),
                 both,
                 world,
-                engine.Request(),
+                Request(),
             )
         except NoExactAnswer:
             if parameters(steps, *table.formulas):

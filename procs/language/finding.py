@@ -10,6 +10,7 @@ from sympy import Expr, S
 from procs.errors import Declined, ModelError, NoExactAnswer, suggestion
 from procs.exact import engine
 from procs.exact import martingales as proofs
+from procs.exact.setting import Request
 from procs.exact.solver import Solver
 from procs.exact.watchdog import within
 from procs.formulas.nodes import Equal, Where
@@ -72,7 +73,7 @@ def _fair_values(name: str, process: Process) -> list[Expr]:
         system, drift = proofs.drift_of(solver, formula, world)
         return S.Zero if drift == 0 else next((value for _, value in proofs.witnesses(solver, system, drift)), S.Zero)
 
-    obstacle, theirs = engine.side_task(first_obstacle, process.formula, process.world, engine.Request())
+    obstacle, theirs = engine.side_task(first_obstacle, process.formula, process.world, Request())
     trials = ((value, _allowed(process, name, value)) for value in _real_roots(theirs(obstacle), name))
     return [value for value, trial in trials if trial is not None and martingales.verdict(trial).holds]
 

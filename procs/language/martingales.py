@@ -13,6 +13,7 @@ from procs.errors import Declined, FormulaError, ModelError, NoExactAnswer, NotA
 from procs.exact import engine
 from procs.exact import martingales as proofs
 from procs.exact.optional_stopping import hypothesis
+from procs.exact.setting import Request
 from procs.exact.solver import Solver
 from procs.formulas.nodes import Equal, Point, Where
 from procs.formulas.numbers import to_sympy
@@ -54,7 +55,7 @@ def _proved(
             "this needs a process whose values are single numbers. Use map(), a condition, or one coordinate."
         )
     try:
-        return engine.side_task(task, formula, world or process.world, engine.Request(allow_floats=True))
+        return engine.side_task(task, formula, world or process.world, Request(allow_floats=True))
     except Declined as reason:
         raise NoExactAnswer(f"{what}: {str(reason) or 'no exact method applies'}.") from None
 

@@ -11,6 +11,7 @@ from sympy import Expr
 
 from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoSimulatedAnswer, suggestion
 from procs.exact import engine
+from procs.exact.setting import HURRIED, THOROUGH, Request
 from procs.formulas.nodes import AllOf, is_condition
 from procs.formulas.numbers import to_float
 from procs.formulas.printing import brief
@@ -62,9 +63,7 @@ def exact(
     question: Question, assume: Any = None, hints: Mapping[str, Expr] | None = None, hurried: bool = False
 ) -> Answer:
     """`hints` are values of the parameters, which settle their order. `hurried` leaves large jobs to the other routes."""
-    solution = engine.solve(
-        question._query, engine.Request(assumption(assume), hints or {}, engine.HURRIED if hurried else engine.THOROUGH)
-    )
+    solution = engine.solve(question._query, Request(assumption(assume), hints or {}, HURRIED if hurried else THOROUGH))
     return Answer(solution.value, "exact", 0.0, question, solution=solution)
 
 
@@ -88,9 +87,7 @@ def numeric(question: Question) -> Answer:
 
 def _closed_form(estimand: Expr, world: World) -> float:
     try:
-        return to_float(
-            engine.solve(Query(estimand, world), engine.Request(effort=engine.HURRIED, allow_floats=True)).value
-        )
+        return to_float(engine.solve(Query(estimand, world), Request(effort=HURRIED, allow_floats=True)).value)
     except NoExactAnswer:
         raise Declined from None
 

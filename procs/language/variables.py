@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import sympy
 from sympy import Expr, S
 
-from procs.errors import ModelError, NoExactAnswer
+from procs.errors import ModelError
 from procs.formulas.nodes import Point, is_condition
 from procs.formulas.operations import OPERATORS, apply, is_list
 from procs.formulas.trees import contains, find
@@ -34,15 +34,56 @@ class Valued(Expression):
         return apply(OPERATORS["or"], self._of(S.Zero, self.world), *(self == value for value in values))
 
 
-class RandomVariable(Valued):
-    """One random value. A condition, such as `X[3] > 0`, is an event, and counts as 0 or 1.
+class Described:
+    """The methods of a law. Each is exact where it can be, and a float otherwise."""
 
-    `pmf`, `pdf`, `cdf`, `quantile`, `mean`, `variance` and `mgf` are exact where they can be, and floats otherwise.
-    """
+    METHODS = ("pmf", "pdf", "cdf", "quantile", "mean", "variance", "mgf")
+
+    def _described(self) -> tuple[Any, Any]:
+        """The variable, and the condition on it."""
+        raise NotImplementedError
+
+    def _ask(self, name: str, about: Callable[[Any], Any], *arguments: Any) -> Any:
+        from procs.language import questions
+
+        subject, given = self._described()
+
+        def answer(value: Any) -> Any:
+            if is_list(value):
+                return [answer(one) for one in value]
+            return questions.routes.deterministic(getattr(questions, name)(value, *arguments, given=given)).value
+
+        return answer(about(subject))
+
+    def pmf(self, value: Any) -> Any:
+        return self._ask("P", lambda own: own == value)
+
+    def pdf(self, value: Any) -> Any:
+        return self._ask("E", lambda own: apply(Density, own - value))
+
+    def cdf(self, value: Any) -> Any:
+        return self._ask("P", lambda own: own <= value)
+
+    def quantile(self, level: Any) -> Any:
+        return self._ask("Quantile", lambda own: own, level)
+
+    def mean(self) -> Any:
+        return self._ask("E", lambda own: own)
+
+    def variance(self) -> Any:
+        return self._ask("Var", lambda own: own)
+
+    def mgf(self, s: Any) -> Any:
+        """E exp(s·X)."""
+        return self._ask("E", lambda own: apply(sympy.exp, constant("s", s).formula * own))
+
+
+class RandomVariable(Valued, Described):
+    """One random value. A condition, such as `X[3] > 0`, is an event, and counts as 0 or 1."""
 
     _rank = 3
     _noun = "a random variable"
-    _members = ("pmf", "pdf", "cdf", "quantile", "mean", "variance", "mgf")
+    _members = Described.METHODS
 
     @classmethod
     def _of(
@@ -59,27 +100,8 @@ class RandomVariable(Valued):
             )
         return self
 
-    def pmf(self, value: Any) -> Any:
-        return _without_sampling("P", self == value)
-
-    def pdf(self, value: Any) -> Any:
-        return _without_sampling("E", apply(Density, self - value))
-
-    def cdf(self, value: Any) -> Any:
-        return _without_sampling("P", self <= value)
-
-    def quantile(self, level: Any) -> Any:
-        return _without_sampling("Quantile", self, level)
-
-    def mean(self) -> Any:
-        return _without_sampling("E", self)
-
-    def variance(self) -> Any:
-        return _without_sampling("Var", self)
-
-    def mgf(self, s: Any) -> Any:
-        """E exp(s·X)."""
-        return _without_sampling("E", apply(sympy.exp, constant("s", s).formula * self))
+    def _described(self) -> tuple[Any, Any]:
+        return self, None
 
     def sample(self, size: int = 1, seed: int | None = None) -> np.ndarray:
         """Independent values of the variable."""
@@ -96,20 +118,6 @@ class StoppingTime(RandomVariable):
 
 def _only_starts(formula: Expr) -> bool:
     return all(isinstance(seen, At) and seen.args[1] == 0 for seen in find(Observation, formula))
-
-
-def _without_sampling(name: str, *arguments: Any) -> Any:
-    from procs.language import questions
-
-    if is_list(arguments[0]):
-        return [_without_sampling(name, one, *arguments[1:]) for one in arguments[0]]
-    question = getattr(questions, name)(*arguments)
-    try:
-        return question.exact()
-    except NoExactAnswer:
-        if question._query.parameters:
-            raise
-        return question.numeric().value
 
 
 def variable(name: str, value: Any) -> RandomVariable:

@@ -54,6 +54,11 @@ class Before(Observation, Condition):
             return FALSE
         if one.is_extended_negative:
             return TRUE
+        (early, sooner), (late, later) = one.as_coeff_Add(), other.as_coeff_Add()
+        if early > 0 and sooner != 0 and not is_random(other):
+            return Before(sooner, other - early)
+        if late > 0 and later != 0 and one.is_Number:
+            return Before(one - late, later)
         return None if is_random(one) or is_random(other) else Less(one, other)
 
     def _sympystr(self, printer: Any) -> str:

@@ -18,7 +18,7 @@ from procs.numeric.finite import Problem
 from procs.numeric.linear import without_loops
 from procs.numeric.long_run import inside
 from procs.numeric.stationary import log_balance, stationary_law
-from procs.numeric.truncation import is_past_landmarks, limits
+from procs.numeric.truncation import is_past_landmarks
 
 _DENSE_UP_TO = 3000
 
@@ -54,7 +54,7 @@ def stationary_on(table: TransitionTable, members: Wholes) -> TransitionTable:
 def stationary_of_endless(world: World) -> TransitionTable:
     """The law on a part of the states that is so large that the chain is hardly ever at its edge."""
     problem = Problem(staged_whole(world))
-    for limit in limits():
+    for limit in problem.limits():
         graph, _ = problem.first_graph(limit)
         weights, at_edge = inside(graph)
         numbers, closed = closed_classes(without_loops(weights))

@@ -9,11 +9,12 @@ import numpy as np
 import sympy
 from sympy import Expr
 
-from procs.compiling.emitter import NAMES, Emitter, Inputs, indented
+from procs.compiling.emitter import NAMES, Emitter, Inputs, Sharply, indented
 from procs.compiling.jit import generated
 from procs.errors import Declined
 from procs.formulas.columns import look_up
 from procs.formulas.grain import Grain
+from procs.formulas.nodes import AllOf, AnyOf, Not, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import State
 from procs.laws.draw import Draw
@@ -56,7 +57,7 @@ class _Writer:
         top = Emitter(inputs, self.grain, self.leaves, "s")
         facts = {FAULT: "0.0", ENDED: "0.0"}
         if stage is not None:
-            facts |= {ENDED: top.number(stage.ended)} | dict(
+            facts |= {ENDED: top.number(Where(self.is_in_range(), stage.ended, -1))} | dict(
                 enumerate(map(top.number, (*stage.payoff, *stage.growth.values())), FIRST_PAYOFF)
             )
         body = [f"write(facts, {column}, {value})" for column, value in facts.items()]
@@ -74,6 +75,18 @@ class _Writer:
         ]
         address = generated("\n".join(source), 5, NAMES)
         return Expansion(address, inputs, self.checks, self.pairs, list(stage.growth) if stage else [], self.is_cut)
+
+    def is_in_range(self) -> Expr:
+        """A state that a float cannot hold exactly is left unexplored."""
+        sizes = (
+            Sharply(2**53 if self.grain(x) else 10**290, abs(x) * max(self.grain(x), 1)) for x in self.staged.states
+        )
+        tiny = (
+            AllOf(Sharply(0, abs(x)), Sharply(abs(x), sympy.Rational(1, 10**290)))
+            for x in self.staged.states
+            if not self.grain(x)
+        )
+        return Not(AnyOf(*sizes, *tiny))
 
     def test(self, emitter: Emitter, move: Move, depth: int) -> None:
         for check in move.checks_after(depth):

@@ -40,11 +40,15 @@ class Graph:
 
     @functools.cached_property
     def ended(self) -> NDArray[np.bool_]:
-        return self.facts[:, ENDED] != 0
+        return self.facts[:, ENDED] > 0
 
     @functools.cached_property
     def frontier(self) -> NDArray[np.bool_]:
-        return (np.arange(len(self)) >= self.expanded) & ~self.ended
+        return ((np.arange(len(self)) >= self.expanded) & ~self.ended) | self.out_of_range
+
+    @property
+    def out_of_range(self) -> NDArray[np.bool_]:
+        return self.facts[:, ENDED] < 0
 
     def payoff(self, monomial: int) -> Floats:
         return self.facts[:, FIRST_PAYOFF + monomial]
@@ -111,8 +115,6 @@ class Explorer:
 
     def fail(self, number: int) -> None:
         state, facts = self.states[number], self.facts[number]
-        if np.any(np.abs(state) >= 2**53):
-            raise Declined("its states grow past what a float can count")
         described = self.staged.system.describe(dict(zip(self.staged.states, state.tolist(), strict=True)))
         raise self.expansion.checks[int(facts[FAULT]) - 1].error(
             float(facts[EVIDENCE]), f" in state {described}" * self.has_state

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from sympy import Expr
@@ -29,6 +31,8 @@ from procs.numeric.long_run import limit_mean
 from procs.numeric.transient import carried
 from procs.numeric.truncation import Number, Partial, is_past_landmarks, settled
 
+_LOOK_AHEAD = {4**2: 4**5, 4**4: 4**9, 4**8: MOST_STATES}
+
 
 def mean(value: Expr, world: World) -> Number:
     if contains(value, Density):
@@ -39,7 +43,10 @@ def mean(value: Expr, world: World) -> Number:
         raise Declined("its rule changes at a fixed time")
     attempt = (lambda limit: limit_mean(problem.staged, *problem.first_graph(limit))) if is_limit else problem.attempt
     return settled(
-        attempt, is_condition(value) and not is_limit, MAY_NEVER_COME if contains(value, First) else NO_VALUE
+        attempt,
+        problem.limits(),
+        is_condition(value) and not is_limit,
+        MAY_NEVER_COME if contains(value, First) else NO_VALUE,
     )
 
 
@@ -59,6 +66,19 @@ class Problem:
         length = self.staged.stages[number].length
         return 2**62 if self.staged.system.is_continuous or length.is_infinite else int(min(length, 2**62))
 
+    def limits(self) -> Iterator[int]:
+        """Sizes to cut the states at. Listing is cheap beside solving, so it looks ahead for whether a cut is needed at all."""
+        scout = Explorer(self.staged, self.expansion(0), self.firsts)
+        for limit in (4**k for k in range(2, 12)):
+            if limit in _LOOK_AHEAD:
+                with contextlib.suppress(Declined):
+                    graph = scout.grow(_LOOK_AHEAD[limit], self.depth(0))
+                    if not graph.frontier.any() and len(self.staged.stages) == 1:
+                        self.explorer = scout
+                        yield MOST_STATES
+                        return
+            yield limit
+
     def first_graph(self, limit: int) -> tuple[Graph, Floats]:
         graph = self.explorer.grow(max(limit, len(self.firsts)), self.depth(0))
         return graph, _padded(self.masses, len(graph))
@@ -74,7 +94,7 @@ class Problem:
             is_whole = (
                 not is_continuous and graph.expanded < limit
             )  # then the frontier is only reached at the last step
-            gone = graph.frontier & (not is_whole)
+            gone = graph.out_of_range if is_whole else graph.frontier
             total.pay(graph, masses, graph.ended & (masses[:, 0] > 0))
             total.lose(self.staged, graph, float(masses[gone, 0].sum()))
             going = ~graph.ended & ~gone & (masses[:, 0] > 0)

@@ -15,7 +15,7 @@ from procs.numeric.compiled.sparse import carry
 from procs.numeric.exploring import Graph
 from procs.numeric.linear import EPSILON
 
-_MOST_WORK = 6e9  # multiplications, one at a time
+_MOST_WORK = 4e9  # multiplications, one at a time
 _DENSE_SPEED = 25  # how many times faster a matrix product does them
 _DENSE_UP_TO = 4000
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from procs.formulas.numbers import to_float
 from procs.formulas.trees import nodes
 from procs.model.messages import BOTH_INFINITIES
 from procs.model.stages import Staged
-from procs.numeric.exploring import MOST_STATES, Graph
+from procs.numeric.exploring import Graph
 from procs.numeric.linear import GOAL
 
 _ACCEPTED = 1e-5  # the relative error that will do when the goal is out of reach
@@ -36,13 +36,6 @@ class Partial(NamedTuple):
     is_past_landmarks: bool = True
 
 
-def limits() -> Iterator[int]:
-    limit = 2**8
-    while limit <= MOST_STATES:
-        yield limit
-        limit *= 4
-
-
 def is_past_landmarks(staged: Staged, graph: Graph) -> bool:
     """Whether the frontier lies beyond every number in the model, so that no barrier or turn in the rule is still unseen."""
     sizes = [
@@ -55,16 +48,20 @@ def is_past_landmarks(staged: Staged, graph: Graph) -> bool:
     return bool(np.all(np.any((frontier > scale) | ((frontier > 0) & (frontier < 1 / scale)), axis=1)))
 
 
-def settled(attempt: Callable[[int], Partial], is_probability: bool, when_missing: str) -> Number:
+def settled(
+    attempt: Callable[[int], Partial], limits: Iterable[int], is_probability: bool, when_missing: str
+) -> Number:
     history: list[Partial] = []
     best = Number(math.nan, math.inf)
-    for limit in limits():
+    for limit in limits:
         try:
             part = attempt(limit)
         except Declined:
             if not history:
                 raise
             break
+        if history and (part.value, part.lost) == (history[-1].value, history[-1].lost) and 1e-20 < part.lost < 1e-9:
+            break  # nothing more can be listed
         history.append(part)
         if part.unbounded:
             return _unbounded(part.unbounded, when_missing)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from procs.language.finding import find
+from procs.language.laws import Law
 from procs.language.process import first
 from procs.language.questions import Corr, Cov, E, P, Quantile, Var
 from procs.language.variables import is_stopping_time
@@ -16,6 +17,6 @@ from procs.processes.martingale import Martingale
 from procs.processes.walks import IID, Branching, RandomWalk
 
 _PROCESSES = (RandomWalk, IID, Branching, MarkovChain, Martingale, Brownian, Diffusion, PoissonProcess)
-_FUNCTIONS = (P, E, Var, Cov, Corr, Quantile, first, is_stopping_time, find)
+_FUNCTIONS = (P, E, Var, Cov, Corr, Quantile, Law, first, is_stopping_time, find)
 
 PUBLIC: dict[str, Callable[..., Any]] = {public.__name__: public for public in (*_PROCESSES, *_FUNCTIONS)}
