@@ -11,6 +11,9 @@ from sympy.printing.latex import LatexPrinter
 
 from procs.formulas import nodes
 from procs.formulas.printing import FullPrinter, for_reading
+from procs.model.monitors import At, First, InTheLimit
+from procs.model.normal_form import Before
+from procs.model.query import Estimand
 
 _LATEX_SPECIALS = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"} | {
     c: "\\" + c for c in "#$%&_{}"
@@ -80,10 +83,20 @@ class _LatexPrinter(LatexPrinter):
     def _spelled(self, node: Expr) -> str:
         parts = [self._print(part) for part in node.args]
         if isinstance(node, nodes.Comparison):
+            if isinstance(node.args[0], nodes.Modulo) and "whole" in str(node):
+                return rf"\text{{{latex_text(as_text(node))}}}"
             return f"{parts[0]} {_LATEX_SIGNS[node.sign]} {parts[1]}"
         if isinstance(node, nodes.Junction):
             return rf" \text{{ {node.word} }} ".join(parts)
-        if hasattr(node, "spelled"):
+        if isinstance(node, At | InTheLimit):
+            return rf"{{{parts[0]}}}_{{{parts[1] if isinstance(node, At) else self._print(sympy.oo)}}}"
+        if isinstance(node, Before):
+            return f"{parts[0]} < {parts[1]}"
+        if isinstance(node, First):
+            return rf"\min\{{t \ge {parts[1]} : {parts[0]}\}}"
+        if isinstance(node, nodes.Extreme):
+            return rf"\{'min' if node.direction < 0 else 'max'}\left({', '.join(parts)}\right)"
+        if isinstance(node, Estimand):
             name, shown = node.spelled()
             condition = "" if node.given == 1 else rf" \mid {parts[-1]}"
             return rf"\operatorname{{{name}}}\left({', '.join(map(self._print, shown))}{condition}\right)"

@@ -49,6 +49,8 @@ class Cases:
 
     def both(self, condition: Expr, facts: Facts, fixed: Values, steps: list[Step], depth: int) -> Expr:
         results, failures = [], []
+        if isinstance(condition, Equal) and (root := _root(condition.gap)):
+            condition = Equal(*next(iter(root.items())))
         for case in (opposite(condition), condition):
             own: list[Step] = []
             try:

@@ -26,6 +26,7 @@ from procs.laws.guards import draw_requirements
 from procs.model.derivation import Equation, Note, Step
 from procs.model.dynamics import Change, World
 from procs.model.messages import NO_COMBINATION
+from procs.model.naming import readable
 from procs.model.query import Query, prepared
 
 Result = TypeVar("Result")
@@ -35,8 +36,13 @@ Task = Callable[[Solver, Expr, World], Expr]
 @attrs.frozen
 class Solution:
     value: Expr  # plain sympy, in the user's own symbols
-    derivation: tuple[Step, ...]
+    steps: tuple[Step, ...]
+    query: Query  # in the symbols of the steps
     assumptions: tuple[Expr, ...]  # beyond what the model requires
+
+    @property
+    def derivation(self) -> list[Step]:
+        return readable(self.steps, self.query.formula, self.query.world)
 
 
 def solve(query: Query, request: Request) -> Solution:
@@ -103,8 +109,8 @@ def _run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
     result = Cases(attempt, lambda facts: Solver(facts, METHODS, request.effort.work)).solve(facts, {}, steps)
     assumptions = tuple(map(theirs, facts.assumed))
     if assumptions:
-        steps.insert(0, Note("Take it that " + ", and ".join(["{}"] * len(assumptions)) + ".", assumptions))
+        steps.insert(0, Note("Assume: " + ", ".join(["{}"] * len(assumptions)) + ".", assumptions))
     value = to_sympy(theirs(result))
     if contains(value, Node | Internal | Payload | sympy.Dummy | sympy.Float | sympy.Integral | sympy.Sum):
         raise Declined("no closed form was found")
-    return Solution(value, (*steps, Equation(formula, value)), assumptions)
+    return Solution(value, (*steps, Note("So"), Equation(formula, value)), Query(formula, world), assumptions)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import sympy
 from sympy import Expr, S
 
-from procs.errors import Undefined
+from procs.errors import Declined, Undefined
+from procs.exact import gaussian
 from procs.exact.field import simplified
+from procs.exact.increments import as_draws
 from procs.exact.quantiles import quantile
 from procs.exact.solver import Solver
 from procs.formulas.nodes import TRUE, AllOf, Equal, Where, is_condition
@@ -14,20 +16,24 @@ from procs.formulas.trees import contains, find
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, World
 from procs.model.messages import IMPOSSIBLE_CONDITION
-from procs.model.monitors import First
+from procs.model.monitors import First, Observation
 from procs.model.query import Correlation, Density, Estimand, Mean, QuantileOf
 
 
 class Conditioned:
     """Means given one event. A continuous variable that is set equal to a constant counts by its density."""
 
-    def __init__(self, solver: Solver, given: Expr, world: World) -> None:
+    def __init__(self, solver: Solver, given: Expr, world: World, by_density: bool = False) -> None:
         self.solver, self.world, self.event, self.weight = solver, world, given, S.One
         self.chance = S.One
-        if given is TRUE:
+        self.points = points = [
+            part for part in AllOf.parts(given) if isinstance(part, Equal) and self.has_density(part)
+        ]
+        with solver.quietly():
+            self.is_gaussian = bool(points) and not by_density and self.regressed(S.Zero) is not None
+        if given is TRUE or self.is_gaussian:
             return
         solver.note("A conditional mean is the mean on the condition, divided by the probability of the condition.")
-        points = [part for part in AllOf.parts(given) if isinstance(part, Equal) and self.has_density(part)]
         if points:
             solver.note("A continuous variable is fixed, so its density stands in for that probability.")
             self.event = AllOf(*(part for part in AllOf.parts(given) if part not in points))
@@ -47,7 +53,25 @@ class Conditioned:
         with self.solver.quietly():
             return not contains(test, First) and self.solver.mean(test, world) == 0
 
+    def regressed(self, value: Expr) -> Expr | None:
+        """The value and the rest of the condition, in draws that already meet the part that fixes normal variables."""
+        rest = AllOf(*(part for part in AllOf.parts(self.event) if part not in self.points))
+        joint = sympy.Tuple(value, rest, *(point.gap for point in self.points))
+        try:
+            joint = as_draws(self.solver, joint, self.world) if contains(joint, Observation) else joint
+        except Declined:
+            return None
+        return gaussian.conditioned(self.solver, sympy.Tuple(*joint.args[:2]), joint.args[2:])
+
     def mean(self, value: Expr, alone: bool = False) -> Expr:
+        if self.is_gaussian:
+            pair = self.regressed(value)
+            if pair is None:
+                return Conditioned(self.solver, self.event, self.world, by_density=True).mean(value)
+            self.solver.note(
+                "To condition normal variables on a linear equation, take from each its regression on that."
+            )
+            return Conditioned(self.solver, pair[1], self.world).mean(pair[0], alone=True)
         if self.event is TRUE and self.weight == 1:
             return (self.solver.mean if alone else self.solver.part)(value, self.world)
         if is_condition(value):

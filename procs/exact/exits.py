@@ -287,7 +287,7 @@ class _Exit:
         h, source = function(name, _X), self.written_out(simplified(source), root, far, _X)
         if k:
             self.solver.note(
-                f"First find {name}, the same mean for the payoff's derivative of order {k} in the time, over {k}!."
+                f"The time already spent enters the payoff, so first find {name}, the mean coefficient of its power {k}."
             )
         if self.step is None:
             self.solver.note("By Itô's formula,")
@@ -303,10 +303,12 @@ class _Exit:
             )
             self.solver.note("Conditioning on the first step,")
             self.solver.equation(h, source + mean)
-        self.solver.note("The boundary values are")
+        self.solver.note("The boundary value is" if self.width is oo else "The boundary values are")
         for end, value in zip((S.Zero, self.width), values, strict=False):
             self.solver.equation(function(name, end), value)
-        if self.width is not oo:
+        if self.width is oo:
+            self.solver.note("The least solution is")
+        else:
             self.solver.note("The general solution is")
             self.solver.equation(h, self.written_out(general, root, far, _X))
-            self.solver.note("The boundary values fix A and B.")
+            self.solver.note("The boundary values fix A and B." if k else "The boundary values fix A and B:")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from typing import Any
 
@@ -12,6 +13,7 @@ from sympy import Expr
 
 from procs.errors import Declined
 from procs.formulas.exact_values import RATIONAL, Value, from_formula, to_formula
+from procs.formulas.trees import find
 
 _GENERATORS = 32
 _MOST_TERMS = 20_000  # FLINT cannot be interrupted, so a product's size is judged before it is formed
@@ -96,7 +98,13 @@ def size(value: Any) -> int:
 class Field:
     """Converts formulas. Whatever is not a sum, a product or a whole power is a generator."""
 
-    def __init__(self) -> None:
+    def __init__(self, *formulas: Expr) -> None:
+        """Among the exponentials in `formulas`, exp(2u) is known to be the square of exp(u)."""
+        multiples: dict[Expr, list[Expr]] = {}
+        for exponential in find(sympy.exp, *formulas):
+            for count, unit in _terms_of(exponential):
+                multiples.setdefault(unit, []).append(count)
+        self.units = {unit: common for unit, counts in multiples.items() if (common := _common(counts))}
         self.generators: list[Expr] = []
         self.known: dict[Expr, Any] = {}
 
@@ -115,6 +123,12 @@ class Field:
         if formula.is_Pow and formula.exp.is_Integer and abs(formula.exp) < 1000:
             base = self.element(formula.base)
             return (base if type(base) is Ratio else fmpq(base)) ** int(formula.exp)
+        if isinstance(formula, sympy.exp) and all(unit in self.units for _, unit in _terms_of(formula)):
+            powers = [
+                (sympy.exp(self.units[unit] * unit), count / self.units[unit]) for count, unit in _terms_of(formula)
+            ]
+            if powers != [(formula, 1)] and all(power.is_Integer for _, power in powers):
+                return functools.reduce(operator.mul, (self.element(base) ** int(power) for base, power in powers))
         if len(self.generators) == _GENERATORS:
             raise Declined("its formula has too many different parts")
         self.generators.append(formula)
@@ -158,11 +172,22 @@ class Field:
         )
 
 
+def _terms_of(exponential: Expr) -> list[tuple[Expr, Expr]]:
+    return [term.as_coeff_Mul(rational=True) for term in sympy.Add.make_args(sympy.expand_mul(exponential.exp))]
+
+
+def _common(counts: list[Expr]) -> Expr | None:
+    common = sympy.Rational(math.gcd(*(count.p for count in counts)), math.lcm(*(count.q for count in counts)))
+    if not common or max(map(abs, counts)) > 64 * common:
+        return None
+    return -common if min(counts) < 0 else common
+
+
 def simplified(formula: Expr) -> Expr:
     """In lowest terms, and factored."""
     if formula.is_Atom or formula.has(sympy.oo, -sympy.oo, sympy.nan, sympy.zoo):
         return formula
-    field = Field()
+    field = Field(formula)
     try:
         return field.formula(field.element(formula))
     except (Declined, ZeroDivisionError):

@@ -12,9 +12,10 @@ from sympy import Expr, S
 from procs.errors import Declined, Undefined
 from procs.exact import elimination
 from procs.exact.elimination import OverBudget, Row, Work
-from procs.exact.field import Field, inverse
+from procs.exact.field import Field
+from procs.exact.first_step import first_step_analysis
 from procs.exact.sequences import Evolution, Span
-from procs.exact.solver import NotMine, Solver, function
+from procs.exact.solver import NotMine, Solver
 from procs.exact.state_space import Key, StageGraph, StateSpace
 from procs.formulas.exact_values import RATIONAL, to_formula
 from procs.formulas.trees import contains, find
@@ -56,22 +57,7 @@ def large_finite_state(solver: Solver, value: Expr, world: World) -> Expr:
     return finite_state(solver, value, world)
 
 
-def pivot_noter(solver: Solver, field: Field) -> Callable[[Any], None]:
-    return lambda pivot: solver.nonzero(*field.factors(pivot))
-
-
-def jump_row(graph: StageGraph, node: Any, on_pivot: Callable[[Any], None]) -> Row:
-    """A node's row in the chain of steps, or of jumps: a rate over the total rate is a probability."""
-    state, monomial = node
-    row = graph.rows(state)[monomial]
-    if not graph.space.staged.system.is_continuous:
-        return row
-    on_pivot(row[node])
-    scale = -inverse(row[node])
-    return {other: weight * scale for other, weight in row.items() if other != node}
-
-
-def masses_at_ends(solver: Solver, field: Field, start: Row, row_of: Callable[[Any], Row]) -> Row:
+def masses_at_ends(space: StateSpace, start: Row, row_of: Callable[[Any], Row]) -> Row:
     """The mass that ends at each node with no row. It solves visits(y) = start(y) + Σ visits(x)·weight(x, y)."""
     inflows: dict[Any, Row] = {node: {} for node in start}
     queue, ends = list(start), []
@@ -84,7 +70,7 @@ def masses_at_ends(solver: Solver, field: Field, start: Row, row_of: Callable[[A
                 inflows[other] = {}
                 queue.append(other)
             inflows[other][node] = weight
-    visits = elimination.solve(inflows, start, ends, solver.work, pivot_noter(solver, field))
+    visits = elimination.solve(inflows, start, ends, space.solver.work, space.note_pivot)
     return {node: visits[node] for node in ends}
 
 
@@ -104,7 +90,8 @@ class _Problem:
         *timed, last = self.space.stages
         spans = [Span(graph.stage.length, self.image_in(graph), self.entry_of(graph)) for graph in timed]
         if not timed:
-            total = self.first_step_analysis(start)
+            self.explore(start)
+            total = first_step_analysis(self.solver, self.last, start, self.explored, self.is_end)
             if total is None:
                 total = self.total(self.at_ends(start))
                 self.describe_large()
@@ -181,13 +168,9 @@ class _Problem:
         def row_of(node: Any) -> Row:
             if node[0] is _PAID:
                 return {}
-            return (
-                self.paid(self.last, node)
-                if self.is_end(node[0])
-                else jump_row(self.last, node, pivot_noter(self.solver, self.field))
-            )
+            return self.paid(self.last, node) if self.is_end(node[0]) else self.last.jump_row(node)
 
-        masses = masses_at_ends(self.solver, self.field, start, row_of)
+        masses = masses_at_ends(self.space, start, row_of)
         return {node[1]: mass for node, mass in masses.items() if node[0] is _PAID and mass}
 
     def bounded(self, masses: Row) -> Row:
@@ -216,61 +199,6 @@ class _Problem:
         if len(self.bounded(masses)) < len(masses):
             raise Declined("whether its value is finite depends on the time")
         return sum(self.field.element(payoff) * mass for payoff, mass in masses.items())
-
-    def first_step_analysis(self, start: Row) -> Expr | None:
-        """For few states, the equations that a textbook would write: one for the answer from each state."""
-        self.explore(start)
-        staged = self.space.staged
-        if len(self.explored) > _SMALL or len(staged.monomials) > 2 or any(monomial for _, monomial in start):
-            return None
-        nodes = [
-            (state, monomial)
-            for state in sorted(self.explored, key=_order)
-            for monomial in range(len(staged.monomials))
-        ]
-        ends = {node: self.last.payoff(*node) for node in nodes if self.is_end(node[0])}
-        if any(type(payoff) not in RATIONAL for payoff in ends.values()) or len(ends) == len(nodes):
-            return None
-        note = pivot_noter(self.solver, self.field)
-        rows = {node: jump_row(self.last, node, note) for node in nodes if node not in ends}
-        values = elimination.solve(rows, ends, nodes, self.solver.work, note)
-        formula = self.field.formula
-        names = self.names([state for state, monomial in nodes if monomial == 0])
-        unknown = {state: function("h", name) for state, name in names.items()}
-        self.solver.note(
-            f"Let h(x) be the answer for a path that starts in state x. Conditioning on the first {'jump' if self.is_continuous else 'step'} "
-            "gives one equation for each state in which the path goes on:"
-        )
-        for (state, monomial), row in rows.items():
-            if monomial == 0:
-                gain = sum(weight * values[node] for node, weight in row.items() if node[1])
-                terms = [formula(weight) * unknown[node[0]] for node, weight in row.items() if node[1] == 0]
-                self.solver.equation(unknown[state], sympy.Add(*[formula(gain)] * bool(gain), *terms, evaluate=False))
-        self.solver.note("Where the outcome is settled, the boundary values are:")
-        for (state, monomial), payoff in ends.items():
-            if monomial == 0:
-                self.solver.equation(unknown[state], to_formula(payoff))
-        self.solver.note("A path reaches the boundary with probability 1, so there is exactly one solution:")
-        for state, monomial in rows:
-            if monomial == 0:
-                self.solver.equation(unknown[state], formula(values[state, 0]))
-        total = formula(sum(mass * values[node] for node, mass in start.items()))
-        self.solver.equation(
-            sympy.Add(*(formula(mass) * unknown[state] for (state, _), mass in start.items())), total, "from the start"
-        )
-        return total
-
-    def names(self, states: list[Key]) -> dict[Key, str]:
-        """Each state's name, with what the monitors remember where the coordinates alone would not tell states apart."""
-        names = {state: self.space.describe(state) for state in states}
-        if len(set(names.values())) == len(states):
-            return names
-        staged = self.space.staged
-        extra = [k for k, symbol in enumerate(staged.states) if symbol in staged.system.meanings]
-        self.solver.note(
-            "A state also remembers " + ", ".join(["{}"] * len(extra)) + ".", *(staged.states[k] for k in extra)
-        )
-        return {state: f"{names[state]} | {', '.join(str(state[k]) for k in extra)}" for state in states}
 
     def describe_large(self) -> None:
         ends = sum(map(self.is_end, self.explored))
@@ -308,8 +236,10 @@ class _Problem:
             )
         self.describe_rewards()
         states = list(dict.fromkeys(node[0] for vector in (start, *shown) for node in vector if node[0] is not _PAID))
-        if 0 < len(shown) < 7 and len(states) <= _SMALL and len(self.space.staged.monomials) == 1 and not roots:
-            names = self.names(states)
+        names = {state: self.space.describe(state) for state in states[: _SMALL + 1]}
+        if len(set(names.values())) < len(names):
+            self.solver.note("Each state also remembers what the question needs of the past.")
+        elif 0 < len(shown) < 7 and len(states) <= _SMALL and len(self.space.staged.monomials) == 1 and not roots:
             for step, vector in enumerate([start, *shown]):
                 masses = [
                     (names[node[0]], self.field.formula(mass)) for node, mass in vector.items() if node[0] is not _PAID
@@ -328,7 +258,3 @@ class _Problem:
             )
         if not all(map(self.is_end, self.explored)):
             self.describe_large()
-
-
-def _order(state: Key) -> tuple[Any, ...]:
-    return tuple((0, value) if type(value) in RATIONAL else (1, str(value)) for value in state)

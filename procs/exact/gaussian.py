@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 
 import sympy
 from sympy import Expr, S
@@ -131,3 +132,32 @@ def orthant(solver: Solver, event: Expr) -> Expr | None:
         *links,
     )
     return (S.Half + sympy.Add(*map(sympy.asin, links)) / sympy.pi) / 2 ** (len(forms) - 1)
+
+
+def conditioned(solver: Solver, formula: Expr, gaps: Sequence[Expr]) -> Expr | None:
+    """The formula given that each gap is 0, if they are linear in normals: each normal less its regression on the gap."""
+    normals = _normals(sympy.Tuple(formula, *gaps))
+    values = {normal: normal for normal in normals}
+    for gap in gaps:
+        line = linear_parts(substitute(_in_logs(gap, normals), values), normals)
+        if line is None or any(contains(part, Draw) for part in (*line[0].values(), line[1])):
+            return None
+        form = {normal: simplified(slope) for normal, slope in line[0].items()}
+        if (variance := _covariance(form, form)) == 0:
+            return None
+        solver.nonzero(variance)
+        for normal, value in values.items():
+            own, constant = linear_parts(value, normals) or ({}, S.Zero)
+            share = _covariance(own, form) / variance
+            slopes = (simplified(own.get(one, 0) - share * form.get(one, 0)) * one for one in normals)
+            values[normal] = simplified(constant - share * line[1]) + sympy.Add(*slopes)
+    return _collected(substitute(formula, values), normals)
+
+
+def _in_logs(gap: Expr, normals: list[Normal]) -> Expr:
+    """a·exp(u) = b is u = log(b/a)."""
+    constant, varying = split_sum(gap, normals)
+    scale, rest = split_product(varying, normals)
+    if all(isinstance(factor, sympy.exp) for factor in sympy.Mul.make_args(rest)) and (-constant / scale).is_positive:
+        return sympy.Add(*(factor.exp for factor in sympy.Mul.make_args(rest))) - sympy.log(-constant / scale)
+    return gap

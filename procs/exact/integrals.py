@@ -11,9 +11,9 @@ from sympy import Expr, S, oo
 from procs.errors import Declined, Undefined
 from procs.exact.solver import Solver
 from procs.exact.watchdog import within
-from procs.formulas.nodes import Less, Node
+from procs.formulas.nodes import AllOf, AtMost, Less, Node
 from procs.formulas.numbers import number
-from procs.formulas.trees import contains, nodes, rewrite, split_product, substitute
+from procs.formulas.trees import contains, linear_parts, nodes, rewrite, split_product, substitute
 from procs.laws.averaging import exponential_terms
 
 _SYMPY_SECONDS = 2.5
@@ -76,6 +76,17 @@ def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> 
         sympy.Mul.make_args(rest), lambda f: f.as_base_exp()[1].has(x), True
     )
     exponent = sympy.Add(*(factor.as_base_exp()[1] * rate_of(factor.as_base_exp()[0]) for factor in exponentials))
+    base, order = sympy.powsimp(sympy.Mul(*others)).as_base_exp()
+    line = linear_parts(exponent, [x])
+    if base == x and line and line[0] and solver.facts.decide(AllOf(Less(line[0][x], 0), AtMost(0, low))):
+        rate = -line[0][x]
+        if low == 0 and not solver.facts.holds(Less(-1, order)):
+            return scale * oo
+        tails = [
+            sympy.gamma(order + 1) if end == 0 else 0 if end is oo else sympy.uppergamma(order + 1, rate * end)
+            for end in (low, high)
+        ]
+        return scale * sympy.exp(line[1]) * (tails[0] - tails[1]) / rate ** (order + 1)
     quadratic, polynomial = exponential_terms(exponent, x), exponential_terms(sympy.Mul(*others), x)
     if (
         not quadratic

@@ -13,7 +13,7 @@ from procs.errors import Declined, NoLimit, Undefined
 from procs.exact import elimination
 from procs.exact.elimination import Row
 from procs.exact.field import Field, Ratio, inverse
-from procs.exact.finite import jump_row, masses_at_ends, pivot_noter
+from procs.exact.finite import masses_at_ends
 from procs.exact.solver import NotMine, Solver, function
 from procs.exact.state_space import Key, StateSpace
 from procs.formulas.exact_values import to_formula
@@ -41,7 +41,9 @@ def stationary_weights(
     if is_continuous:  # 0 = π·Q is π = π·(Q + I)
         for state, row in inflows.items():
             row[state] += 1
-    visits = elimination.solve(inflows, {first: 1}, members, solver.work, pivot_noter(solver, field))
+    visits = elimination.solve(
+        inflows, {first: 1}, members, solver.work, lambda pivot: solver.nonzero(*field.factors(pivot))
+    )
     scale = inverse(sum(visits[state] for state in members))
     return {state: visits[state] * scale for state in members}
 
@@ -81,12 +83,9 @@ def limit_of_finite_chain(solver: Solver, value: Expr, world: World) -> Expr:
         if state in home:
             length, depths = cycles[home[state]]
             return {(home[state], (depths[state] - clock) % length): 1}
-        return {
-            (other, (clock + 1) % lap): w
-            for (other, _), w in jump_row(graph, (state, 0), pivot_noter(solver, field)).items()
-        }
+        return {(other, (clock + 1) % lap): w for (other, _), w in graph.jump_row((state, 0)).items()}
 
-    entered = masses_at_ends(solver, field, start, onward)
+    entered = masses_at_ends(space, start, onward)
 
     def limit_along(residue: int) -> Row:
         masses: Row = {}
@@ -114,20 +113,18 @@ def _describe(
 ) -> None:
     formula = space.field.formula
     balance = "π·Q = 0" if space.staged.system.is_continuous else "π = π·P"
-    solver.note(
-        f"From its start the chain can end in {len(classes)} closed {'class' if len(classes) == 1 else 'classes'}."
-    )
+    if len(classes) > 1:
+        solver.note(f"From its start the chain can end in {len(classes):,} closed classes.")
     for number, law in enumerate(laws[:_SMALL]):
         mass = formula(sum(mass for (home, _), mass in entered.items() if home == number))
+        entry = "It enters this one with probability {}." if len(classes) > 1 else "The chain ends in one closed class."
         solver.note(
-            f"It enters a class of {len(law):,} with probability {{}}. There {balance}, with total 1, gives the stationary law.",
-            mass,
+            f"{entry} On its {len(law):,} states, {balance} with total 1 gives the stationary law.",
+            *[mass] * (len(classes) > 1),
         )
         for state in law if len(law) <= _SMALL else ():
             solver.equation(function("pi", space.describe(state)), formula(law[state]))
     if lap > 1:
         solver.note(f"The period is {lap}, but what is asked has one law at every point of the cycle, so it converges.")
     else:
-        solver.note(
-            "There is no periodic class, so the law converges to this mixture. The answer is the mean under it."
-        )
+        solver.note("Nothing is periodic, so the law of the state converges to this. The answer is the mean under it.")

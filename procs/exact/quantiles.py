@@ -9,10 +9,12 @@ import sympy
 from sympy import Expr, oo
 
 from procs.errors import Declined
+from procs.exact.martingales import plainly
 from procs.exact.solver import Solver
 from procs.exact.watchdog import within
-from procs.formulas.nodes import AtMost, Comparison, Less, Node
-from procs.formulas.trees import contains, find, linear_parts, parameters, substitute
+from procs.formulas.nodes import AtMost, Comparison, Less, Node, Where
+from procs.formulas.trees import contains, find, linear_parts, parameters, spell_out, substitute
+from procs.laws.averaging import exponential_terms
 from procs.model.dynamics import World
 from procs.model.monitors import First
 from procs.model.query import QuantileOf
@@ -52,11 +54,14 @@ def quantile(solver: Solver, estimand: QuantileOf, world: World, probability: Pr
 
 def _by_formula(solver: Solver, variable: Expr, level: Expr, probability: Probability) -> Expr:
     x = sympy.Dummy("x", real=True)
-    cdf = solver.by_cases([x], lambda solver: probability(solver, AtMost(variable, x)))
+    cdf = spell_out(
+        solver.by_cases([x], lambda solver: probability(solver, AtMost(variable, x))), lambda node: node.has(x)
+    )
+    cdf = plainly(cdf) if contains(cdf, Where) else cdf
     lines = [linear_parts(test.gap, [x]) for test in find(Comparison, cdf) if test.has(x)]
-    if not all(line and line[0] for line in lines):
+    if None in lines:
         raise Declined("its cdf cannot be inverted in closed form")
-    knots = list({-line[1] / line[0][x] for line in lines if line})
+    knots = list({-line[1] / line[0][x] for line in lines if line and line[0]})
     knots.sort(key=functools.cmp_to_key(lambda one, other: -1 if solver.facts.no_later(one, other) else 1))
     for low, high in zip([-oo, *knots], [*knots, oo], strict=True):
         if high is not oo and solver.facts.holds(Less(solver.facts.simplify(substitute(cdf, {x: high})), level)):
@@ -75,7 +80,9 @@ def _inverse(solver: Solver, piece: Expr, level: Expr, x: Expr, bounds: list[Exp
     line = linear_parts(piece, tails) if len(tails) == 1 else None
     if line is not None and not line[1].has(x) and not line[0][tails[0]].has(x):
         piece, level = tails[0].args[0], sympy.erfinv(1 - (level - line[1]) / line[0][tails[0]])
-    if contains(piece, Node | sympy.erfc):
+    if contains(piece, Node | sympy.erfc | sympy.uppergamma) or (
+        contains(piece, sympy.exp) and len(exponential_terms(piece, x) or ()) > 2
+    ):
         raise Declined("its cdf cannot be inverted in closed form")
     try:
         roots = within(2, lambda: sympy.solve(piece - level, x, simplify=False))

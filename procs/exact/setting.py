@@ -12,7 +12,7 @@ from sympy import Expr
 from procs.errors import Declined
 from procs.exact.facts import Facts
 from procs.formulas.grain import Grain
-from procs.formulas.nodes import TRUE, AllOf, AtMost, Comparison, Less, is_whole
+from procs.formulas.nodes import TRUE, AllOf, AtMost, Comparison, Equal, Less, is_whole
 from procs.formulas.symbols import TIME, Payload
 from procs.formulas.trees import by_name, contains, find, linear_parts, mentions, nodes, parameters, rewrite, substitute
 from procs.laws.draw import Draw
@@ -92,6 +92,8 @@ def _customs(formula: Expr, world: World) -> Iterator[Expr]:
             if grain(state) != 1 or (isinstance(dynamics, Flow) and dynamics.moves(k)):
                 continue
             yield from (is_whole(start) for start in (source.start or ())[k : k + 1] if start.is_Symbol)
+            levels = (test.args[1] for test in find(Equal, formula) if test.args[0] == state)
+            yield from (is_whole(level) for level in levels if level.is_Symbol and not is_random(level))
             for weight in (weight for draw in find(Draw, *dynamics.formulas) for weight in draw.parameters):
                 slope = (linear_parts(weight, [state]) or ({},))[0].get(state, sympy.S.One)
                 if (size := 1 / abs(slope.as_coeff_Mul()[0]) / slope.as_coeff_Mul()[1]).is_Symbol:

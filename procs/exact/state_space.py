@@ -11,7 +11,7 @@ from sympy import Expr
 
 from procs.errors import Declined
 from procs.exact.elimination import Row
-from procs.exact.field import Field
+from procs.exact.field import Field, inverse
 from procs.exact.solver import Solver
 from procs.formulas.exact_values import RATIONAL, ExactCompiler, Value, canonical, from_formula, to_formula
 from procs.formulas.nodes import Node
@@ -33,6 +33,9 @@ class StateSpace:
 
     def describe(self, state: Key) -> str:
         return self.staged.system.describe(dict(zip(self.staged.states, map(to_formula, state), strict=True)))
+
+    def note_pivot(self, pivot: Any) -> None:
+        self.solver.nonzero(*self.field.factors(pivot))
 
     def start(self) -> Row:
         """The mass of each node at time 0."""
@@ -184,6 +187,15 @@ class StageGraph:
             for (old, new), part in _compiled(self.compile, self.stage.growth):
                 rows[old][state, new] = rows[old].get((state, new), 0) + self.space.field.element(part(state))
         return [{node: weight for node, weight in row.items() if weight} for row in rows]
+
+    def jump_row(self, node: Any) -> Row:
+        """A node's row in the chain of steps, or of jumps: a rate over the total rate is a probability."""
+        row = self.rows(node[0])[node[1]]
+        if not self.space.staged.system.is_continuous:
+            return row
+        self.space.note_pivot(row[node])
+        scale = -inverse(row[node])
+        return {other: weight * scale for other, weight in row.items() if other != node}
 
     def entering(self, node: Any) -> Row:
         assert self.stage.entry is not None

@@ -50,7 +50,7 @@ def static(solver: Solver, value: Expr, world: World) -> Expr:
         result = Integrator(solver)(gaussian.rotated(solver, value), lambda draw: True)
         if len(draws) <= 4:
             kinds = " and ".join(sorted({"sum" if draw.is_lattice else "integrate" for draw in draws}, reverse=True))
-            solver.note(f"Now {kinds} over " + ", ".join(["{}"] * len(draws)) + ".", *draws)
+            solver.note(f"Now {kinds} over the law of " + ", then ".join(["{}"] * len(draws)) + ".", *draws)
     if contains(result, Density):
         raise Declined("the variable has no density there")
     if result is S.NaN or result is S.ComplexInfinity:

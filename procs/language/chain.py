@@ -249,7 +249,8 @@ class Chain(Process):
         position = State.new("x")
         values = table.values_at(position)
         world = World(
-            (Source((position,), None, Stepping((Row.fresh(Payload(table), position),))),), self.world.requirements
+            (Source((position,), None, Stepping((Row.fresh(Payload(table), position),)), table.labels),),
+            self.world.requirements,
         )
         return Chain._bare(Point(*values) if len(values) > 1 else values[0], world, table.labels, self.fields)
 

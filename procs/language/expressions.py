@@ -21,6 +21,7 @@ from procs.formulas.tracing import StandIn
 from procs.formulas.trees import by_name, contains, parameters
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import World
+from procs.model.naming import Naming
 
 # The functions that a formula may call. The modules that define laws and questions add theirs.
 VOCABULARY: dict[str, Callable[..., Any]] = FUNCTIONS | REDUCTIONS
@@ -83,7 +84,7 @@ class Expression(Operand):
         return id(self)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {full_text(self.formula):.200}>"
+        return f"<{type(self).__name__} {full_text(Naming(self.world, [self.formula])(self.formula, True)):.200}>"
 
     def __bool__(self) -> bool:
         raise UsageError(

@@ -14,6 +14,7 @@ from procs.language import routes
 from procs.language.expressions import Expression, constant
 from procs.language.variables import event, variable
 from procs.model.dynamics import World
+from procs.model.naming import Naming
 from procs.model.query import Correlation, Covariance, Estimand, Mean, QuantileOf, Query
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class Question(Expression):
         return Question._bare(formula, world)
 
     def __repr__(self) -> str:
-        return full_text(self.formula)
+        return full_text(Naming(self.world, [self.formula])(self.formula))
 
     def __float__(self) -> float:
         return float(self.solve())

@@ -115,6 +115,7 @@ def restarted(process: Expression, start: Any) -> Any:
         tuple(renamed.values()),
         new.values,
         old.dynamics.rewritten(dict(zip(formulas, copies, strict=True)).__getitem__),
+        old.labels,
     )
     kept = tuple(one for one in process.world.requirements if not is_random(one.holds))
     world = World.join([World((source,), kept), new.world])

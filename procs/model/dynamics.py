@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import attrs
 from sympy import Expr, S
@@ -74,6 +75,7 @@ class Source:
     coordinates: tuple[State, ...]
     start: Formulas | None
     dynamics: Stepping | Flow
+    labels: tuple[Any, ...] | None = None  # if its one coordinate is a position among these
 
     @property
     def is_continuous(self) -> bool:
@@ -90,7 +92,7 @@ class Source:
 
     def rewritten(self, change: Change) -> Source:
         start = None if self.start is None else tuple(map(change, self.start))
-        return Source(self.coordinates, start, self.dynamics.rewritten(change))
+        return Source(self.coordinates, start, self.dynamics.rewritten(change), self.labels)
 
 
 @attrs.frozen

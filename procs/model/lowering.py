@@ -132,7 +132,8 @@ class _Builder:
             )
         else:
             dynamics = Stepping(spread(own, [formula for _, moves in parts for formula in moves.formulas], True))
-        extras = tuple(self.barriers), tuple(self.deadlines), frozenset(self.moving), self.meanings
+        labels = {source.coordinates[0]: source.labels for source in self.world.sources if source.labels}
+        extras = tuple(self.barriers), tuple(self.deadlines), frozenset(self.moving), self.meanings, labels
         return System(
             coordinates, tuple(self.starts.values()), dynamics, tuple(self.slots), outputs, done, done, *extras
         )

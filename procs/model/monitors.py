@@ -76,9 +76,8 @@ class At(Observation):
 
     @classmethod
     def eval(cls, process: Expr, time: Expr) -> Expr | None:
-        if time is oo:
-            return InTheLimit(process)
-        return None if isinstance(process, State | Monitor) else at(process, time)
+        is_leaf = isinstance(process, State | Monitor) and not isinstance(process, Reached | Stopped)
+        return None if is_leaf and time is not oo else at(process, time)
 
     def _sympystr(self, printer: Any) -> str:
         return "{}[{}]".format(*map(printer._print, self.args))

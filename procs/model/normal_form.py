@@ -26,7 +26,7 @@ from procs.formulas.nodes import (
     is_condition,
 )
 from procs.formulas.symbols import Payload, State
-from procs.formulas.trees import build, contains, find, linear_parts, substitute
+from procs.formulas.trees import build, contains, find, linear_parts, split_sum, substitute
 from procs.model.dynamics import World
 from procs.model.monitors import (
     Accumulated,
@@ -167,7 +167,12 @@ class _Normaliser:
     def as_race(self, node: Comparison) -> Expr | None:
         if not contains(node, First, skip=At | Monitor) or contains(node, State | Monitor, skip=Observation):
             return None
-        sides = node.args if any(side.is_infinite for side in node.args) else _balanced(node.gap)
+        as_written = all(
+            is_stopping(side) and contains(side, First) for side in node.args
+        )  # T − T is not 0 where T is oo
+        sides = node.args if as_written or any(side.is_infinite for side in node.args) else _balanced(node.gap)
+        if sides and self.is_discrete(node) and not all(_counts_steps(side) for side in sides):
+            return None
         if sides is None or not all(is_stopping(side) or not contains(side, Observation) for side in sides):
             return None
         if self.world.behind(node).is_mixed:
@@ -180,11 +185,27 @@ class _Normaliser:
 
     def before(self, one: Expr, other: Expr) -> Expr:
         if self.is_discrete(sympy.Tuple(one, other)):
-            one = one if contains(one, Observation) else sympy.floor(one)
-            other = other if contains(other, Observation) else sympy.ceiling(other)
+            (early, sooner), (late, later) = (_fixed_part(time) for time in (one, other))
+            if sooner != 0 and later != 0 and (lead := early - late).is_number:
+                one, other = sooner + max(sympy.floor(lead), 0), later + max(sympy.ceiling(-lead), 0)
+            elif sooner == 0:
+                one, other = sympy.floor(early - late), later
+            elif later == 0:
+                one, other = sooner, sympy.ceiling(late - early)
         if not contains(one, Observation) and not one.is_extended_nonnegative:
             return AnyOf(Less(one, 0), Before(one, other))
         return Before(one, other)
+
+
+def _fixed_part(time: Expr) -> tuple[Expr, Expr]:
+    return split_sum(time, find(Observation, time))
+
+
+def _counts_steps(time: Expr) -> bool:
+    """Whether the part of a time that is read from the path is a whole number."""
+    terms = sympy.Add.make_args(_fixed_part(time)[1])
+    limits = (part for extreme in find(Extreme, time, skip=First) for part in extreme.args if part.is_number)
+    return all(number.is_integer for number in (*(term.as_coeff_Mul()[0] for term in terms), *limits))
 
 
 def _either(condition: Expr, then: Expr, otherwise: Expr) -> Expr:

@@ -101,6 +101,9 @@ class QuantileOf(Estimand):
 class Density(Node):
     """Dirac's delta: the mean of `Density(v − x)` is the density of v at x."""
 
+    def _sympystr(self, printer: Any) -> str:
+        return f"delta({printer._print(self.args[0])})"
+
 
 @attrs.frozen
 class Query:

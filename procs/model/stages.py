@@ -88,7 +88,9 @@ def staged(system: System, no_later: NoLater, with_rewards: bool = True, whole_s
     kept = [{state: new[state] for state in read if state in new} for new in (*(new for _, new in steps), speeds)]
     rewards = reward_states(read, kept, steering, output) if with_rewards else []
     states = tuple(state for state in read if state not in rewards)
-    if system.deadlines or any(state in system.moving and (state in states or state not in speeds) for state in read):
+    if (system.deadlines and system.is_continuous) or any(
+        state in system.moving and (state in states or state not in speeds) for state in read
+    ):
         raise Declined("a quantity that it depends on changes continuously")
     if any(mentions(speeds[state], [state]) for state in rewards if state in speeds):
         raise Declined("a quantity that it depends on grows geometrically")

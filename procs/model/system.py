@@ -56,6 +56,7 @@ class System:
     deadlines: Formulas = ()  # random times that a flow must not step over
     moving: frozenset[State] = frozenset()  # what changes between jumps
     meanings: Mapping[State, Expr] = attrs.field(factory=dict, eq=False)  # the process that each added state is
+    labels: Mapping[State, tuple[Any, ...]] = attrs.field(factory=dict, eq=False)
 
     @property
     def is_continuous(self) -> bool:
@@ -123,8 +124,20 @@ class System:
         """A state in the user's terms: the sources' coordinates, with a matrix's states by name."""
         tables = {row.parameters[1]: row.table for row in find(Row, *self.dynamics.formulas)}
         own = [state for state in self.coordinates if state in values and state not in self.meanings]
-        shown = [tables[s].name(int(values[s])) if s in tables else brief(values[s]) for s in own]
-        return shown[0] if len(own) == 1 else f"({', '.join(f'{s} = {v}' for s, v in zip(own, shown, strict=True))})"
+
+        def name(state: State, value: Any) -> str:
+            if value is S.NaN or value != value:  # a sequence of draws, before its first
+                return "start"
+            if state in self.labels:
+                return brief(self.labels[state][int(value)])
+            return tables[state].name(int(value)) if state in tables else brief(value)
+
+        shown = [name(state, values[state]) for state in own]
+        if len(own) <= 1:
+            return shown[0] if own else "any"
+        if len({state.label for state in own}) < len(own):
+            return f"({', '.join(shown)})"
+        return f"({', '.join(f'{state} = {value}' for state, value in zip(own, shown, strict=True))})"
 
     def watching(self, *formulas: Expr) -> System:
         """The part of the system that these formulas of its state depend on, with them as outputs and no end."""

@@ -25,7 +25,7 @@ from procs.model.stages import Staged, staged
 from procs.numeric.absorption import Absorption, Mask
 from procs.numeric.compiled.search import Floats
 from procs.numeric.expansion import Expansion, expansion
-from procs.numeric.exploring import Explorer, Graph, moved_once
+from procs.numeric.exploring import MOST_STATES, Explorer, Graph, moved_once
 from procs.numeric.linear import EPSILON, TINY
 from procs.numeric.long_run import limit_mean
 from procs.numeric.transient import carried

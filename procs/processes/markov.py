@@ -39,7 +39,9 @@ class MarkovChain(Chain):
             table, requirements = transition_table(transitions, states, absorbing, normalize)
             position = State.new("x")
             begin = None if start is None else start_in_table(start, table)
-            source = Source((position,), begin and begin.values, Stepping((Row.fresh(Payload(table), position),)))
+            source = Source(
+                (position,), begin and begin.values, Stepping((Row.fresh(Payload(table), position),)), table.labels
+            )
             world = World.join([World((source,), requirements), *([begin.world] if begin else [])])
             Expression.__init__(self, table.values_at(position)[0], world, table.labels)
             return

@@ -18,7 +18,7 @@ from procs.model.dynamics import Flow, Source, Stepping, World
 def become(
     process: Expression, rules: Rules, start: Start, dynamics: Stepping | Flow, labels: tuple[Any, ...] | None = None
 ) -> None:
-    source = Source(rules.coordinates, start.values, dynamics)
+    source = Source(rules.coordinates, start.values, dynamics, labels)
     checked(draw_requirements(source.formulas))
     formula = Point(*source.coordinates) if len(source.coordinates) > 1 else source.coordinates[0]
     Expression.__init__(

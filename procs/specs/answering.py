@@ -166,7 +166,9 @@ def _matches(value: Any, claim: Any, scope: Scope) -> bool:
     error = (
         value.error * (4.5 if value.estimate else 1)
         if isinstance(value, Answer)
-        else 1e-8 * abs(value) * isinstance(value, float)
+        else 1e-8 * abs(value)
+        if isinstance(value, float)
+        else 0.0
     )
     return Claim.of(_claimed(claim, value, scope)).matches(plain(value), error)
 
