@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from procs import Binomial, Categorical, Gamma, MarkovChain, NegativeBinomial, Poisson, Uniform
+from procs.simulation.compiled.alias import alias_cells
+from tests.tolerances import assert_counts, assert_fits, assert_mean
+
+SIZE = 500_000
+
+
+@pytest.mark.parametrize("shape", [0.02, 0.5, 0.999, 1, 1.001, 2.5, 40, 1e9])
+def test_gamma(shape):
+    assert_fits(Gamma(shape, 3).sample(SIZE, seed=1), stats.gamma(shape, scale=1 / 3))
+
+
+@pytest.mark.parametrize("mean", [0.001, 0.7, 9.99, 10, 17.5, 1000, 10**6])
+def test_poisson(mean):
+    assert_fits(Poisson(mean).sample(SIZE, seed=1), stats.poisson(mean))
+
+
+@pytest.mark.parametrize(
+    ("n", "p"),
+    [(1, 0.3), (7, 0.5), (19, 0.5), (20, 0.5), (50, 0.99), (60, 0.7), (1000, 0.011), (10**9, 2e-9), (10**7, 0.4)],
+)
+def test_binomial(n, p):
+    assert_fits(Binomial(n, p).sample(SIZE, seed=1), stats.binom(n, p))
+
+
+@pytest.mark.parametrize(
+    ("law", "mean", "variance"), [(Poisson(10**14), 1e14, 1e14), (Binomial(10**14, 0.25), 2.5e13, 1.875e13)]
+)
+def test_huge_counts_are_normal(law, mean, variance):
+    """The normal law is off by about 1e-7 here, far less than this many draws can see."""
+    assert_fits(law.sample(SIZE, seed=1), stats.norm(mean, variance**0.5))
+
+
+@pytest.mark.parametrize(("r", "p"), [(1, 0.001), (1, 0.9), (0.3, 0.2), (25, 0.6)])
+def test_negative_binomial(r, p):
+    assert_fits(NegativeBinomial(r, p).sample(SIZE, seed=1), stats.nbinom(r, p))
+
+
+@pytest.mark.parametrize(
+    ("law", "value"), [(Binomial(30, 0), 0), (Binomial(30, 1), 30), (Binomial(0, 0.5), 0), (Poisson(0), 0)]
+)
+def test_laws_with_one_value(law, value):
+    assert set(law.sample(1000, seed=1)) == {value}
+
+
+def test_a_parameter_that_differs_from_draw_to_draw():
+    assert_fits(Binomial(60, Uniform()).sample(SIZE, seed=1), stats.randint(0, 61))
+    assert_fits(Poisson(Gamma(3, 0.25)).sample(SIZE, seed=1), stats.nbinom(3, 0.2))
+
+
+@given(st.lists(st.sampled_from([0, 1e-12, 0.1, 1, 3, 1000]), min_size=1, max_size=30).filter(any), st.integers(0, 5))
+def test_alias_cells_add_up_to_the_row(weights, padding):
+    chances, width = np.array(weights) / sum(weights), len(weights) + padding
+    cells = alias_cells(np.array([0, len(chances)]), np.arange(len(chances)), chances, np.array([0, width]))
+    totals = np.zeros(len(chances))
+    for threshold, below, above in cells:
+        totals[int(below)] += np.clip(threshold, 0, 1) / width
+        totals[int(above)] += (1 - np.clip(threshold, 0, 1)) / width
+    np.testing.assert_allclose(totals, chances, rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize("size", [4, 40])
+def test_categorical(size):
+    weights = [k % 5 for k in range(size)]
+    law = Categorical({k: f"{weight}/{sum(weights)}" for k, weight in enumerate(weights)})
+    assert_counts(np.bincount(law.sample(SIZE, seed=1).astype(int), minlength=size), np.divide(weights, sum(weights)))
+
+
+def test_every_row_of_a_matrix():
+    weights = np.array([[(i * j + i + 2 * j) % 4 for j in range(12)] for i in range(12)])
+    paths = MarkovChain(weights, normalize=True, start=0).sample(until=100, paths=2000, seed=1).values.astype(int)
+    counts = np.zeros((12, 12), int)
+    np.add.at(counts, (paths[:, :-1], paths[:, 1:]), 1)
+    for row in np.flatnonzero(counts.any(axis=1)):
+        assert_counts(counts[row], weights[row] / weights[row].sum())
+
+
+def test_one_variable_is_one_draw():
+    U, V = Uniform(), Uniform()
+    assert not (U - U).sample(100, seed=1).any()
+    assert_mean((U * V).sample(SIZE, seed=1), 1 / 4)
