@@ -14,13 +14,14 @@ from procs.model.derivation import Equation, Note, Section, Step
 
 FORMATS = ("text", "markdown", "latex")
 _WIDTH = 100
+_GLUE = "\N{NO-BREAK SPACE}"  # keeps a formula on one line
 _LONGEST_FORMULA = 1500  # characters
 _GREEK = {"π": r"$\pi$", "·": r"$\cdot$", "−": "-", "ô": r"\^o"}
 
 
 def render(steps: Sequence[Step], format: str) -> str:
     if format == "text":
-        return "\n".join(_text(steps, ""))
+        return "\n".join(_text(steps, "")).replace(_GLUE, " ")
     return "\n\n".join(_typeset(steps, format == "markdown"))
 
 
@@ -39,7 +40,7 @@ def _short(formula: Any) -> str:
 
 def _text(steps: Sequence[Step], indent: str) -> Iterator[str]:
     def sentence(note: Note) -> str:
-        return _sentence(note, str, _short, printable)
+        return _sentence(note, str, lambda formula: _short(formula).replace(" ", _GLUE), printable)
 
     for step in steps:
         if isinstance(step, Note):

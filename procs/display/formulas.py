@@ -11,7 +11,7 @@ from sympy.printing.latex import LatexPrinter
 
 from procs.formulas import nodes
 from procs.formulas.printing import FullPrinter, for_reading
-from procs.model.monitors import At, First, InTheLimit
+from procs.model.monitors import At, First, InTheLimit, Previous
 from procs.model.normal_form import Before
 from procs.model.query import Estimand
 
@@ -92,7 +92,7 @@ class _LatexPrinter(LatexPrinter):
             return rf"{{{parts[0]}}}_{{{parts[1] if isinstance(node, At) else self._print(sympy.oo)}}}"
         if isinstance(node, Before):
             return f"{parts[0]} < {parts[1]}"
-        if isinstance(node, First):
+        if isinstance(node, First) and not node.has(Previous):
             return rf"\min\{{t \ge {parts[1]} : {parts[0]}\}}"
         if isinstance(node, nodes.Extreme):
             return rf"\{'min' if node.direction < 0 else 'max'}\left({', '.join(parts)}\right)"

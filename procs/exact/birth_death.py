@@ -18,6 +18,7 @@ from procs.formulas.trees import contains, find, linear_parts, mentions, spell_o
 from procs.laws.averaging import outcomes, over_fresh_draws
 from procs.laws.draw import Draw
 from procs.laws.lattice import Choice, NegativeBinomial, Poisson
+from procs.laws.sums import finite_law
 from procs.model.dynamics import Flow, World
 from procs.model.lowering import lower_processes
 from procs.model.messages import alternates
@@ -167,6 +168,20 @@ def _steps_of_a_walk(world: World) -> list[Expr] | None:
 def require_no_walk(world: World) -> None:
     if any(step != 0 for step in _steps_of_a_walk(world) or ()):
         raise NoLimit("a random walk spreads out for ever, so it has no stationary law and no limit law.")
+
+
+def period_of_endless(solver: Solver, world: World) -> int:
+    """For an irreducible walk on a line, or a ladder; 0 for a walk that can only go one way."""
+    steps = _steps_of_a_walk(world)
+    if steps is None:
+        return 1 if ladder_of(solver, world).can_stay else 2
+    values = list(finite_law(steps[0], 2000) or ()) if len(steps) == 1 else []
+    if not any(values) or not all(value.is_Rational for value in values):
+        raise NotMine
+    if min(values) >= 0 or max(values) <= 0:
+        return 0
+    # Modulo the spacing between the steps, each one adds the same amount.
+    return int((values[0] / sympy.gcd_list([value - values[0] for value in values])).q)
 
 
 def is_recurrent(solver: Solver, world: World) -> bool:

@@ -59,8 +59,9 @@ class _Family:
             return S.One
         root = root_below_one(self.solver, self.generating, _Z)
         self.solver.note(
-            "The mean is {}, above 1, so one line dies out with the probability that is the least root of f(z) = z: {}.",
+            "The mean is {}, above 1, so one line dies out with the probability that is the least root of {}: {}.",
             mean,
+            Equal(function("f", _Z), _Z),
             root,
         )
         return root

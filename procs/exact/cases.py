@@ -16,7 +16,7 @@ from procs.exact.facts import Facts, Undecided
 from procs.exact.field import Field, simplified
 from procs.exact.solver import Solver
 from procs.formulas.nodes import TRUE, AllOf, AtMost, Equal, Less, Modulo, Node, Where, is_whole, opposite
-from procs.formulas.trees import TooLarge, contains, linear_parts, nodes, parameters, substitute
+from procs.formulas.trees import TooLarge, contains, linear_parts, nodes, parameters, rewrite, substitute
 from procs.model.derivation import Note, Section, Step
 
 Values = Mapping[Expr, Expr]
@@ -87,21 +87,11 @@ class Cases:
 
     def with_special_values(self, general: Expr, solver: Solver, fixed: Values, steps: list[Step], depth: int) -> Expr:
         result, facts = general, solver.facts
-        field = Field()
-        factors = (
-            factor
-            for formula in solver.generic
-            if not contains(formula, Node)
-            for factor in field.factors(field.element(formula))
-        )
-        for factor in dict.fromkeys(factors):
-            if not parameters(factor) or contains(factor, sympy.Dummy) or 0 not in facts.signs(factor):
+        for root in _special_values(solver):
+            if facts.decide(Equal(*next(iter(root.items())))) is False:
                 continue
-            root = _root(factor)
-            if root is None:
-                continue  # it is left in the formula's denominator, which then has no value there either
             case = Equal(*next(iter(root.items())))
-            self.special_values += 1
+            self.special_values, before = self.special_values + 1, result
             own: list[Step] = []
             try:
                 if self.special_values > _MOST_SPECIAL_VALUES or depth > _DEEPEST:
@@ -110,12 +100,33 @@ class Cases:
             except (Declined, Undefined):
                 special = S.NaN
             facts = facts.adding(opposite(case))
-            if not _agree(general, special, root, solver.facts):
-                result = Where(case, special, result)
+            for test, value in _exceptions(general, special, root, solver.facts):
+                result = Where(test, value, result)
+            if result != before:
                 steps.append(
-                    Section(Note("If {}, that formula fails, and the question is solved afresh", (case,)), tuple(own))
+                    Section(Note("If {}, that formula can fail, so the question is solved afresh", (case,)), tuple(own))
                 )
         return result
+
+
+def _special_values(solver: Solver) -> Iterator[Values]:
+    """Values of one symbol at which something that was taken not to be 0 is, or may be."""
+    formulas = [formula for formula in solver.generic if not contains(formula, Node | sympy.Dummy)]
+    for factor in dict.fromkeys(
+        factor for formula in formulas for field in [Field()] for factor in field.factors(field.element(formula))
+    ):
+        symbols = sorted(parameters(factor), key=str)
+        root = _root(factor)
+        if root is not None and (len(symbols) == 1 or solver.facts.signs(factor) >= {-1, 1}):
+            yield from [root] * (0 in solver.facts.signs(factor))
+        elif 1 < len(symbols) <= 5:
+            # A sum of products of probabilities is 0 only at the edge of their range. Each edge has special values of its own.
+            for corner in itertools.product((S.Zero, S.One), repeat=len(symbols)):
+                if factor.xreplace(dict(zip(symbols, corner, strict=True))) == 0 and 0 in solver.facts.signs(factor):
+                    yield from ({symbol: value} for symbol, value in zip(symbols, corner, strict=True))
+                    break
+            else:
+                yield from [root] if root is not None and 0 in solver.facts.signs(factor) else []
 
 
 def _stated(symbol: Expr, value: Expr) -> Iterator[Expr]:
@@ -137,13 +148,28 @@ def _root(formula: Expr) -> dict[Expr, Expr] | None:
     return None
 
 
+def _exceptions(general: Expr, special: Expr, root: Values, facts: Facts) -> list[tuple[Expr, Expr]]:
+    """The conditions under which the general formula does not give the special one, and the right value for each."""
+    case = AllOf(*(Equal(*pair) for pair in root.items()))
+    tests = AllOf.parts(special.args[0]) if isinstance(special, Where) else ()
+    if not tests or not all(isinstance(test, Equal) and test.args[0].is_Symbol for test in tests):
+        return [] if _agree(general, special, root, facts) else [(case, special)]
+    rest = _exceptions(general, special.args[2], root, facts)
+    narrower = {**root, **dict(test.args for test in tests)}
+    return (
+        [(case, special)]
+        if any(test == case for test, _ in rest)
+        else rest + _exceptions(general, special.args[1], narrower, facts)
+    )
+
+
 def _agree(general: Expr, special: Expr, root: Values, facts: Facts) -> bool:
     """Whether the general formula already gives the special one, as far as several points of the range can tell."""
     try:
         general = facts.simplify(substitute(general, root))
     except (ModelError, ZeroDivisionError):
         return False
-    if general == special or (special is S.NaN and general.has(S.NaN, S.ComplexInfinity)):
+    if general == special or (special is S.NaN and general in (S.NaN, S.ComplexInfinity)):
         return True
     points = list(
         itertools.islice(_points([substitute(known, root) for known in facts.known], parameters(general, special)), 8)
@@ -181,6 +207,7 @@ def tidy(formula: Expr) -> Expr:
         return formula.func(*map(tidy, formula.args))
     if len(list(itertools.islice(nodes(formula), 3000))) == 3000:
         return formula
+    formula = rewrite(formula, _one_base)
     forms = [formula, simplified(formula)]
     if sympy.count_ops(forms[1]) < 120 and not any(
         part.is_Pow and part.exp.is_Integer and abs(part.exp) > 12 for part in nodes(forms[1])
@@ -188,3 +215,13 @@ def tidy(formula: Expr) -> Expr:
         expanded = sympy.expand(forms[1], power_base=False, log=False, deep=not contains(formula, Node | sympy.erfc))
         forms += [expanded, simplified(expanded)]
     return min(forms, key=sympy.count_ops)
+
+
+def _one_base(node: Expr) -> Expr | None:
+    """(3/5)**(2*n) as (9/25)**n, so that it can be added to its like."""
+    if node.is_Pow and node.base.is_Rational and node.base > 0 and not node.exp.is_number:
+        shift, rest = node.exp.as_coeff_Add()
+        count, rest = rest.as_coeff_Mul()
+        if count.is_Integer and shift.is_Integer and max(abs(count), abs(shift)) < 64:
+            return node.base**shift * (node.base**count) ** rest
+    return None

@@ -7,7 +7,7 @@ root makes root**X a martingale. The ends may be symbols.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import attrs
 import sympy
@@ -126,7 +126,7 @@ class _Exit:
         if any(one is None for one in terms):
             raise Declined("it is no polynomial or exponential in the stopping time")
         tables = [one for one in terms if one is not None]
-        self.describe_problem()
+        self.describe_problem(payoffs.values())
         total = sympy.Add(
             *(self.discounted(base, tables) for base in {base for table in tables for _, base in table} - {S.One})
         )
@@ -270,13 +270,18 @@ class _Exit:
         low, high = (self.wave(root, self.width) for root in roots)
         return (values[0] * (falling * high - rising * low) + values[1] * (rising - falling)) / (high - low)
 
-    def describe_problem(self) -> None:
+    def describe_problem(self, payoffs: Collection[Expr]) -> None:
+        what = (
+            "the mean time" if set(payoffs) == {_TIME} else "the probability" if set(payoffs) <= {0, 1} else "the mean"
+        )
         shown = sympy.log(self.interval.process) if self.interval.in_logs else self.interval.process
         if self.origin != 0 or self.unit != 1 or self.interval.in_logs:
             self.solver.note("Measure the position from the barrier, as {}.", (shown - self.origin) / self.unit)
         stops = "0" if self.width is oo else "0 or {}"
         self.solver.note(
-            f"Let h(x) be the answer for a path that starts at x, and stops at {stops}.",
+            f"Let {{}} be {what} for a path that starts at {{}}, and stops at {stops}.",
+            function("h", _X),
+            _X,
             *[self.width] * (self.width is not oo),
         )
 

@@ -88,6 +88,8 @@ class Facts:
 
     @property
     def is_impossible(self) -> bool:
+        if any(isinstance(part, Unequal) and self.signs(part.gap) <= {0} for part in self.known):
+            return True
         return FALSE in self.known or contradictory(
             self.rows + self._about(set().union(*(row.atoms for row in self.rows)))
         )
@@ -138,6 +140,8 @@ class Facts:
             return self.signs(formula.args[1]) | self.signs(formula.args[2])
         if formula.is_Add and len(formula.args) == 2 and (exponential := self._exponential_less_one(formula)):
             return exponential
+        if formula.is_Add and not all(term.as_coeff_Mul()[1].is_Atom for term in formula.args):
+            return ANY  # sympy would look for the roots
         stated = (formula.is_extended_negative, formula.is_zero, formula.is_extended_positive)
         return frozenset(sign for sign, possible in zip((-1, 0, 1), stated, strict=True) if possible is not False)
 

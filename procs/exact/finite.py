@@ -19,6 +19,7 @@ from procs.exact.solver import NotMine, Solver
 from procs.exact.state_space import Key, StageGraph, StateSpace
 from procs.formulas.exact_values import RATIONAL, to_formula
 from procs.formulas.trees import contains, find
+from procs.laws import lattice
 from procs.model.dynamics import World
 from procs.model.graphs import is_closed, strong_components
 from procs.model.lowering import lower
@@ -42,11 +43,14 @@ def finite_state(solver: Solver, value: Expr, world: World) -> Expr:
 
 def small_finite_state(solver: Solver, value: Expr, world: World) -> Expr:
     """A first try, kept short because the states may be endless and another method may not need them."""
-    solver.work = Work(_SHORT_TRY)
+    are_matrices = all(
+        all(isinstance(formula, lattice.Row) for formula in source.dynamics.formulas) for source in world.sources
+    )
+    solver.work = Work(solver.effort if are_matrices else _SHORT_TRY)
     try:
         return finite_state(solver, value, world)
     except OverBudget:
-        solver.worth_more.add(value)
+        solver.worth_more |= set() if are_matrices else {value}
         raise
 
 
@@ -237,9 +241,19 @@ class _Problem:
         self.describe_rewards()
         states = list(dict.fromkeys(node[0] for vector in (start, *shown) for node in vector if node[0] is not _PAID))
         names = {state: self.space.describe(state) for state in states[: _SMALL + 1]}
-        if len(set(names.values())) < len(names):
-            self.solver.note("Each state also remembers what the question needs of the past.")
-        elif 0 < len(shown) < 7 and len(states) <= _SMALL and len(self.space.staged.monomials) == 1 and not roots:
+        system = self.space.staged.system
+        memory = [system.meanings[state] for state in self.space.staged.states if state in system.meanings]
+        if 0 < len(memory) < 5:
+            self.solver.note("The state also remembers " + ", ".join(["{}"] * len(memory)) + ".", *memory)
+        if self.when_missing == MAY_NEVER_COME:
+            self.solver.note("A path's mass is set aside as soon as its outcome is settled.")
+        if (
+            len(set(names.values())) == len(names)
+            and 0 < len(shown) < 7
+            and len(states) <= _SMALL
+            and len(self.space.staged.monomials) == 1
+            and not roots
+        ):
             for step, vector in enumerate([start, *shown]):
                 masses = [
                     (names[node[0]], self.field.formula(mass)) for node, mass in vector.items() if node[0] is not _PAID

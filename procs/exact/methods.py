@@ -6,7 +6,7 @@ from procs.exact.exits import exit_from_interval
 from procs.exact.finite import large_finite_state, small_finite_state
 from procs.exact.increments import independent_increments
 from procs.exact.long_run import limit_of_finite_chain
-from procs.exact.moments import polynomial_moments
+from procs.exact.moments import limit_of_moments, polynomial_moments
 from procs.exact.optional_stopping import stopped_mean
 from procs.exact.reflection import by_reflection, law_of_the_maximum
 from procs.exact.splitting import after_one_step, independent_factors, linearity, on_an_earlier_draw
@@ -22,6 +22,7 @@ METHODS = (
     small_finite_state,
     law_of_the_maximum,
     limit_of_ladder,
+    limit_of_moments,
     limit_of_finite_chain,
     stopped_mean,
     by_reflection,

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+import attrs
 import sympy
 from sympy import Expr
 
@@ -14,15 +15,18 @@ from procs.exact.elimination import Row
 from procs.exact.field import Field
 from procs.exact.invariants import reachable
 from procs.exact.martingales import has_linear_growth
-from procs.exact.sequences import Evolution, Span
+from procs.exact.sequences import Evolution, Span, limit_of
 from procs.exact.solver import NotMine, Solver, function
-from procs.formulas.symbols import State
-from procs.formulas.trees import contains, find, split_product, substitute
+from procs.formulas.symbols import TIME, State
+from procs.formulas.trees import contains, find, mentions, split_product, substitute
 from procs.laws.averaging import exponential_terms
-from procs.model.dynamics import World
+from procs.laws.draw import Draw
+from procs.laws.lattice import Choice
+from procs.laws.lattice import Row as RowDraw
+from procs.model.dynamics import Source, World
 from procs.model.generator import generator
 from procs.model.lowering import lower
-from procs.model.monitors import At, Observation, Stopped, is_random
+from procs.model.monitors import At, InTheLimit, Observation, Stopped, is_random
 from procs.model.phases import Phase, phases, with_switches
 from procs.model.rewards import degree
 from procs.model.system import System
@@ -113,3 +117,43 @@ def require_valid(solver: Solver, system: System) -> None:
         known = reachable(solver.facts, system)
         if not all(known.proves(need) for need in needs):
             raise Declined("its probabilities could not be proved valid in every reachable state")
+
+
+def limit_of_moments(solver: Solver, value: Expr, world: World) -> Expr:
+    """A linear rule that forgets its start in mean square has a limit law, and its moments are the limits of the moments."""
+    seen = find(Observation, value, skip=Observation)
+    states = [state for source in world.sources for state in source.coordinates]
+    culprits: set[Expr] = set()
+    highest = degree(value, seen, culprits)
+    if culprits or not seen or not all(isinstance(one, InTheLimit) and one.args[0] in states for one in seen):
+        raise NotMine
+    if mentions(sympy.Tuple(*world.formulas), [TIME]) or not all(map(_cannot_cycle, world.sources)):
+        raise NotMine
+    time = sympy.Dummy("t", positive=True, integer=not world.is_continuous or None)
+    anywhere = world
+    for source in world.sources:
+        starts = (start + sympy.Dummy("start", integer=True, nonnegative=True) for start in source.start or ())
+        anywhere = anywhere.replacing(attrs.evolve(source, start=tuple(starts)))
+
+    def limit(variable: Expr, start: World) -> Expr:
+        result = limit_of(solver, solver.mean(variable, start), time)
+        if result is None or result.has(sympy.Dummy):
+            raise Declined("its moments do not all settle down")
+        return result
+
+    with solver.quietly():
+        for one in seen:  # one degree more keeps the lower powers uniformly integrable
+            limit(At(one.args[0], time) ** (2 * (highest // 2 + 1)), anywhere)
+    result = limit(substitute(value, {one: At(one.args[0], time) for one in seen}), world)
+    solver.note(
+        "The higher moments settle too, whatever the start. So the law converges, and the answer is the limit of this."
+    )
+    return result
+
+
+def _cannot_cycle(source: Source) -> bool:
+    """In discrete time, the state may set how many are drawn, but not which move is taken."""
+    draws = find(Draw, *source.dynamics.formulas)
+    return source.is_continuous or not any(
+        mentions(p, source.coordinates) for d in draws for p in d.parameters[not isinstance(d, Choice | RowDraw) :]
+    )

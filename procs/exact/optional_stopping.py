@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import contextlib
 
+import attrs
 import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, Undefined
 from procs.exact.barriers import interval_of
+from procs.exact.elimination import Work
 from procs.exact.finite import finite_state
 from procs.exact.invariants import reachable
 from procs.exact.martingales import drift_of, verdict
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AllOf, AtMost, Less, Maximum, Minimum
+from procs.formulas.nodes import AllOf, AtMost, Condition, Less, Maximum, Minimum
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, rewrite, substitute
 from procs.laws.averaging import exponential_terms
 from procs.laws.draw import Draw
+from procs.laws.lattice import Row
 from procs.model.dynamics import Flow, World
 from procs.model.generator import variance_rate
 from procs.model.lowering import lower_processes
 from procs.model.monitors import At, First, Monitor, Observation, at, is_random, is_stopping
 from procs.model.normal_form import normal_form
 from procs.model.structure import step_of
+
+_EFFORT = 3e5  # a search for states that turn out endless is cut short here
 
 
 def is_bounded(time: Expr) -> bool:
@@ -39,8 +44,9 @@ def hypothesis(solver: Solver, martingale: Expr, time: Expr, world: World) -> st
     if is_bounded(time):
         return "the stopping time is bounded"
     time = normal_form(time, world)
+    solver = attrs.evolve(solver, effort=_EFFORT, work=Work(_EFFORT), reserve=Work(_EFFORT))
     with solver.quietly():
-        for prove in (_by_a_bounded_interval, _by_finite_states, _by_a_finite_mean, _by_a_bound):
+        for prove in (_by_a_bounded_interval, _by_a_finite_mean, _by_finite_states, _by_a_bound):
             with contextlib.suppress(Declined, Undefined):
                 if reason := prove(solver, martingale, time, world):
                     return reason
@@ -109,7 +115,11 @@ def stopped_mean(solver: Solver, value: Expr, world: World) -> Expr:
     if len(times) != 1 or not contains(time := times.pop(), Observation) or not is_stopping(time):
         raise NotMine
     process = rewrite(value, lambda node: TIME if node == time else node.args[0] if isinstance(node, At) else None)
-    if contains(process, Observation, skip=Monitor):
+    if (
+        contains(process, Observation, skip=Monitor)
+        or contains(process, Condition, skip=Monitor)
+        or find(Row, *world.formulas)
+    ):
         raise NotMine
     drift = drift_of(solver, process, world)[1]
     if is_random(drift) or not verdict(solver, process - drift * TIME, world).holds:

@@ -11,9 +11,10 @@ from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Not, Where, is_condition
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
-from procs.laws.averaging import outcomes, weighted
+from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw, Once, redraw
 from procs.model.dynamics import Stepping, World
+from procs.model.messages import BOTH_INFINITIES
 from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, is_random
 
 _MOST_CASES = 24
@@ -115,12 +116,19 @@ def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
 
     if draws and chosen.finite_values(_MOST_CASES) and not any(contains(part, Draw) for part in chosen.parameters):
         solver.note("Condition on the value of {}.", chosen)
-        return sympy.Add(
-            *(
-                weighted(weight, fixed_at(solver, level))
-                for weight, (level,) in outcomes([chosen], _MOST_CASES, lambda d: True)
-            )
+        cases = [
+            (weight, fixed_at(solver, level)) for weight, (level,) in outcomes([chosen], _MOST_CASES, lambda _: True)
+        ]
+        infinite = [(weight, mean) for weight, mean in cases if mean.is_infinite]
+        solver.nonzero(*(weight for weight, _ in infinite))
+        total = (
+            sympy.Add(*(mean for _, mean in infinite))
+            if infinite
+            else sympy.Add(*(weight * mean for weight, mean in cases))
         )
+        if total is S.NaN:
+            raise Undefined(BOTH_INFINITIES)
+        return total
     others = [one for one in find(Observation, value, skip=Observation) if not mentions(one, [chosen])]
     if not draws and any(_ingredients(one, world) & _ingredients(chosen, world) for one in others):
         raise NotMine

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sympy
@@ -32,7 +32,7 @@ from procs.model.dynamics import Change, Source, Stepping, World
 from procs.model.monitors import is_random
 
 
-class Endless(NoAnswer):
+class _Endless(NoAnswer):
     """The states of a chain cannot be listed."""
 
 
@@ -50,7 +50,7 @@ def _numerically(
 class Chain(Process):
     """The methods cover every state of a matrix, and the reachable states of a rule."""
 
-    _members = (
+    _members: ClassVar[tuple[str, ...]] = (
         *("transition_matrix", "stationary", "stationary_laws", "classes", "period", "reversed"),
         *("recurrent_states", "transient_states", "absorbing_states", "spectral_gap", "mixing_time"),
         *("is_irreducible", "is_aperiodic", "is_reversible", "is_recurrent"),
@@ -95,9 +95,9 @@ class Chain(Process):
             table, theirs = self._exactly(chains.tabulated, THOROUGH if has_symbols else HURRIED)
         except Declined as reason:
             if has_symbols:
-                raise Endless(f"this needs a list of the chain's states, and {reason}.") from None
+                raise _Endless(f"this needs a list of the chain's states, and {reason}.") from None
             return _numerically(
-                lambda methods: methods.tabulated(self.world), "this needs a list of the chain's states, and", Endless
+                lambda methods: methods.tabulated(self.world), "this needs a list of the chain's states, and", __Endless
             )
         return table.rewritten(theirs)
 
@@ -123,14 +123,23 @@ class Chain(Process):
         return self._states(np.flatnonzero((self._classes.is_closed & is_alone)[self._classes.numbers]))
 
     def is_irreducible(self) -> bool:
-        return self._table.is_irreducible
+        return self._table.is_irreducible if self._endless_period is None else self._endless_period > 0
+
+    @functools.cached_property
+    def _endless_period(self) -> int | None:
+        """Where the structure shows that the states are endless, and so need not be listed."""
+        with contextlib.suppress(Declined):
+            return self._exactly(birth_death.period_of_endless)[0]
+        return None
 
     def is_aperiodic(self) -> bool:
         """Whether every state that can return has period 1."""
-        return bool(np.all(self._classes.periods <= 1))
+        return bool(np.all(self._classes.periods <= 1)) if self._endless_period is None else self._endless_period <= 1
 
     def period(self, state: Any = None) -> int:
         """`state` is needed where the classes differ."""
+        if self._endless_period:
+            return self._endless_period
         periods = self._classes.periods
         if state is not None:
             position = state_position(self._table, state, self.fields)
@@ -156,7 +165,7 @@ class Chain(Process):
             return self._stationary_on_a_ladder()
         try:
             closed = np.flatnonzero(self._classes.is_closed)
-        except Endless:
+        except _Endless:
             if parameters(*self.world.sources[0].formulas):
                 raise
             return Tabulated.of(

@@ -13,6 +13,7 @@ from procs.errors import ModelError
 from procs.formulas.nodes import Point, Select
 from procs.formulas.numbers import number, to_float
 from procs.formulas.operations import is_list
+from procs.formulas.printing import brief
 from procs.formulas.requirements import Requirement, checked, not_negative
 from procs.formulas.symbols import Payload
 from procs.formulas.trees import contains, find
@@ -167,6 +168,17 @@ class Tabulated(RandomVariable):
         return cls._bare(
             Point(*values) if len(values) > 1 else values[0], World((), world.requirements), table.labels, fields
         )
+
+    def __repr__(self) -> str:
+        rows = find(lattice.Row, self.formula)
+        if not rows:
+            return super().__repr__()
+        table = rows[0].table
+        shown = [
+            f"{table.name(state)}: {brief(number(weight))}"
+            for state, weight in zip(table.columns[:12], table.weights[:12], strict=True)
+        ]
+        return f"<law {{{', '.join(shown)}{', …' * (len(table.columns) > 12)}}}>"
 
     def pmf(self, value: Any) -> Any:
         rows = find(lattice.Row, self.formula)

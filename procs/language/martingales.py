@@ -136,5 +136,6 @@ def optional_stopping(process: Process, time: Expr, world: World) -> Stopping:
     return Stopping(
         reason is not None,
         reason
-        or "the time is not bounded, the process is not shown to be bounded until then, and the time is not shown to have a finite mean with increments of one law",
+        or "none of its hypotheses could be proved: a bounded time; a bounded process and a finite time; or a time "
+        "with a finite mean and increments of one law",
     )

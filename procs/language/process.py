@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import sympy
 from sympy import Expr, S, oo
@@ -45,7 +45,7 @@ class Process(Valued):
 
     _rank = 4
     _noun = "a process"
-    _members = (
+    _members: ClassVar[tuple[str, ...]] = (
         *("time", "stop", "expect", "map", "running_max", "running_min", "integral", "sums", "means", "previous"),
         *("starting_at", "hits", "exits", "returns", "sees"),
         *("drift", "is_martingale", "compensated", "martingales", "optional_stopping"),

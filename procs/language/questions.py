@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from sympy import Expr
 
@@ -27,7 +27,7 @@ class Question(Expression):
 
     _rank = 2
     _noun = "a question"
-    _members = ("exact",)
+    _members: ClassVar[tuple[str, ...]] = ("exact",)
 
     @classmethod
     def _of(

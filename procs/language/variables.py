@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sympy
@@ -22,7 +22,7 @@ from procs.model.query import Density
 class Valued(Expression):
     """The conditions that processes and variables both offer."""
 
-    _members = ("between", "isin")
+    _members: ClassVar[tuple[str, ...]] = ("between", "isin")
 
     def between(self, low: Any, high: Any) -> Any:
         """low ≤ this ≤ high."""
@@ -83,7 +83,7 @@ class RandomVariable(Valued, Described):
 
     _rank = 3
     _noun = "a random variable"
-    _members = Described.METHODS
+    _members: ClassVar[tuple[str, ...]] = Described.METHODS
 
     @classmethod
     def _of(

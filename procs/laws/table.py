@@ -112,7 +112,7 @@ class TransitionTable:
         return attrs.evolve(self, weights=weights)
 
     def requirements(self) -> list[Requirement]:
-        suspects = self._symbolic
+        suspects = list({self.weights[k]: k for k in reversed(self._symbolic)}.values())[::-1]
         if self.weights.dtype == object:
             suspects = suspects + [
                 k for k, w in enumerate(self.weights.tolist()) if type(w) is Fraction and w.numerator < 0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 import sympy
 from sympy import Expr
@@ -10,15 +12,18 @@ from procs.errors import Declined
 from procs.formulas.columns import look_up
 from procs.formulas.exact_values import ExactCompiler
 from procs.formulas.nodes import FALSE, AllOf, AnyOf, Comparison, Equal, Junction, Less, Not, Unequal
+from procs.formulas.numbers import to_float
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, linear_parts, mentions, rewrite, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw
 from procs.laws.lattice import Row
 from procs.model.dynamics import Flow, Formulas, Stepping
+from procs.model.generator import generator
 from procs.model.system import System
 
 _MOST_CASES = 32
+NEGLIGIBLE = 1e-12
 
 
 def never_again(condition: Expr, system: System) -> Expr:
@@ -99,3 +104,47 @@ def _stuck(system: System) -> Expr:
     if isinstance(system.dynamics, Flow):
         still += [Equal(speed, 0) for speeds in (system.dynamics.drift, *system.dynamics.noise) for speed in speeds]
     return AllOf(*still)
+
+
+def as_good_as_never(condition: Expr, system: System) -> Expr:
+    """States so far from a level that the chance of ever getting to it is below `NEGLIGIBLE`.
+
+    If exp(−θ·distance) never grows in the mean, it bounds that chance (Lundberg's inequality). θ is found by trial.
+    """
+    if isinstance(condition, Junction):
+        return (AnyOf if isinstance(condition, AllOf) else AllOf)(
+            *(as_good_as_never(part, system) for part in condition.args)
+        )
+    if not isinstance(condition, Comparison) or isinstance(condition, Unequal) or condition.has(sympy.oo, -sympy.oo):
+        return FALSE
+    part = system.watching(condition)
+    if part.slots or find(Row, *part.formulas) or linear_parts(condition.gap, [*part.states, TIME]) is None:
+        return FALSE
+    distances = (condition.gap, -condition.gap) if isinstance(condition, Equal) else (condition.gap,)
+    return AnyOf(
+        *(
+            Less(math.ceil(-math.log(NEGLIGIBLE)), rate * distance)
+            for distance in distances
+            if (rate := _decay(distance, part))
+        )
+    )
+
+
+def _decay(distance: Expr, system: System) -> Expr | None:
+    theta = sympy.Dummy(positive=True)
+    bound = sympy.exp(-theta * distance)
+    try:
+        change = generator(system, bound)
+    except Declined:
+        return None
+    growth = sympy.powsimp(sympy.expand(change / bound, power_base=False), force=True)
+    if (
+        find(State, growth) and not system.is_continuous and distance in system.states
+    ):  # each individual adds a like amount
+        growth = sympy.expand(
+            sympy.expand_log(sympy.log(sympy.powsimp((change + bound) / bound)), force=True) / distance
+        )
+    if find(State, growth):
+        return None
+    trials = (sympy.Rational(2) ** power for power in range(4, -24, -1))
+    return next((trial for trial in trials if to_float(substitute(growth, {theta: trial})) < 0), None)

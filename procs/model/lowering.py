@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import attrs
 from sympy import Expr, S, oo
@@ -48,10 +48,15 @@ from procs.model.normal_form import Before
 from procs.model.starts import require_starts
 from procs.model.system import JUMPED, Barrier, Peak, Slot, System, Touches, afterwards
 
+Never = Callable[[Expr, System], Expr]
 
-def lower(variables: Sequence[Expr], world: World) -> System:
-    """The system whose outputs, once it is done, are these variables (in normal form)."""
-    builder = _Builder(world.behind(*variables), _last_time(variables))
+
+def lower(variables: Sequence[Expr], world: World, never: Never = never_again) -> System:
+    """The system whose outputs, once it is done, are these variables (in normal form).
+
+    `never` gives the states from which a condition is taken not to hold any more.
+    """
+    builder = _Builder(world.behind(*variables), _last_time(variables), never)
     outputs = tuple(map(builder.value, variables))
     if any(contains(variable, InTheLimit) for variable in variables):
         return builder.system(outputs)
@@ -89,11 +94,11 @@ def _last_time(variables: Sequence[Expr]) -> Expr:
 
 
 class _Builder:
-    def __init__(self, world: World, last: Expr) -> None:
+    def __init__(self, world: World, last: Expr, never: Never = never_again) -> None:
         require_starts(world)
         if world.is_mixed:
             raise Declined("it mixes processes in discrete and in continuous time")
-        self.world, self.is_continuous = world, world.is_continuous
+        self.world, self.is_continuous, self.never = world, world.is_continuous, never
         # The system stops at these times, so nothing that is read at one of them has to be remembered.
         self.final = {last, *(last.args if isinstance(last, Minimum) else ())}
         self.starts: dict[State, Expr] = {}
@@ -307,7 +312,7 @@ class _Builder:
         if not contains(time, Observation):
             return FALSE
         if isinstance(time, First):
-            never = never_again(self.process(time.args[0]), system)
+            never = self.never(self.process(time.args[0]), system)
             return AllOf(Not(self.reached(time)), AnyOf(never, self.hopeless(time.args[1], system)))
         return (AllOf if isinstance(time, Minimum) else AnyOf)(*(self.hopeless(part, system) for part in time.args))
 

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from sympy import Expr, S, oo
 
-from procs.formulas.nodes import FALSE, TRUE, AtMost, Condition, Extreme, Maximum, Minimum, Node
+from procs.formulas.nodes import FALSE, TRUE, AllOf, AtMost, Condition, Equal, Extreme, Maximum, Minimum, Node
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, rewrite
 from procs.laws.draw import Draw
@@ -103,6 +103,21 @@ class First(Observation):
 
     def _sympystr(self, printer: Any) -> str:
         condition, after = map(printer._print, self.args)
+        test, pattern = self.args[0], []
+        while (
+            isinstance(test, AllOf)
+            and len(test.args) == 2
+            and isinstance(test.args[0], Equal)
+            and isinstance(test.args[1], Previous)
+        ):
+            test, pattern = test.args[1].args[0], [test.args[0], *pattern]
+        if (
+            pattern
+            and isinstance(test, Equal)
+            and self.args[1] == 0
+            and all(one.args[0] == test.args[0] for one in pattern)
+        ):
+            return f"{printer.parenthesize(test.args[0], 100)}.sees([{', '.join(printer._print(one.args[1]) for one in (test, *pattern))}])"
         return f"first({condition})" if self.args[1] == 0 else f"first({condition}, after={after})"
 
 

@@ -123,24 +123,31 @@ class Absorbing:
         except (RuntimeError, MemoryError):  # singular in floating point
             return None
 
-    def roughly(self, vector: Floats, transposed: bool) -> Floats:
+    def roughly(self, vector: Floats, transposed: bool, tolerance: float) -> Floats:
         if self.factors is not None:
             return self.factors.solve(vector, "N" if transposed else "T")  # the factors are those of the transpose
-        matrix, scale = self.matrix.T if transposed else self.matrix, np.abs(vector).max()
+        matrix, scale = csr_array(self.matrix.T) if transposed else self.matrix, np.abs(vector).max()
+        method = sparse.cg if self.is_symmetric else sparse.bicgstab
         solution, rest = np.zeros(self.size), vector / scale
+        goal = tolerance * np.linalg.norm(rest)
         for _ in range(3):  # restarts get past a breakdown, and past the drift of the residual
-            step = sparse.bicgstab(
-                matrix,
-                rest / np.abs(rest).max(),
-                rtol=1e-9,
-                maxiter=int(2e9 / matrix.nnz) + 50,
-                M=diags_array(1 / self.diagonal),
-            )[0]
-            solution = solution + step * np.abs(rest).max()
-            rest = vector / scale - matrix @ solution
-            if not np.abs(rest).max() > 16 * EPSILON * np.abs(self.diagonal * solution).max():
+            size = np.linalg.norm(rest)
+            if not size > 10 * goal:
                 break
+            step, _ = method(
+                matrix,
+                rest / size,
+                rtol=goal / size,
+                maxiter=int(4e9 / matrix.nnz) + 50,
+                M=diags_array(1 / self.diagonal),
+            )
+            solution = solution + step * size
+            rest = vector / scale - matrix @ solution
         return solution * scale
+
+    @functools.cached_property
+    def is_symmetric(self) -> bool:
+        return not (self.weights != self.weights.T).nnz
 
     def verified(self, vector: Floats, transposed: bool) -> Bounded | None:
         weights = self.weights.T if transposed else self.weights
@@ -150,11 +157,11 @@ class Absorbing:
             return self.diagonal * x - weights @ x, terms * EPSILON * self.diagonal * np.abs(x)
 
         with np.errstate(all="ignore"):
-            solution = self.roughly(vector, transposed)
+            solution = self.roughly(vector, transposed, 1e-11)
             image, rounding = applied(solution)
             residual = np.abs(vector - image) + rounding + TINY
-            for target in (residual, self.diagonal * np.max(residual / self.diagonal)):
-                bound = 1.5 * self.roughly(target, transposed)
+            for target in (residual, self.diagonal * np.max(residual / self.diagonal))[self.factors is None :]:
+                bound = 1.5 * self.roughly(target, transposed, 0.02 / np.sqrt(self.size))
                 image, rounding = applied(bound)
                 if np.all(image - rounding >= residual):
                     return solution, bound

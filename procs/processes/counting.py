@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 from sympy import S
 
@@ -18,7 +18,7 @@ from procs.processes.stating import become, demand, parameter
 class Counting(Process):
     """A count from 0. The count at time t includes an event at t."""
 
-    _members = ("arrival",)
+    _members: ClassVar[tuple[str, ...]] = ("arrival",)
 
     def arrival(self, k: Any) -> StoppingTime:
         """The time of event number k; the first is number 1."""

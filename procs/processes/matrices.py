@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import operator
 import warnings
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
@@ -50,8 +52,10 @@ class Entries(NamedTuple):
 def read_states(states: Any) -> tuple[Any, ...] | None:
     if states is None:
         return None
-    if isinstance(states, str | Mapping) or not hasattr(states, "__iter__"):
+    if isinstance(states, str | Mapping) or not hasattr(states, "__len__"):
         raise ModelError("states must be a list of labels or numbers.")
+    if len(states) and all(type(state) is int and state == k for k, state in enumerate(states)):
+        return None
     listed = tuple(_state(state) for state in states)
     names = [brief(state) for state in listed]
     if len(set(names)) < len(names):
@@ -137,7 +141,10 @@ def _from_dicts(matrix: Mapping[Any, Any], states: Any, absorbing: Sequence[Any]
     listed = read_states(states)
     names = {brief(state): k for k, state in enumerate(listed or range(len(states)))}
 
+    @functools.cache
     def place(key: Any) -> int:
+        if listed is None and type(key) is int and 0 <= key < len(states):
+            return key
         name = brief(_state(key))
         return names[name] if name in names else position_of(name, list(names))
 
@@ -159,7 +166,7 @@ def _from_cells(frame: Entries, cells: list[Any]) -> Entries:
     if kinds <= {int, float, np.float64}:
         weights = np.array(cells, np.float64)
     elif kinds <= {int, Fraction} and len(cells) == frame.size**2:
-        weights, scales = _over_one_denominator_a_row(cells, frame.size)
+        weights, scales = _over_one_denominator_a_row(cells, kinds, frame.size)
     if weights is None:
         weights = np.empty(len(cells), object)
         weights[:] = [0 if is_rest(cell) else _cell(cell, frame, k) for k, cell in enumerate(cells)]
@@ -169,9 +176,11 @@ def _from_cells(frame: Entries, cells: list[Any]) -> Entries:
     return Entries(frame.rows[kept], frame.columns[kept], weights[kept], frame.states, frame.size, scales)
 
 
-def _over_one_denominator_a_row(cells: list[Any], size: int) -> tuple[NDArray[np.int64] | None, Any]:
+def _over_one_denominator_a_row(cells: list[Any], kinds: set[type], size: int) -> tuple[NDArray[np.int64] | None, Any]:
     try:
-        ratios = itertools.chain.from_iterable([cell.as_integer_ratio() for cell in cells])
+        ratios = itertools.chain.from_iterable(
+            map(operator.methodcaller("as_integer_ratio") if int in kinds else Fraction.as_integer_ratio, cells)
+        )
         tops, bottoms = (
             np.fromiter(ratios, np.int32, 2 * len(cells)).astype(np.int64).reshape(size, size, 2).transpose(2, 0, 1)
         )
@@ -185,7 +194,7 @@ def _over_one_denominator_a_row(cells: list[Any], size: int) -> tuple[NDArray[np
 
 def _cell(cell: Any, frame: Entries, entry: int) -> Fraction | Expr:
     if type(cell) in (int, Fraction):
-        return Fraction(cell)
+        return cell if type(cell) is Fraction else Fraction(cell)
     formula = constant(f"the entry {frame.where(entry)}", cell).formula
     if contains(formula, Draw):
         raise ModelError(f"the entry {frame.where(entry)} is random. For a chain with a random parameter, use moves=.")

@@ -18,7 +18,8 @@ from procs.simulation.compiled.layout import BLOCK_ROW, LANES, ROW
 from procs.simulation.compiled.streams import Floats
 from procs.simulation.kernel import Kernel
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _PAUSE_AFTER = 2e7  # nanoseconds of work, after which Python gets to see a Ctrl-C
 _CHUNK_WORK = 8e6  # nanoseconds

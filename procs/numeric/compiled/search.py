@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from procs.compiling.intrinsics import bits_of, call_kernel
 from procs.compiling.jit import compiled, inlined
 
-Floats, Wholes, Places = NDArray[np.float64], NDArray[np.int64], NDArray[np.int32]
+Floats = NDArray[np.float64]
+Wholes = NDArray[np.int64]
+Places = NDArray[np.int32]
 
 FAULT, EVIDENCE, ENDED, FIRST_PAYOFF = range(4)  # the columns of `facts`
 FOUND, EXPANDED, LEVEL, LEVEL_END, WIDEST = range(5)  # the items of `progress`
