@@ -1,9 +1,16 @@
 import matplotlib
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 matplotlib.use("Agg")
 
+# Shrinking a failure solves hundreds of questions and takes minutes, and the examples are small as they come.
 settings.register_profile(
-    "procs", derandomize=True, max_examples=25, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "procs",
+    derandomize=True,
+    phases=[Phase.explicit, Phase.generate],
+    max_examples=25,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("procs")

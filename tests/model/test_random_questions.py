@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hypothesis import assume, given, settings
+from hypothesis import assume, given, note, settings
 from hypothesis import strategies as st
 
 from procs import E, MarkovChain, P, first, maximum, minimum
@@ -106,6 +106,7 @@ events = st.one_of(
 @settings(max_examples=60)
 @given(brute.matrices(3, 3), values)
 def test_mean(matrix, value):
+    note(value.text)
     truth = brute.mean(brute.chain_paths(matrix, 0, N), value.theirs)
     assert E(value.ours(MarkovChain(matrix, start=0))).exact() == truth
 
@@ -113,6 +114,7 @@ def test_mean(matrix, value):
 @settings(max_examples=40)
 @given(brute.matrices(3, 3), events, events)
 def test_conditional_probability(matrix, event, condition):
+    note(f"{event.text} given {condition.text}")
     X, paths = MarkovChain(matrix, start=1), brute.chain_paths(matrix, 1, N)
     assume(brute.mean(paths, condition.theirs))
     assert P(event.ours(X), given=condition.ours(X)).exact() == brute.mean(paths, event.theirs, condition.theirs)

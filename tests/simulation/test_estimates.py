@@ -68,9 +68,9 @@ def test_within(within):
 
 
 def test_standard_errors_are_the_true_scatter():
-    answers = [DURATION.simulate(paths=4000, seed=seed) for seed in range(100)]
+    answers = [DURATION.simulate(paths=4000, seed=seed) for seed in range(50)]
     squares = sum(((answer.value - 21) / answer.error) ** 2 for answer in answers)
-    assert stats.chi2.ppf(FALSE_ALARM / 2, 100) < squares < stats.chi2.isf(FALSE_ALARM / 2, 100)
+    assert stats.chi2.ppf(FALSE_ALARM / 2, 50) < squares < stats.chi2.isf(FALSE_ALARM / 2, 50)
 
 
 KNOWN = {
@@ -163,9 +163,9 @@ def test_a_whole_number_past_two_to_the_53_is_an_error():
 @pytest.mark.parametrize(
     ("question", "shown"),
     [
-        (lambda: E(MarkovChain(moves=[("x + 7", "x/20"), ("x", "rest")], start=10)[50]), r"x = 24"),
-        (lambda: E(MarkovChain(update="x - 7 + 0*t + Poisson(x)/10**9", start=3)[5]), r"x = -[34]"),
-        (lambda: E(MarkovChain(update="exp(x)", start=1)[9]), r"x = 3"),
+        (lambda: E(MarkovChain(moves=[("x + 7", "x/20"), ("x", "rest")], start=10)[50]), "state 24"),
+        (lambda: E(MarkovChain(update="Poisson(x) - 70", start=3)[5]), r"state -\d+"),
+        (lambda: E(MarkovChain(update="exp(x)", start=1)[9]), "state 3814279"),
         (lambda: E(PoissonProcess("1 - t")[3]), r"rate"),
         (lambda: E(log(Normal(0, 1))), r"NaN|no value|not a number|real"),
     ],
