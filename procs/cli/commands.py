@@ -148,7 +148,7 @@ def _run(paths: list[Path], settings: Settings, explain: bool, as_json: bool, st
 
 def main() -> None:
     warnings.simplefilter("default", ProcsWarning)
-    warnings.showwarning = lambda message, *_, **__: terminal.complain(str(message), "note")  # type: ignore[assignment]
+    warnings.showwarning = lambda message, *_, **__: terminal.complain(str(message), "note")
     try:
         app(prog_name="procs")
     except (ProcsError, OSError) as error:

@@ -139,7 +139,8 @@ def lattice_of(step: Expr) -> tuple[Expr, tuple[Expr, Expr]]:
 
 
 def _ends(facts: Facts, start: Expr, edges: list[Edge], spacing: Expr, reach: tuple[Expr, Expr]) -> tuple[Expr, Expr]:
-    lows, highs = [], []
+    lows: list[Expr] = []
+    highs: list[Expr] = []
     for number, edge in enumerate(edges):
         side = edge.side or _side_of(facts, start, edge.level, number, len(edges))
         distance = side * (edge.level - start)

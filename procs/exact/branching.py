@@ -75,7 +75,7 @@ def _family(solver: Solver, world: World) -> _Family:
     ):
         raise NotMine
     (source,) = world.sources
-    (size,), (following,), (founders,) = source.coordinates, source.dynamics.following, source.start or (S.NaN,)
+    (size,), (following,), (founders,) = source.coordinates, source.dynamics.formulas, source.start or (S.NaN,)
     draws = find(Draw, following)
     if (
         is_random(founders)

@@ -68,14 +68,14 @@ class Cases:
         return Where(opposite(condition), otherwise, S.NaN) if then is S.NaN else Where(condition, then, otherwise)
 
     def given(self, case: Expr, facts: Facts, fixed: Values, steps: list[Step], depth: int) -> Expr:
-        root = _root(case.gap) if isinstance(case, Equal) else None
-        if root is None:
+        equations = [_root(part.gap) if isinstance(part, Equal) else None for part in AllOf.parts(case)]
+        if None in equations:
             return self.solve(facts.adding(case), fixed, steps, depth)
+        root = {symbol: value for equation in equations for symbol, value in (equation or {}).items()}
         known = Facts(
             [substitute(one, root) for one in facts.known], facts.hints, facts.assumed if facts.hinted(case) else []
         )
-        (symbol,) = root
-        known = known.adding(*_stated(symbol, root[symbol]))
+        known = known.adding(*(test for pair in root.items() for test in _stated(*pair)))
         if known.is_impossible:
             raise Undefined("this value is outside the model's range.")
         try:
@@ -88,15 +88,15 @@ class Cases:
     def with_special_values(self, general: Expr, solver: Solver, fixed: Values, steps: list[Step], depth: int) -> Expr:
         result, facts = general, solver.facts
         for root in _special_values(solver):
-            if facts.decide(Equal(*next(iter(root.items())))) is False:
+            case = AllOf(*(Equal(*pair) for pair in root.items()))
+            if (solver.facts if len(root) > 1 else facts).decide(case) is False:
                 continue
-            case = Equal(*next(iter(root.items())))
             self.special_values, before = self.special_values + 1, result
             own: list[Step] = []
             try:
                 if self.special_values > _MOST_SPECIAL_VALUES or depth > _DEEPEST:
                     raise Declined
-                special = self.given(case, facts, fixed, own, depth + 1)
+                special = self.given(case, solver.facts if len(root) > 1 else facts, fixed, own, depth + 1)
             except (Declined, Undefined):
                 special = S.NaN
             facts = facts.adding(opposite(case))
@@ -124,6 +124,7 @@ def _special_values(solver: Solver) -> Iterator[Values]:
             for corner in itertools.product((S.Zero, S.One), repeat=len(symbols)):
                 if factor.xreplace(dict(zip(symbols, corner, strict=True))) == 0 and 0 in solver.facts.signs(factor):
                     yield from ({symbol: value} for symbol, value in zip(symbols, corner, strict=True))
+                    yield dict(zip(symbols, corner, strict=True))
                     break
             else:
                 yield from [root] if root is not None and 0 in solver.facts.signs(factor) else []

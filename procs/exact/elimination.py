@@ -34,7 +34,7 @@ class Work:
 
 
 def solve(
-    weights: Mapping[Hashable, Row],
+    weights: Mapping[Any, Row],
     constants: Row,
     wanted: Collection[Hashable],
     work: Work,

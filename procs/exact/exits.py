@@ -200,7 +200,8 @@ class _Exit:
 
     def solve(self, values: list[list[Expr]], root: Expr | None) -> Expr:
         """values[k] has the payoff's coefficient of Tᵏ at each end. h_k is the mean of the k-th derivative in T, over k!."""
-        far, solved = sympy.Dummy("far"), {}  # `far` stands for root**width
+        far = sympy.Dummy("far")  # stands for root**width
+        solved: dict[int, Expr] = {}
         second = _X if root is None else _WAVE
         for k in reversed(range(len(values))):
             if self.step is None:

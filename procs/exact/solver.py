@@ -112,7 +112,10 @@ class Solver:
             facts, self.facts = self.facts, self.facts.adding()
             self.work, self.depth = Work(self.effort), self.depth + 1
             try:
-                return method(self, value, world)
+                result = method(self, value, world)
+                return next(
+                    (term for term in sympy.Add.make_args(result) if term in (S.Infinity, S.NegativeInfinity)), result
+                )
             except (Declined, TooLarge) as refusal:
                 reasons += [reason for reason in str(refusal).rstrip(".").split("; ") if reason]
                 self.generic, self.facts = generic, facts

@@ -116,7 +116,7 @@ class Mover:
         element, spend = self.space.field.element, self.space.solver.work.spend
         for weight in self.draw_from(0, rate, state, values) if rate else ():
             new = tuple([part(values) for part in self.to])
-            cost = 6 + 2 * len(new) + 2 * len(self.transfer)
+            cost: float = 6 + 2 * len(new) + 2 * len(self.transfer)
             for value in new:
                 if type(value) is not int or abs(value) > _LARGEST_STATE:
                     new, cost = self.normal(new), cost + _cost_of(new)

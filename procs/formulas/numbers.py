@@ -32,7 +32,7 @@ def typed_fraction(value: float | np.floating) -> Fraction | None:
         return Fraction(written)
     binary = Fraction(float(value))
     simple = binary.limit_denominator(10**4)
-    return simple if simple and abs(simple - binary) <= Fraction(max(1, abs(binary)), 2**52) else None
+    return simple if simple and abs(simple - binary) <= max(Fraction(1), abs(binary)) / 2**52 else None
 
 
 def number(value: Any) -> Expr:

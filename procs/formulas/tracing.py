@@ -182,7 +182,8 @@ def _is_users(function: Any) -> bool:
 
 def draws_random_numbers(function: Any) -> bool:
     """Whether a generator of random numbers can be reached from the names that the callable uses."""
-    seen, pending = set(), [(function, ())]
+    seen: set[int] = set()
+    pending: list[tuple[Any, tuple[str, ...]]] = [(function, ())]
     while pending and len(seen) < 10_000:
         value, names = pending.pop()
         if id(value) in seen or type(value).__module__.startswith(("procs.", "sympy.")):

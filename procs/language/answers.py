@@ -59,7 +59,7 @@ class Answer:
     def __float__(self) -> float:
         if not isinstance(self.value, float | Expr):
             raise UsageError("this answer is a whole law, not a number. Use its methods, such as .value.mean().")
-        if self.solution is None:
+        if isinstance(self.value, float):
             return self.value
         if self.value.free_symbols:
             names = ", ".join(sorted(map(str, self.value.free_symbols)))

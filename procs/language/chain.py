@@ -97,7 +97,7 @@ class Chain(Process):
             if has_symbols:
                 raise _Endless(f"this needs a list of the chain's states, and {reason}.") from None
             return _numerically(
-                lambda methods: methods.tabulated(self.world), "this needs a list of the chain's states, and", __Endless
+                lambda methods: methods.tabulated(self.world), "this needs a list of the chain's states, and", _Endless
             )
         return table.rewritten(theirs)
 

@@ -128,7 +128,7 @@ def optional_stopping(process: Process, time: Expr, world: World) -> Stopping:
     both = sympy.Tuple(process.formula, time)
     reason, _ = _proved(
         "no hypothesis could be tested",
-        lambda solver, pair, world: hypothesis(solver, *pair, world),
+        lambda solver, pair, world: hypothesis(solver, pair[0], pair[1], world),
         both,
         process,
         world,

@@ -30,6 +30,7 @@ from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find
 from procs.language import martingales, questions, rules, starts
 from procs.language.expressions import Expression, expression, resolved
+from procs.language.martingales import Stopping
 from procs.language.variables import RandomVariable, StoppingTime, Valued, variable
 from procs.model import monitors
 from procs.model.dynamics import World
@@ -253,7 +254,7 @@ class Process(Valued):
         """The linear, quadratic and exponential martingales that can be made of it."""
         return martingales.classical(self)
 
-    def optional_stopping(self, time: Any) -> martingales.Stopping:
+    def optional_stopping(self, time: Any) -> Stopping:
         """Whether a hypothesis of the optional stopping theorem can be proved at this time, and which."""
         return martingales.optional_stopping(self, *self._time("the time", time))
 

@@ -231,7 +231,8 @@ def as_weight(formula: Expr) -> Fraction | Expr:
 
 
 @functools.lru_cache(maxsize=2**16, typed=True)
-def _exact_weight(weight: float | Expr) -> Value | None:
+def _exact_weight(weight: float | Expr) -> Value:
+    """None for a float that is only approximate."""
     if isinstance(weight, Expr):
         return weight
     if isinstance(weight, int):

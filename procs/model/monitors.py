@@ -103,7 +103,8 @@ class First(Observation):
 
     def _sympystr(self, printer: Any) -> str:
         condition, after = map(printer._print, self.args)
-        test, pattern = self.args[0], []
+        test = self.args[0]
+        pattern: list[Expr] = []
         while (
             isinstance(test, AllOf)
             and len(test.args) == 2

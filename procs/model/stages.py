@@ -117,7 +117,7 @@ def staged_whole(world: World) -> Staged:
 
 def _coarsened(dynamics: Stepping | Flow) -> Stepping | Flow:
     """A continuous draw that is only compared, once, with a threshold is a coin with the chance that its cdf gives."""
-    coins = {}
+    coins: dict[Expr, Expr] = {}
     for test in find(Less | AtMost, *dynamics.formulas):
         for draw in (one for one in find(Draw, test) if one.is_fresh and not one.is_lattice):
             line = linear_parts(test.gap, [draw])

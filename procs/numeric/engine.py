@@ -89,10 +89,8 @@ def _quantile(estimand: QuantileOf, world: World, closed_form: ClosedForm) -> Nu
         return Number(math.inf, 0.0)
     spacing = lattice_spacing(variable, world)
     if spacing is not None:  # where the level is within the cdf's error of a step, either neighbour may be the answer
-        low, high = (
-            least_whole(lambda k, sign=sign: cdf(k * spacing).value + sign * cdf(k * spacing).error >= level)
-            for sign in (1, -1)
-        )  # type: ignore[misc]
+        low = least_whole(lambda k: sum(cdf(k * spacing)) >= level)
+        high = least_whole(lambda k: cdf(k * spacing).value - cdf(k * spacing).error >= level)
         return Number(to_float(low * spacing), to_float((high - low) * spacing))
     from scipy.optimize import brentq
 

@@ -31,7 +31,7 @@ from procs.numeric.long_run import limit_mean
 from procs.numeric.transient import carried
 from procs.numeric.truncation import Number, Partial, is_past_landmarks, settled
 
-_LOOK_AHEAD = {4**2: 4**5, 4**4: 4**9, 4**8: MOST_STATES}
+_LOOK_AHEAD = {4**2: 4**5, 4**4: 4**9, 4**6: MOST_STATES}
 
 
 def mean(value: Expr, world: World) -> Number:

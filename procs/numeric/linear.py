@@ -12,13 +12,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg as dense
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse import linalg as sparse
 
 from procs.errors import Declined
 from procs.numeric.compiled import sparse as loops
-from procs.numeric.compiled.search import Floats, Places
+from procs.numeric.compiled.search import Floats
 
 EPSILON = 2.0**-52
 TINY = 1e-290
@@ -42,7 +43,7 @@ def without_loops(matrix: Any) -> Any:
 class Absorbing:
     """`order` lists the states from the farthest to the nearest, and `widest` is the most at one distance."""
 
-    def __init__(self, weights: Any, exits: Floats, order: Places, widest: int) -> None:
+    def __init__(self, weights: Any, exits: Floats, order: NDArray[np.integer], widest: int) -> None:
         self.weights, self.exits, self.order, self.widest = weights, exits, order, widest
         self.diagonal = exits + weights.sum(axis=1)
         self.size = len(exits)
@@ -83,7 +84,7 @@ class Absorbing:
             self.eliminated(np.argsort(factors.perm_c), _MOST_WORK) if factors.nnz**2 / self.size < _MOST_WORK else None
         )
 
-    def eliminated(self, order: Places, work: float) -> Solve | None:
+    def eliminated(self, order: NDArray[np.integer], work: float) -> Solve | None:
         weights, exits = self.weights[order][:, order], self.exits[order]
         rows = weights.indptr.astype(np.int64), weights.indices.astype(np.int32), weights.data
         bounds, pivots, progress = np.zeros(2 * self.size + 1, np.int64), np.zeros(self.size), np.zeros(2, np.int64)

@@ -72,20 +72,8 @@ def _state(state: Any) -> Any:
 
 
 def read_entries(matrix: Any, states: Any, absorbing: Sequence[Any], what: str) -> Entries:
-    if hasattr(matrix, "to_dict") and hasattr(matrix, "columns"):  # a DataFrame, whose labels are matched as text
-        order = {str(label): label for label in matrix.columns}
-        if set(map(str, matrix.index)) == set(order) and len(order) == len(matrix):
-            named = matrix.index if states is None else states
-            rows = {str(label): label for label in matrix.index}
-            if set(map(str, named)) != set(order):
-                return read_entries(matrix[[order[name] for name in rows]].to_numpy(), states, absorbing, what)
-            return read_entries(
-                matrix.loc[[rows[str(s)] for s in named], [order[str(s)] for s in named]].to_numpy(),
-                list(named),
-                absorbing,
-                what,
-            )
-        matrix = matrix.to_dict("index")
+    if hasattr(matrix, "to_dict") and hasattr(matrix, "columns"):
+        matrix, states = _from_frame(matrix, states)
     if isinstance(matrix, Mapping):
         return _from_dicts(matrix, states, absorbing, what)
     listed = read_states(states)
@@ -114,6 +102,16 @@ def read_entries(matrix: Any, states: Any, absorbing: Sequence[Any], what: str) 
     return _from_cells(
         Entries(rows, columns, np.zeros(0), listed, len(matrix)), list(itertools.chain.from_iterable(matrix))
     )
+
+
+def _from_frame(frame: Any, states: Any) -> tuple[Any, Any]:
+    """A DataFrame's rows and columns are matched by their labels, as text."""
+    rows, columns = ({str(label): label for label in labels} for labels in (frame.index, frame.columns))
+    if set(rows) != set(columns) or len(rows) != len(frame):
+        return frame.to_dict("index"), states
+    order = list(rows) if states is None or set(map(str, states)) != set(rows) else list(map(str, states))
+    values = frame.loc[[rows[name] for name in order], [columns[name] for name in order]].to_numpy()
+    return values, list(frame.index) if states is None else states
 
 
 def _floats(values: NDArray[Any]) -> NDArray[np.float64]:
@@ -247,7 +245,7 @@ def transition_table(
         raise ModelError(
             f"the probability {entries.where(entry)} must not be negative, but it is {brief(float(values[entry]))}."
         )
-    totals = np.bincount(entries.rows, values, entries.size)
+    totals = np.bincount(entries.rows, values, entries.size).astype(np.float64)
     judged = np.setdiff1d(np.arange(entries.size), staying)
     for row in judged[totals[judged] == 0][:1]:
         raise ModelError(

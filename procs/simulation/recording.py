@@ -93,7 +93,7 @@ def _at_times(request: Request, system: System) -> Recording:
 def _multiples(interval: Expr, count: int) -> Floats:
     if interval.is_Rational and max(interval.p, interval.q) < 2**53:  # 3/10, where 3 × 0.1 is 0.30000000000000004
         return np.arange(count, dtype=np.float64) * float(interval.p) / float(interval.q)
-    return np.arange(count) * to_float(interval)
+    return np.arange(count, dtype=np.float64) * to_float(interval)
 
 
 def _interval(request: Request, system: System) -> Expr:

@@ -62,7 +62,7 @@ class Tally:
         if isinstance(self.estimand, Mean | QuantileOf):
             sums = sums_of_products(rows, self.origins)
         else:
-            rows = np.array(self.estimand.products(rows - self.origins[:, None]))
+            rows = np.array(self.estimand.products(list(rows - self.origins[:, None])))
             sums = sums_of_products(rows, np.zeros(len(rows)))
         if not np.isfinite(sums).all():
             infinite = self.infinities(rows, statuses)
@@ -138,7 +138,7 @@ class Tally:
                 raise Undefined(
                     "a correlation needs two variables that vary, and one of these was the same on every path."
                 )
-        spread = math.sqrt(max(0.0, slopes @ covariance @ slopes))
+        spread = math.sqrt(max(0.0, float(slopes @ covariance @ slopes)))
         doubt = tail_doubt(slopes @ np.hstack(self.kept)) if thorough else None
         return Estimate(float(value), spread / math.sqrt(self.count), self.paths, 0, spread, doubt=doubt)
 

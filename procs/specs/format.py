@@ -26,7 +26,7 @@ _SECTIONS = {
     "question": list,
 }
 _QUESTION = {"text": str, "ask": str, "symbolic": list, "answer": object, "method": str, "set": dict, "simulate": dict}
-_KINDS = {str: "text in quotes", list: "a list", dict: "a table"}
+_KINDS: dict[type, str] = {str: "text in quotes", list: "a list", dict: "a table"}
 _RESERVED = {"pi", "oo", "True", "False", "true", "false", "if", "else", "and", "or", "not"}
 
 

@@ -45,7 +45,7 @@ def _slot(states: Floats, table: Places, rows: Floats, row: int) -> int:
         if same:
             break
         slot = (slot + 1) & (len(table) - 1)
-    return slot
+    return int(slot)
 
 
 @compiled
