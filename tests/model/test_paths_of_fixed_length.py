@@ -190,6 +190,26 @@ def test_second_moments_and_quantiles(model):
         assert Quantile(X[5], level).exact() == brute.quantile(paths, late, level)
 
 
+def stopped(x, state):
+    return tuple(x[min(t, hits(x, state))] for t in range(N + 1))
+
+
+# Times that are read from a process which is itself built of times, or which never moves.
+LAYERED = {
+    "return of previous": (lambda X: X.previous().returns() + 3, lambda x: 4),
+    "return of stopped": (lambda X: X.stop(X.hits(2)).returns(), lambda x: returns(stopped(x, 2))),
+    "pattern in stopped": (lambda X: X.stop(X.hits(1)).sees([0, 0]) + 2, lambda x: sees(stopped(x, 1), [0, 0]) + 2),
+    "pattern in a constant": (lambda X: (X - X).sees([0, 0]), lambda x: 1),
+    "stopped constant": (lambda X: later((X - X).stop((X - X).hits(0)).hits(0), 2), lambda x: 2),
+}
+
+
+@pytest.mark.parametrize("name", LAYERED)
+def test_layered_times(name):
+    (X, paths), (ours, theirs) = MODELS["matrix"], LAYERED[name]
+    assert E(sooner(ours(X), 5)).exact() == brute.mean(paths, lambda x: min(theirs(x), 5))
+
+
 PAIRS = {
     "product": (lambda X, Y: (X * Y)[3], lambda x, y: x[3] * y[3]),
     "different times": (lambda X, Y: X[4] > Y[2], lambda x, y: x[4] > y[2]),
