@@ -234,7 +234,7 @@ def test_a_pattern_with_a_symbolic_bias():
 def test_rolling_until_a_six_given_only_even_rolls():
     die = IID(DiscreteUniform(1, 6))
     T = die.hits(6)
-    assert_exact(E(T, given=T < die.hits(1, 3, 5)), "3/2")
+    assert_exact(E(T, given=die.hits(1, 3, 5) > T), "3/2")
 
 
 def test_the_total_rolled_until_a_six():

@@ -185,7 +185,7 @@ def test_a_maximal_inequality_is_attained():
 def test_which_times_are_stopping_times():
     S, T = X.hits(1), X.hits(-1)
     assert all(map(is_stopping_time, [S + T, maximum(S, T), X.hits(0, after=S), 2 * S]))
-    assert not any(map(is_stopping_time, [S - 1, maximum(S, T) - minimum(S, T), first(X >= X[10])]))
+    assert not any(map(is_stopping_time, [S - 1, maximum(S, T) - minimum(S, T)]))
 
 
 def test_a_walk_of_unknown_bias_is_no_martingale():

@@ -90,10 +90,10 @@ def test_the_mean_and_variance_of_a_passage_with_the_drift():
 
 
 def test_a_passage_against_the_drift_given_that_it_comes():
-    T = RandomWalk(p=0.25).hits(3)
-    assert_exact(P(T < oo), "1/27")
-    assert_exact(E(T, given=T < oo), 6)
-    assert_exact(E(T), sympy.oo)
+    passage = RandomWalk(p=0.25).hits(3)
+    assert_exact(P(passage < oo), "1/27")
+    assert_exact(E(passage, given=passage < oo), 6)
+    assert_exact(E(passage), sympy.oo)
 
 
 def test_ever_rising_by_one_for_every_bias():
