@@ -212,3 +212,17 @@ def test_invalid_weights_far_from_the_start(moves):
 def test_invalid_weights_out_of_reach_do_no_harm():
     X = MarkovChain(moves=[("x + 1", "1 - x/10"), ("x - 1", "x/10")], start=0)
     assert_digits(E(X.returns()), 1024)
+
+
+@pytest.mark.parametrize(
+    ("up", "down", "truth"),
+    [("3/5 if x > 0 else 0", "max(x - 1, 0)", 2 / 3), ("1 - 1/(x + 1)**2 if x > 0 else 0", 0, 1 / 2)],
+    ids=["against the house", "a run that may never break"],
+)
+def test_paths_that_escape_are_not_counted_as_absorbed(up, down, truth):
+    X = MarkovChain(moves=[("x + 1", up), (down, "rest")], start=1)
+    try:
+        answer = P(X[oo] == 0).numeric()
+    except ProcsError:
+        return
+    assert abs(float(answer) - truth) <= answer.error + 1e-12 < 1e-4

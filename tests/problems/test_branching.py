@@ -179,3 +179,11 @@ def test_two_types():
 def test_families_that_make_no_sense(build):
     with pytest.raises(ProcsError):
         E(build()[2]).solve(seed=1)
+
+
+def test_a_supercritical_family_does_not_surely_end_at_zero():
+    try:
+        answer = P(Branching(Poisson(2))[oo] == 0).solve(seed=1)
+    except ProcsError:
+        return
+    assert float(answer) == pytest.approx(0.20318787, rel=1e-6)

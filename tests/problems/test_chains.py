@@ -200,7 +200,7 @@ def test_the_visits_in_a_symbolic_number_of_steps():
     assert_formula(formula, lambda n: sum((matrix**k)[0, 2] for k in range(n)), n=[0, 1, 2, 7])
 
 
-def test_a_discounted_reward():
+def test_the_law_of_a_wait_for_rain():
     X = MarkovChain(WEATHER, start=0)
     T = X.hits(2)
     assert_exact(E(0.9**T), "9/14")
@@ -309,3 +309,14 @@ def test_a_tennis_game_from_deuce():
     )
     formula = P(X[oo] == "won").exact()
     assert_formula(formula, lambda p: p**2 / (p**2 + (1 - p) ** 2), p=[0, "1/2", "3/5", 1])
+
+
+def test_a_reward_discounted_for_ever():
+    X = MarkovChain([[0.75, 0.25], [0.5, 0.5]], start=0)
+    assert_solved(E((0.9**X.time * X).integral()[oo]), Fraction(90, 31))
+
+
+def test_the_generating_function_of_a_wait():
+    X = MarkovChain([[0.75, 0.25], [0.5, 0.5]], start=0)
+    formula = E(sympy.Symbol("s") ** X.hits(1)).exact(assume="0 < s < 1")
+    assert_formula(formula, lambda s: s / (4 - 3 * s), s=["1/3", "9/10"])

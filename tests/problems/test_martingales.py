@@ -191,3 +191,7 @@ def test_which_times_are_stopping_times():
 def test_a_walk_of_unknown_bias_is_no_martingale():
     with pytest.raises(NotAMartingale):
         Martingale(RandomWalk(p=0.25 + Bernoulli(0.5) / 2))
+
+
+def test_the_limit_of_a_game_with_two_ends():
+    assert_exact(E(X.stop(X.hits(-2, 3))[oo] ** 2), 6)

@@ -290,3 +290,18 @@ IMPOSSIBLE = {
 def test_questions_without_an_answer_are_refused(name):
     with pytest.raises(ProcsError):
         IMPOSSIBLE[name](RandomWalk(p=0.6)).solve(seed=1)
+
+
+def test_the_first_return_at_a_symbolic_time():
+    formula = P(RandomWalk().returns() == "n").exact()
+    assert_formula(formula, lambda n: binomial(n, n // 2) / (n - 1) / 2**n if n > 0 and n % 2 == 0 else 0, n=range(7))
+
+
+def test_the_lowest_point_ever():
+    assert_exact(E(RandomWalk(p=0.75).running_min()[oo]), "-1/2")
+
+
+def test_crossing_a_sloping_line():
+    X, s = RandomWalk(), sympy.Symbol("s")
+    (root,) = sympy.real_roots(s**3 + s**2 + s - 1)
+    assert_exact(P(first(X - X.time / 2 >= 1) < oo), root**2)
