@@ -132,15 +132,18 @@ class Emitter:
 
     def number(self, node: Expr) -> str:
         if node not in self.numbers:
-            leaf = self.leaves(self, node)
-            self.numbers[node] = self.named(leaf) if leaf is not None else self.constant(node) or self.compute(node)
+            if (leaf := self.leaves(self, node)) is None and (constant := self.constant(node)):
+                return constant
+            self.numbers[node] = self.compute(node) if leaf is None else self.named(leaf)
         return self.numbers[node]
 
     def constant(self, node: Expr) -> str | None:
         if node in (S.Zero, S.One, S.NegativeOne):
             return f"{float(node)}"
-        if node.is_number and not node.has(Payload):
-            return self.inputs.scalar(node, lambda: to_float(node))
+        if node.is_number and not node.has(
+            nodes.Node
+        ):  # an input of its own, so that two that happen to be equal change no text
+            return self.inputs.scalar(object(), lambda: to_float(node))
         if node.is_Symbol:
             raise Declined(f"{', '.join(map(str, parameters(node))) or node} has no value")
         return None

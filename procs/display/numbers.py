@@ -42,3 +42,9 @@ def with_error(value: float, error: float) -> str:
         return f"{round(value, places):.{max(places, 0)}f} ± {round(error, places):.{max(places, 0)}f}"
     digits = max(2, min(15, places + 1 + math.floor(math.log10(abs(value) or error))))
     return f"{value:.{digits}g} ± {error:.2g}"
+
+
+def to_its_error(value: float, error: float) -> str:
+    """Up to ten digits, but only those that a bound on the error supports."""
+    digits = 10 if not error or not math.isfinite(value) else math.floor(math.log10(abs(value) / error)) if value else 0
+    return decimal(value, min(max(digits, 1), 10)) if digits >= 3 or error < 1e-280 else with_error(value, error)

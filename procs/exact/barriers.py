@@ -144,7 +144,8 @@ def _ends(facts: Facts, start: Expr, edges: list[Edge], spacing: Expr, reach: tu
     for number, edge in enumerate(edges):
         side = edge.side or _side_of(facts, start, edge.level, number, len(edges))
         distance = side * (edge.level - start)
-        if side == 0 or not facts.presume(Less(0, distance) if not edge.strict or not spacing else AtMost(0, distance)):
+        is_closed = not edge.strict or not spacing  # then a start on the level stops at once
+        if side == 0 or not facts.presume(AtMost(0, distance)) or (is_closed and facts.decide(Equal(distance, 0))):
             return start, start
         if spacing:
             steps = sympy.expand_log(distance, factor=True) / spacing
@@ -159,6 +160,8 @@ def _ends(facts: Facts, start: Expr, edges: list[Edge], spacing: Expr, reach: tu
             if reach[side > 0] > 1:
                 raise Declined("the walk can jump over a barrier")
             if reach[side > 0] <= 0:
+                if is_closed and facts.holds(Equal(distance, 0)):
+                    return start, start
                 continue
             distance = steps * spacing
         (highs if side > 0 else lows).append(sympy.expand_mul(start + side * distance))
@@ -167,15 +170,17 @@ def _ends(facts: Facts, start: Expr, edges: list[Edge], spacing: Expr, reach: tu
         low = level if low is -oo or facts.no_later(low, level) else low
     for level in highs:
         high = level if high is oo or facts.no_later(level, high) else high
+    if not facts.presume(Less(low, high)):
+        return start, start
     return low, high
 
 
 def _side_of(facts: Facts, start: Expr, level: Expr, number: int, count: int) -> int:
     """A symbolic start lies between two levels that are written low and then high."""
-    if count == 2 and facts.presume(Less(start, level) if number else Less(level, start)):
+    if count == 2 and facts.presume(AtMost(start, level) if number else AtMost(level, start)):
         return 1 if number else -1
     for side in (-1, 1):
-        if facts.hinted(Less(0, side * (level - start))) and facts.presume(Less(0, side * (level - start))):
+        if facts.hinted(Less(0, side * (level - start))) and facts.presume(AtMost(0, side * (level - start))):
             return side
     return facts.sign(level - start)
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Callable
 
 import attrs
@@ -124,6 +126,22 @@ def by_generating_function(solver: Solver, value: Expr, world: World) -> Expr:
         return _of_the_total(family, value, total, dies)
     if all(isinstance(one, Before) and end in one.args and any(time.is_Integer for time in one.args) for one in seen):
         return _of_the_end(family, value, seen, end)
+    if (
+        value == end
+        and not solver.facts.holds(Less(simplified(family.slope(S.One)), 1))
+        and solver.facts.holds(Less(0, family.founders))
+    ):
+        solver.note(
+            "With a mean of 1 the line lasts n generations with a probability of order 1/n; with more, it may last for ever."
+        )
+        return oo
+    times = [one.args[1] for one in seen if isinstance(one, At) and one.args[0] == size and one.args[1].is_Integer]
+    if dies in seen and len(times) == len(seen) - 1:
+        solver.note("Given the size of a generation, each of its members' lines must die out on its own.")
+        chance = power(family.extinction(), At(size, max(times)))
+        return solver.mean(
+            chance * substitute(value, {dies: S.One}) + (1 - chance) * substitute(value, {dies: S.Zero}), world
+        )
     if len(seen) > 1 or not isinstance(seen[0], At) or seen[0].args[0] != size or is_random(seen[0].args[1]):
         raise NotMine
     solver.note("Generation n has f composed with itself n times.")
@@ -138,7 +156,19 @@ def by_generating_function(solver: Solver, value: Expr, world: World) -> Expr:
     return _mean(solver, value, seen[0], moment, lambda k: _coefficient(composed, k))
 
 
+@functools.lru_cache(maxsize=256)
+def _truncated(polynomial: Expr, length: int) -> sympy.Poly:
+    if polynomial.is_Add or polynomial.is_Mul:
+        parts = (_truncated(part, length) for part in polynomial.args)
+        return functools.reduce(operator.add if polynomial.is_Add else operator.mul, parts).slice(0, length)
+    if polynomial.is_Pow and polynomial.has(_Z):
+        return (_truncated(polynomial.base, length) ** int(polynomial.exp)).slice(0, length)
+    return sympy.Poly(polynomial, _Z)
+
+
 def _coefficient(formula: Expr, k: int) -> Expr:
+    if formula.is_polynomial(_Z):
+        return _truncated(formula, k + 1).nth(k)
     z = sympy.Dummy()
     return formula.xreplace({_Z: z}).diff(z, k).subs(z, 0) / math.factorial(k)
 
@@ -212,7 +242,10 @@ def _of_the_total(family: _Family, value: Expr, total: Expr, dies: Expr) -> Expr
             else sympy.Integer(count == founders)
         )
 
+    on_dying = substitute(value, {dies: S.One})
     ended = (
-        _mean(solver, substitute(value, {dies: S.One}), total, moment, chance) if root != 0 or founders == 0 else S.Zero
+        _mean(solver, on_dying, total, moment, chance)
+        if root != 0
+        else (1 - survives) * substitute(on_dying, {total: S.Zero})
     )
     return solver.mean(ended + (0 if survives == 0 else weighted(survives, never)), World())

@@ -136,6 +136,9 @@ class _Exit:
             is_fair = self.solver.facts.holds(Equal(self.drift, 0))
             return total + self.solve(values, None if is_fair else self.root())
         direction = self.solver.facts.sign(self.drift)
+        is_unbounded = (direction == 0 and highest > 0) or (direction > 0 and (never is S.NaN or never.has(oo, -oo)))
+        if is_unbounded and self.solver.facts.holds(Equal(self.start, 0)):
+            return substitute(next(iter(payoffs.values())), {_TIME: S.Zero})
         if direction == 0 and highest > 0:
             self.solver.note(
                 "With no drift the barrier is reached with probability 1. But with a second barrier a distance L away the "

@@ -19,7 +19,7 @@ from procs.formulas.requirements import not_negative
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
 from procs.laws.averaging import outcomes
-from procs.laws.draw import Draw, Once
+from procs.laws.draw import Draw, Once, redraw
 from procs.laws.lattice import Binomial, Poisson
 from procs.laws.sums import sum_of_copies
 from procs.model.dynamics import Flow, Stepping, World
@@ -30,6 +30,7 @@ from procs.model.normal_form import Before
 from procs.model.structure import change_of
 from procs.model.system import System
 
+_FEW_STEPS = 5  # so few that each can be integrated out in turn
 Values = dict[State, Expr]
 
 
@@ -131,7 +132,7 @@ class _Advance:
         if self.linear is None:
             if end is S.Infinity:
                 raise NotMine
-            sums = {key: sum_of_copies(change, end - start, Once) for key, change in self.changes.items()}
+            sums = {key: _total_of(change, end - start) for key, change in self.changes.items()}
             if None in sums.values() or any(
                 find(Draw, *draw.parameters[:1]) for draw in find(Binomial, *sums.values())
             ):
@@ -157,6 +158,13 @@ class _Advance:
         if mentions(rate, [TIME]):
             require_not_negative(self.solver.facts, rate, start, end)
         return over_time(self.solver, rate, start, end)
+
+
+def _total_of(step: Expr, count: Expr) -> Expr | None:
+    total = sum_of_copies(step, count, Once)
+    if total is None and count.is_Integer and count <= _FEW_STEPS:
+        return sympy.Add(*(redraw(step, lambda draw: draw.is_fresh, Once) for _ in range(int(count))))
+    return total
 
 
 def require_not_negative(facts: Facts, rate: Expr, start: Expr, end: Expr) -> None:

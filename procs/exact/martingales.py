@@ -13,10 +13,11 @@ from procs.exact.field import simplified
 from procs.exact.invariants import reachable
 from procs.exact.solver import Solver
 from procs.exact.static import Integrator
-from procs.formulas.nodes import AtMost, Node, Select, Where
+from procs.formulas.exact_values import RATIONAL, ExactCompiler, from_formula, to_formula
+from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Node, Select, Where, sign_of
 from procs.formulas.printing import brief
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, mentions, parameters, rewrite, substitute
+from procs.formulas.trees import contains, find, linear_parts, mentions, parameters, rewrite, spell_out, substitute
 from procs.laws.averaging import exponential_terms, outcomes
 from procs.laws.draw import Draw
 from procs.laws.lattice import Row
@@ -28,7 +29,7 @@ from procs.model.normal_form import normal_form
 from procs.model.rewards import degree
 from procs.model.system import System
 
-_MOST_STATES = 1500
+_MOST_STATES, _LONGEST_RAY = 600, 20_000
 Point = dict[State, Expr]
 
 
@@ -49,7 +50,7 @@ def plainly(formula: Expr) -> Expr:
     """Multiplied out, one case at a time, so that what is 0 shows as 0."""
     branch = next((node for node in find(Where | Select, formula) if not contains(node.args[0], Where | Select)), None)
     if branch is None or len(find(Where | Select, formula)) > 200:
-        expanded = sympy.expand(formula)
+        expanded = sympy.expand(formula, trig=True)
         return min(expanded, simplified(sympy.expand(sympy.powsimp(expanded), force=True)), key=sympy.count_ops)
     chooser = branch.args[0]
     cases = (1, 0) if isinstance(branch, Where) else range(len(branch.args) - 1)
@@ -72,7 +73,7 @@ def verdict(solver: Solver, process: Expr, world: World) -> Verdict:
     if drift != 0 and contains(drift, Node):
         drift = plainly(reachable(solver.facts, system).simplify(drift))
     is_finite = False
-    if drift != 0:
+    if drift != 0 and not _vanishes_on_whole_numbers(solver, system, drift):
         for point, value in witnesses(solver, system, drift):
             if point is None:
                 is_finite = True
@@ -91,6 +92,32 @@ def verdict(solver: Solver, process: Expr, world: World) -> Verdict:
         kind = "it may be only a local martingale" if system.is_continuous else "its mean could not be proved finite"
         raise Declined(f"its drift is 0, but {kind}")
     return Verdict(True, "its drift is 0 in every reachable state, and it is integrable")
+
+
+def _vanishes_on_whole_numbers(solver: Solver, system: System, drift: Expr) -> bool:
+    """A drift with a few kinks in one whole-number state: each value among the kinks, and the formula on either side."""
+    states = find(State, drift)
+    known = reachable(solver.facts, system) if len(states) == 1 and contains(drift, Node | sympy.Abs) else None
+    if known is None or not (x := known.stand_ins[states[0]]).is_integer:
+        return False
+    drift = spell_out(substitute(drift, {states[0]: x}), lambda node: True)
+    lines = [linear_parts(test.gap, [x]) for test in find(Comparison, drift)]
+    kinks = [-line[1] / line[0][x] for line in lines if line and line[0]]
+    if len(kinks) < len(lines) or not all(kink.is_number and abs(kink) < 200 for kink in kinks):
+        return False
+    low, high = int(min(kinks, default=0)) - 1, int(max(kinks, default=0)) + 1
+    sides = (known.facts.adding(beyond) for beyond in (Less(x, low), Less(high, x)))
+    cases = [facts.simplify(drift) for facts in sides if not facts.is_impossible]
+    cases += [
+        substitute(drift, {x: sympy.Integer(k)})
+        for k in range(low, high + 1)
+        if known.facts.decide(Equal(x, k)) is not False
+    ]
+    return all(plainly(case) == 0 for case in cases)
+
+
+def _is_zero(value: Expr) -> bool:
+    return value == 0 or (value.is_number and sign_of(value) not in (-1, 1) and value is not S.NaN)
 
 
 def _by_its_mean(solver: Solver, process: Expr, world: World, obstacle: str) -> Verdict:
@@ -116,7 +143,7 @@ def witnesses(solver: Solver, system: System, drift: Expr) -> Iterator[tuple[Poi
         # If the mean of drift² has a derivative at time 0 that is not 0, the drift does not stay 0.
         test = drift
         for order in range(7):
-            if (value := simplified(sympy.expand(substitute(test, queue[0])))) != 0:
+            if not _is_zero(value := simplified(sympy.expand(substitute(test, queue[0])))):
                 yield queue[0], value
             test = generator(system, test if order else drift**2)
         return
@@ -131,9 +158,10 @@ def witnesses(solver: Solver, system: System, drift: Expr) -> Iterator[tuple[Poi
     seen = {tuple(point[state] for state in counted) for point in queue}
     is_complete = all(draw.finite_values(64) for draw in find(Draw, *system.initial().values()))
     for point in queue:
-        if (value := simplified(sympy.expand(solver.facts.simplify(substitute(drift, point))))) != 0:
+        if not _is_zero(value := plainly(solver.facts.simplify(substitute(drift, point)))):
             yield point, value
         if len(queue) > _MOST_STATES:
+            yield from _along_rays(solver, drift, queue[0], moves)
             return
         for new in (new for rate, new in moves if substitute(rate, point) != 0):
             values = [substitute(value, point) for value in new.values()]
@@ -145,6 +173,24 @@ def witnesses(solver: Solver, system: System, drift: Expr) -> Iterator[tuple[Poi
                     queue.append(following)
     if is_complete:
         yield None, S.Zero
+
+
+def _along_rays(
+    solver: Solver, drift: Expr, start: Point, moves: list[tuple[Expr, Point]]
+) -> Iterator[tuple[Point, Expr]]:
+    """Far from the start: the same move, again and again while it is possible."""
+    compile = ExactCompiler({state: k for k, state in enumerate(start)})
+    for rate, new in moves:
+        for weight, outcome in outcomes([new[state] for state in start], 8):
+            point = [from_formula(value) for value in start.values()]
+            for _ in range(0 if find(Draw, *outcome) else _LONGEST_RAY):
+                if compile(rate * weight)(point) == 0 or any(
+                    type(value) not in RATIONAL or abs(value) > 10**30 for value in point
+                ):
+                    break
+                point = [compile(formula)(point) for formula in outcome]
+                if (value := compile(drift)(point)) != 0 and not _is_zero(value := plainly(to_formula(value))):
+                    yield dict(zip(start, map(to_formula, point), strict=True)), value
 
 
 def _some(formulas: list[Expr]) -> Iterator[tuple[Expr, tuple[Expr, ...]]]:

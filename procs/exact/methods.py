@@ -9,7 +9,14 @@ from procs.exact.long_run import limit_of_finite_chain
 from procs.exact.moments import limit_of_moments, polynomial_moments
 from procs.exact.optional_stopping import stopped_mean
 from procs.exact.reflection import by_reflection, law_of_the_maximum
-from procs.exact.splitting import after_one_step, independent_factors, linearity, on_an_earlier_draw
+from procs.exact.splitting import (
+    after_one_step,
+    from_a_known_state,
+    independent_factors,
+    linearity,
+    on_an_earlier_draw,
+    with_certain_times,
+)
 from procs.exact.static import static
 
 METHODS = (
@@ -26,6 +33,8 @@ METHODS = (
     limit_of_finite_chain,
     stopped_mean,
     by_reflection,
+    with_certain_times,
+    from_a_known_state,
     after_one_step,
     on_an_earlier_draw,
     large_finite_state,

@@ -9,7 +9,7 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, Undefined
-from procs.exact.barriers import interval_of
+from procs.exact.barriers import edges_of, interval_of
 from procs.exact.elimination import Work
 from procs.exact.finite import finite_state
 from procs.exact.invariants import reachable
@@ -18,7 +18,7 @@ from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AllOf, AtMost, Condition, Less, Maximum, Minimum
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, rewrite, substitute
-from procs.laws.averaging import exponential_terms
+from procs.laws.averaging import exponential_terms, over_fresh_draws
 from procs.laws.draw import Draw
 from procs.laws.lattice import Row
 from procs.model.dynamics import Flow, World
@@ -26,7 +26,7 @@ from procs.model.generator import variance_rate
 from procs.model.lowering import lower_processes
 from procs.model.monitors import At, First, Monitor, Observation, at, is_random, is_stopping
 from procs.model.normal_form import normal_form
-from procs.model.structure import step_of
+from procs.model.structure import Walk, as_walk, step_of
 
 _EFFORT = 3e5  # a search for states that turn out endless is cut short here
 
@@ -90,9 +90,26 @@ def _by_a_finite_mean(solver: Solver, martingale: Expr, time: Expr, world: World
         changes += [sympy.expand(substitute(formula, system.after_move(jump.to)) - formula) for jump in flow.jumps]
     else:
         changes = [step_of(system, formula, solver.facts.simplify)]
-    if any(contains(change, State) for change in changes) or solver.mean(time, world).has(oo):
+    if any(contains(change, State) for change in changes) or not (
+        _is_an_exit(time, world) or not solver.mean(time, world).has(oo)
+    ):
         return None
     return "the stopping time has a finite mean, and the increments all have one law"
+
+
+def _is_an_exit(time: Expr, world: World) -> bool:
+    """By Stein's lemma, a walk that moves at all leaves a bounded interval in a time with a finite mean."""
+    if not isinstance(time, First) or time.args[1] != 0:
+        return False
+    with contextlib.suppress(Declined):
+        process, edges = edges_of(time.args[0])
+        walk = as_walk(process, world, lambda formula, _: formula)
+        return (
+            {edge.side for edge in edges} >= {-1, 1}
+            and isinstance(walk, Walk)
+            and over_fresh_draws(walk.step**2).is_positive
+        )
+    return False
 
 
 def _by_a_bound(solver: Solver, martingale: Expr, time: Expr, world: World) -> str | None:

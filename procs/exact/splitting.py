@@ -6,7 +6,7 @@ import attrs
 import sympy
 from sympy import Expr, S
 
-from procs.errors import Declined, Undefined
+from procs.errors import Declined, ModelError, Undefined
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Not, Where, is_condition
 from procs.formulas.symbols import TIME, State
@@ -16,6 +16,8 @@ from procs.laws.draw import Draw, Once, redraw
 from procs.model.dynamics import Stepping, World
 from procs.model.messages import BOTH_INFINITIES
 from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, is_random
+from procs.model.normal_form import Before
+from procs.model.starts import restarted
 
 _MOST_CASES = 24
 
@@ -192,3 +194,38 @@ def after_one_step(solver: Solver, value: Expr, world: World) -> Expr:
         later = later.replacing(attrs.evolve(source, start=redraw(moved, lambda draw: draw.is_fresh, Once).args))
     solver.note("Condition on the first step. From there the same rule applies, and the clock is one step behind.")
     return solver.mean(rewrite(value, rule), later)
+
+
+def from_a_known_state(solver: Solver, value: Expr, world: World) -> Expr:
+    """The Markov property: once the state at a time is fixed, what follows is the same chain started there."""
+    condition, inner = value.args[:2] if isinstance(value, Where) and value.args[2] == 0 else (value, S.One)
+    for test in AllOf.parts(condition) if len(world.sources) == 1 and is_condition(condition) else ():
+        (source,) = world.sources
+        seen, level = test.args if isinstance(test, Equal) else (None, None)
+        if (
+            isinstance(seen, At)
+            and seen.args[:1] == source.coordinates
+            and seen.args[1].is_Number
+            and not is_random(level)
+        ):
+            rest = Where(AllOf(*(part for part in AllOf.parts(condition) if part != test)), inner, 0)
+            if not contains(rest, Observation) or any(
+                not draw.is_fresh for draw in find(Draw, rest, *source.dynamics.formulas)
+            ):
+                continue
+            try:
+                later = restarted(rest, source, seen.args[1])
+            except ModelError:
+                continue
+            solver.note("By the Markov property, from time {} the process starts afresh at {}.", seen.args[1], level)
+            chance = solver.part(test, world)
+            return chance and chance * solver.part(later, world.replacing(attrs.evolve(source, start=(level,))))
+    raise NotMine
+
+
+def with_certain_times(solver: Solver, value: Expr, world: World) -> Expr:
+    """A time that comes with probability 1 need not be waited for, where all that is asked is whether it comes."""
+    for comes in find(Before, value):
+        if comes.args[1] is S.Infinity and comes != value and solver.part(comes, world) == 1:
+            return solver.mean(substitute(value, {comes: S.One}), world)
+    raise NotMine

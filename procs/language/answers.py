@@ -10,7 +10,7 @@ import attrs
 from sympy import Expr
 
 from procs.display.derivations import FORMATS, render
-from procs.display.numbers import exact_and_decimal, with_error
+from procs.display.numbers import exact_and_decimal, to_its_error, with_error
 from procs.errors import ModelError, UsageError, suggestion
 from procs.exact.engine import Solution
 from procs.formulas.numbers import to_float
@@ -76,7 +76,7 @@ class Answer:
             return repr(self.value)
         if self.solution is not None:
             return exact_and_decimal(self.value)
-        return with_error(self.value, self.error) if self.estimate else f"{self.value:.10g}".replace("inf", "oo")
+        return with_error(self.value, self.error) if self.estimate else to_its_error(self.value, self.error)
 
     def __repr__(self) -> str:
         return f"{self.method} {self}"

@@ -13,11 +13,11 @@ from procs.exact import martingales as proofs
 from procs.exact.setting import Request
 from procs.exact.solver import Solver
 from procs.exact.watchdog import within
-from procs.formulas.nodes import Equal, Where
+from procs.formulas.nodes import AllOf, Equal, Where
 from procs.formulas.numbers import number, to_float, to_sympy
 from procs.formulas.trees import by_name, parameters
 from procs.formulas.trees import find as find_nodes
-from procs.language import martingales
+from procs.language import martingales, routes
 from procs.language.process import Process
 from procs.language.questions import Question
 from procs.model.dynamics import World
@@ -53,7 +53,9 @@ def _allowed(subject: Any, name: str, value: Expr) -> Any:
 
 
 def _solutions(name: str, equation: Question) -> list[Expr]:
-    whole = gap = number(Question(equation.formula.gap, equation.world).exact())
+    solved = routes.exact(Question(equation.formula.gap, equation.world))
+    whole = gap = number(solved.value)
+    assumed = AllOf(*solved.solution.assumptions) if solved.solution else S.One
     candidates: list[Expr] = []
     while (branch := next(iter(find_nodes(Where, gap)), None)) is not None:
         test, then = branch.args[0], gap.xreplace({branch: branch.args[1]})
@@ -61,7 +63,7 @@ def _solutions(name: str, equation: Question) -> list[Expr]:
         gap = gap.xreplace({branch: branch.args[2]})
     kept = []
     for value in [*candidates, *_real_roots(gap, name)]:
-        if _allowed(equation, name, value) is not None:
+        if _allowed(equation, name, value) is not None and by_name({name: value})(assumed) != 0:
             miss = by_name({name: value})(whole)
             if miss == 0 or (abs(to_float(miss.evalf(60))) < 1e-40 if miss.is_number else sympy.simplify(miss) == 0):
                 kept.append(value)

@@ -22,6 +22,7 @@ from procs.formulas.nodes import (
     is_condition,
     is_whole,
     opposite,
+    truth,
 )
 from procs.formulas.operations import is_list
 from procs.formulas.printing import brief
@@ -236,6 +237,7 @@ class Process(Valued):
         matched = tests[0].formula
         for test in tests[1:]:
             matched = AllOf(test.formula, Previous(matched, 0))
+        matched = truth(matched)
         return first(Process._of(matched, World.join(test.world for test in tests)), after)
 
     def drift(self) -> Expr:

@@ -14,10 +14,10 @@ from procs.formulas.exact_values import ExactCompiler
 from procs.formulas.nodes import FALSE, AllOf, AnyOf, Comparison, Equal, Junction, Less, Not, Unequal
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import find, linear_parts, mentions, rewrite, substitute
+from procs.formulas.trees import find, linear_parts, mentions, nodes, rewrite, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw
-from procs.laws.lattice import Row
+from procs.laws.lattice import Choice, Row
 from procs.model.dynamics import Flow, Formulas, Stepping
 from procs.model.generator import generator
 from procs.model.system import System
@@ -119,6 +119,17 @@ def as_good_as_never(condition: Expr, system: System) -> Expr:
         return FALSE
     part = system.watching(condition)
     if part.slots or find(Row, *part.formulas) or linear_parts(condition.gap, [*part.states, TIME]) is None:
+        return FALSE
+    flow = part.dynamics
+    steering = [
+        parameter
+        for draw in find(Draw, *flow.formulas)
+        for parameter in draw.parameters[not isinstance(draw, Choice) :]
+    ]
+    if (
+        find(State, *steering, *(jump.rate for jump in getattr(flow, "jumps", ())))
+        or len(list(nodes(*flow.formulas))) > 80
+    ):
         return FALSE
     distances = (condition.gap, -condition.gap) if isinstance(condition, Equal) else (condition.gap,)
     return AnyOf(

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 import attrs
-from sympy import Expr, S, oo
+from sympy import Expr, S, Tuple, oo
 
 from procs.errors import Declined
 from procs.formulas.nodes import (
@@ -26,7 +26,7 @@ from procs.formulas.nodes import (
     opposite,
 )
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, mentions, nodes, rewrite, substitute
+from procs.formulas.trees import contains, mentions, nodes, rewrite, substitute
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, Jump, Stepping, World
 from procs.model.hopeless import never_again
@@ -56,7 +56,7 @@ def lower(variables: Sequence[Expr], world: World, never: Never = never_again) -
 
     `never` gives the states from which a condition is taken not to hold any more.
     """
-    builder = _Builder(world.behind(*variables), _last_time(variables), never)
+    builder = _Builder(world.behind(*variables), _last_time(variables, world.behind(*variables).is_continuous), never)
     outputs = tuple(map(builder.value, variables))
     if any(contains(variable, InTheLimit) for variable in variables):
         return builder.system(outputs)
@@ -87,9 +87,31 @@ def _no_later(one: Expr, other: Expr) -> bool:
     return isinstance(one, Minimum) and any(_no_later(part, other) for part in one.args)
 
 
-def _last_time(variables: Sequence[Expr]) -> Expr:
+def _is_clocked(node: Expr, is_continuous: bool) -> bool:
+    """Whether a node is a stopping time whose value can be counted up as the path goes."""
+    if isinstance(node, First):
+        return True
+    if not isinstance(node, Extreme) or not contains(node, Observation) or not is_stopping(node):
+        return False
+    fixed = [
+        part
+        for part in nodes(node, skip=Observation)
+        if part.is_Number or (part in node.args and not contains(part, Observation))
+    ]
+    return all(part.is_nonnegative and (is_continuous or part.is_integer) for part in fixed)
+
+
+def _last_time(variables: Sequence[Expr], is_continuous: bool) -> Expr:
     """A time by which every observation has been made, if one of their times is that."""
-    times = [_time_of(node) for node in find(Observation, *variables, skip=Observation)]
+    times: list[Expr] = []
+
+    def note(node: Expr) -> Expr | None:
+        if not isinstance(node, Observation) and not _is_clocked(node, is_continuous):
+            return None
+        times.append(_time_of(node))
+        return node
+
+    rewrite(Tuple(*variables), note)
     return next((time for time in times if all(_no_later(other, time) for other in times)), oo)
 
 
@@ -267,7 +289,7 @@ class _Builder:
                 return Unequal(self.held(AllOf(one, Not(other)), Minimum(*node.args)), 0)
             if isinstance(node, At):
                 return Where(self.reached(node.args[1]), self.observed(*node.args), S.NaN)
-            if self.is_clocked(node):
+            if _is_clocked(node, self.is_continuous):
                 return Where(self.reached(node), self.total(Not(self.reached(node))), oo)
             return self.process(node) if isinstance(node, Draw) and not contains(node, Observation) else None
 
@@ -278,20 +300,11 @@ class _Builder:
             return self.total(Where(self.reached(time), 0, self.process(process.args[0])))
         return self.held(self.process(process), time)
 
-    def is_clocked(self, node: Expr) -> bool:
-        """Whether a node is a stopping time whose value can be counted up as the path goes."""
-        if isinstance(node, First):
-            return True
-        if not isinstance(node, Extreme) or not contains(node, Observation) or not is_stopping(node):
-            return False
-        fixed = [part for part in node.args if not contains(part, Observation)]
-        return all(part.is_nonnegative and (self.is_continuous or part.is_integer) for part in fixed)
-
     def known(self, node: Expr, system: System | None) -> Expr:
         """The condition that a variable's value is final. With the system, also where a time can no longer come."""
         if not contains(node, Observation):
             return TRUE
-        if isinstance(node, Observation) or self.is_clocked(node):
+        if isinstance(node, Observation) or _is_clocked(node, self.is_continuous):
             awaited = node.args[0] if isinstance(node, Before) else _time_of(node)
             return AnyOf(self.reached(_time_of(node)), FALSE if system is None else self.hopeless(awaited, system))
         if isinstance(node, Draw):

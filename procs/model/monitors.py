@@ -53,6 +53,10 @@ class Previous(Monitor):
 class Stopped(Monitor):
     """`Stopped(process, time)`."""
 
+    @classmethod
+    def eval(cls, process: Expr, time: Expr) -> Expr | None:
+        return process if time is oo or not contains(process, State | Monitor) else None
+
     def _sympystr(self, printer: Any) -> str:
         return f"{printer.parenthesize(self.args[0], 100)}.stop({printer._print(self.args[1])})"
 
@@ -133,7 +137,7 @@ def at(process: Expr, time: Expr) -> Expr:
         if time is oo:
             return InTheLimit(node)
         if isinstance(node, Stopped):
-            return at(node.args[0], Minimum(node.args[1], time))
+            return at(node.args[0], S.Zero if 0 in (time, node.args[1]) else Minimum(node.args[1], time))
         if isinstance(node, Reached):
             return AtMost(node.args[0], time)
         return time if node == TIME else At(node, time)

@@ -100,6 +100,13 @@ class _Normaliser:
             return self.observed(*node.args)
         if isinstance(node, Comparison):
             return self.compared(node)
+        if (
+            isinstance(node, Before)
+            and node.args[0] == 0
+            and isinstance(node.args[1], First)
+            and node.args[1].args[1] == 0
+        ):
+            return Not(at(node.args[1].args[0], S.Zero))
         if isinstance(node, Minimum):
             return _earliest(node)
         if node.is_Pow and is_condition(node.base) and node.exp.is_positive:

@@ -22,7 +22,7 @@ def with_starts(estimand: Any, world: World) -> tuple[Any, World]:
         if source.start is None:
             time, start = _pinned(source, estimand.given)
             if time != 0:
-                estimand = _restarted(estimand, source, time)
+                estimand = restarted(estimand, source, time)
             world = world.replacing(attrs.evolve(source, start=start))
     return estimand, world
 
@@ -47,7 +47,7 @@ def _pinned(source: Source, given: Expr) -> tuple[Expr, tuple[Expr, ...]]:
     return earliest, tuple(fixed[earliest][coordinate] for coordinate in source.coordinates)
 
 
-def _restarted(estimand: Any, source: Source, time: Expr) -> Any:
+def restarted(estimand: Any, source: Source, time: Expr) -> Any:
     """By the Markov property, what follows a known state is the same chain started there."""
 
     def rule(node: Expr) -> Expr | None:

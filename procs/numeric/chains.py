@@ -56,13 +56,17 @@ def stationary_of_endless(world: World) -> TransitionTable:
     problem = Problem(staged_whole(world))
     for limit in problem.limits():
         graph, _ = problem.first_graph(limit)
-        weights, at_edge = inside(graph)
+        _, weights, leaks = inside(graph)
         numbers, closed = closed_classes(without_loops(weights))
         members = np.flatnonzero(closed[numbers] & ~graph.frontier)
         if len(np.unique(numbers[members])) == 1 and is_past_landmarks(problem.staged, graph):
             members = members[np.lexsort(graph.states[members].T[::-1])]
             law, errors = stationary_law(weights[members][:, members])
-            if law @ at_edge[members] < 1e-18 and errors.sum() < 1e-5:
+            if (
+                law @ (leaks[members] > 0) < 1e-18
+                and np.count_nonzero(leaks) == np.count_nonzero(leaks[members])
+                and errors.sum() < 1e-5
+            ):
                 return law_table(np.arange(len(members)), law, graph.states[members])
     raise Declined(
         "it has endlessly many states, and no single stationary law was found to settle on a finite part of them"

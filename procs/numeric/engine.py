@@ -62,16 +62,22 @@ def _by_states(estimand: Estimand, world: World) -> Number:
         value = normal_form(value, world)
         return finite.mean(value, world.behind(value)) if is_random(value) else Number(to_float(value), 0.0)
 
-    given, products = estimand.given, estimand.products(estimand.variables)
+    given, variables = estimand.given, estimand.variables
     chance = mean(given)
     if chance.value <= chance.error:
         raise Declined("its condition is impossible, or too rare for a float")
-    joint = {
-        product: mean(AllOf(given, product) if is_condition(product) else Where(given, product, 0))
-        for product in products
-    }
-    if not isinstance(estimand, Mean) and any(math.isinf(joint[variable].value) for variable in estimand.variables):
-        raise Undefined("a mean is infinite, so there is no variance or covariance.")
+
+    def on_the_condition(value: Expr) -> Number:
+        return mean(AllOf(given, value) if is_condition(value) else Where(given, value, 0))
+
+    if not isinstance(estimand, Mean):
+        centres = [on_the_condition(variable).value / chance.value for variable in variables]
+        if not all(map(math.isfinite, centres)):
+            raise Undefined("a mean is infinite, so there is no variance or covariance.")
+        # A large mean would cost a variance its digits.
+        variables = tuple(v - round(centre) * (abs(centre) > 100) for v, centre in zip(variables, centres, strict=True))
+    products = estimand.products(variables)
+    joint = {product: on_the_condition(product) for product in products}
     symbols, total = {product: sympy.Dummy() for product in joint}, sympy.Dummy()
     formula = estimand.from_means(*(symbols[product] / total for product in products))
     return _combined(formula, {symbols[product]: part for product, part in joint.items()} | {total: chance})

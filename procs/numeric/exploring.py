@@ -18,6 +18,7 @@ from procs.numeric.expansion import Expansion
 
 MOST_STATES = 2**22
 _MOST_NUMBERS = 2**26  # on the edges: half a gigabyte
+_MOST_IN_A_PART = 2**24
 _BETWEEN_PAUSES = 2**16  # states, after which Python gets to see a Ctrl-C
 TOO_LARGE = "it has too many states or moves to hold in memory"
 
@@ -96,6 +97,12 @@ class Explorer:
             pause = min(limit, progress[EXPANDED] + max(64, _BETWEEN_PAUSES * 256 // len(self.moves)))
             arrays = self.states, self.table, self.facts, self.starts, self.targets, self.numbers, self.moves
             status = search.search(self.expansion.address, self.inputs, *arrays, progress, pause, deepest)
+            if (
+                limit < MOST_STATES
+                and status != search.PAUSED
+                and self.starts[progress[EXPANDED]] + len(self.moves) > _MOST_IN_A_PART
+            ):
+                raise Declined(TOO_LARGE)
             if status == search.FAILED:
                 self.fail(progress[EXPANDED])
             elif status == search.NEEDS_STATES:

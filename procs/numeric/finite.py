@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import math
 from collections.abc import Iterator
@@ -31,7 +30,8 @@ from procs.numeric.long_run import limit_mean
 from procs.numeric.transient import carried
 from procs.numeric.truncation import Number, Partial, is_past_landmarks, settled
 
-_LOOK_AHEAD = {4**2: 4**5, 4**4: 4**9, 4**6: MOST_STATES}
+_LOOK_AHEAD = {4**2: 4**5, 4**4: 4**8, 4**6: MOST_STATES}
+_MOST_WORK_IN_PARTS = 2.5e6  # past this, a part four times as large is not tried
 
 
 def mean(value: Expr, world: World) -> Number:
@@ -52,7 +52,7 @@ def mean(value: Expr, world: World) -> Number:
 
 class Problem:
     def __init__(self, whole: Staged) -> None:
-        self.staged = whole
+        self.staged, self.work = whole, 0.0
         self.expansion = functools.cache(self._expansion)
         nowhere, certain = np.zeros((1, len(whole.states))), np.eye(1, len(whole.monomials))
         self.firsts, self.masses = moved_once(whole, expansion(whole, [whole.begin], None), nowhere, certain, False)
@@ -69,19 +69,32 @@ class Problem:
     def limits(self) -> Iterator[int]:
         """Sizes to cut the states at. Listing is cheap beside solving, so it looks ahead for whether a cut is needed at all."""
         scout = Explorer(self.staged, self.expansion(0), self.firsts)
-        for limit in (4**k for k in range(2, 12)):
-            if limit in _LOOK_AHEAD:
-                with contextlib.suppress(Declined):
-                    graph = scout.grow(_LOOK_AHEAD[limit], self.depth(0))
-                    if not graph.frontier.any() and len(self.staged.stages) == 1:
-                        self.explorer = scout
-                        yield MOST_STATES
-                        return
+        graph = scout.grow(max(4, len(self.firsts)), self.depth(0))
+        for limit in (4**k for k in range(2, 10)):
+            # While some number in the model lies beyond the frontier, the states may yet turn out to be finitely many.
+            while graph.expanded < _LOOK_AHEAD.get(limit, 0) and not is_past_landmarks(self.staged, graph):
+                if (
+                    graph.expanded
+                    == (graph := scout.grow(min(4 * graph.expanded, MOST_STATES), self.depth(0))).expanded
+                ):
+                    break
+            if not graph.frontier.any() and len(self.staged.stages) == 1:
+                self.explorer = scout
+                yield MOST_STATES
+                return
             yield limit
+            if self.work > _MOST_WORK_IN_PARTS:
+                return
+        if self.staged.stages[0].length.is_finite:
+            yield MOST_STATES
 
     def first_graph(self, limit: int) -> tuple[Graph, Floats]:
         graph = self.explorer.grow(max(limit, len(self.firsts)), self.depth(0))
+        self.count(graph)
         return graph, _padded(self.masses, len(graph))
+
+    def count(self, graph: Graph) -> None:
+        self.work += len(graph.targets) + 20 * len(graph) + min(len(graph) * graph.widest**2, len(graph) ** 3) / 300
 
     def attempt(self, limit: int) -> Partial:
         stages, is_continuous = self.staged.stages, self.staged.system.is_continuous
@@ -106,6 +119,7 @@ class Problem:
             graph = Explorer(self.staged, self.expansion(number + 1), states).grow(
                 limit + len(states), self.depth(number + 1)
             )
+            self.count(graph)
             masses = _padded(masses, len(graph))
         total.run_to_the_end(self.staged, graph, masses)
         return total.partial()

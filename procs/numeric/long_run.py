@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from procs.errors import Declined, NoLimit
 from procs.laws.table import TransitionTable
 from procs.model.classes import Classes
 from procs.model.messages import alternates
 from procs.model.stages import Staged
-from procs.numeric.absorption import Absorption, Mask
+from procs.numeric.absorption import Absorption
 from procs.numeric.compiled.search import Floats
 from procs.numeric.exploring import Graph
 from procs.numeric.linear import without_loops
@@ -19,18 +20,20 @@ from procs.numeric.stationary import stationary_law
 from procs.numeric.truncation import Partial, is_past_landmarks
 
 
-def inside(graph: Graph) -> tuple[Any, Mask]:
-    """The weights less the moves that leave the listed part, and the states that had such a move."""
+def inside(graph: Graph) -> tuple[Any, Any, Floats]:
+    """The weights within the listed part; those with every move that leaves it sent to the first state; and each state's leak."""
     weights = graph.matrix()
-    at_edge = weights @ graph.frontier.astype(np.float64) > 0
+    leaks = weights @ graph.frontier.astype(np.float64)
     weights.data[graph.frontier[weights.indices]] = 0
     weights.sum_duplicates()
     weights.eliminate_zeros()
-    return weights, at_edge
+    leaking = np.flatnonzero(leaks)
+    return weights, weights + csr_array((leaks[leaking], (leaking, 0 * leaking)), shape=weights.shape), leaks
 
 
 def limit_mean(staged: Staged, graph: Graph, start: Floats) -> Partial:
-    weights, at_edge = inside(graph)
+    original, weights, leaks = inside(graph)
+    at_edge = leaks > 0
     absorption = Absorption(graph, start, without_loops(weights))
     payoff, numbers = graph.payoff(0), absorption.numbers
     ends = np.flatnonzero(absorption.is_end & ~graph.frontier)
@@ -45,7 +48,7 @@ def limit_mean(staged: Staged, graph: Graph, start: Floats) -> Partial:
         law, bounds = stationary_law(own, np.abs(payoff[members]))
         if not staged.system.is_continuous:
             _require_one_law(
-                own,
+                original[members][:, members],
                 law,
                 payoff[members],
                 is_alone=np.count_nonzero(start[:, 0]) == 1 and len(members) == graph.expanded,
@@ -56,17 +59,22 @@ def limit_mean(staged: Staged, graph: Graph, start: Floats) -> Partial:
             law @ at_edge[members],
         )
     value, error = (float(start[:, 0] @ part) for part in absorption.values(means))
-    # The share of time at the edge stands for what is lost. It must vanish: here, escaping is no way to settle.
-    lost = float(start[:, 0] @ absorption.values(edges)[0]) + 1e-300 if graph.frontier.any() else 0.0
+    # What is lost is the share of time at the edge, and the chance of leaving on the way. Both must vanish.
+    lost = (
+        float(start[:, 0] @ absorption.values(edges, (leaks, 0 * leaks))[0]) + 1e-300 if graph.frontier.any() else 0.0
+    )
     error += float(start[:, 0] @ absorption.values(errors)[0])
     return Partial(value, error, lost, is_past_landmarks=lost < 1e-12 and is_past_landmarks(staged, graph))
 
 
 def _require_one_law(weights: Any, law: Floats, values: Floats, is_alone: bool) -> None:
     classes = Classes(TransitionTable(weights.indptr.astype(np.int64), weights.indices.astype(np.int64), weights.data))
-    period = int(classes.periods[0])
+    main = classes.numbers == classes.numbers[np.argmax(law)]
+    period = int(classes.periods[classes.numbers[np.argmax(law)]])
     if period > 1:
         kinds = np.unique(values, return_inverse=True)[1]
-        marks = np.bincount(classes.depths % period, law * np.random.default_rng(0).random(kinds.max() + 1)[kinds])
-        if np.ptp(marks) > 1e-10:
+        marks = np.bincount(
+            classes.depths % period, main * law * np.random.default_rng(0).random(kinds.max() + 1)[kinds]
+        )
+        if np.ptp(marks) > 1e-10 and law[main].sum() > 1 - 1e-12:
             raise NoLimit(alternates(period)) if is_alone else Declined("it has a periodic class")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -75,7 +76,13 @@ def settled(
                 return _unbounded(part.unbounded_if_lost, when_missing)
             if escapes or part.lost < history[-2].lost or part.lost < 1e-20:
                 rest = _remainder([one.value for one in history], part.error)
-                best = min(best, Number(part.value, part.error + rest), key=lambda number: number.error)
+                best = min(
+                    best, Number(part.value, part.error + rest), _extrapolated(history), key=lambda number: number.error
+                )
+            if len(history) >= 6 and all(
+                abs(b.value) > 1.9 * abs(a.value) > 0 for a, b in itertools.pairwise(history[-4:])
+            ):
+                break  # it grows in step with the cut
         if best.error <= max(GOAL * abs(best.value), 4 * part.error):
             return best
     if best.error <= _ACCEPTED * abs(best.value):
@@ -89,6 +96,17 @@ def _remainder(values: list[float], noise: float = 0.0) -> float:
     if latest <= 4 * noise + 1e-12 * abs(values[-1]):
         return latest
     return 2 * latest * max(1, latest / (earlier - latest)) if latest < 0.6 * earlier else math.inf
+
+
+def _extrapolated(history: list[Partial]) -> Number:
+    """Where the error falls like a power of the size, as for a fair walk, Aitken's formula gives the limit."""
+    limits = []
+    for first, second, third in zip(history[-5:], history[-4:], history[-3:], strict=False):
+        earlier, later = second.value - first.value, third.value - second.value
+        if len(history) < 5 or not first.is_past_landmarks or not 0 < later * earlier < 0.6 * earlier**2:
+            return Number(math.nan, math.inf)
+        limits.append(third.value + later**2 / (earlier - later))
+    return Number(limits[-1], 10 * history[-1].error + _remainder(limits, 10 * history[-1].error) / 2)
 
 
 def _unbounded(values: frozenset[float], when_missing: str) -> Number:

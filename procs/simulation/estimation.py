@@ -73,7 +73,7 @@ def _paths_wanted(estimate: Estimate, options: Options, runs: Sequence[Levels]) 
     if math.isinf(estimate.value):
         return 0
     if not math.isfinite(estimate.error):
-        return most
+        return min(most, 2**24)
     half_width = options.within or max(0.005 * abs(estimate.value), 0.001 * estimate.spread)
     if (
         estimate.sampling == 0 and not estimate.bias

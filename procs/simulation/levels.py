@@ -6,6 +6,7 @@ import itertools
 import math
 
 import attrs
+import numpy as np
 from sympy import Expr
 
 from procs.errors import NoSimulatedAnswer
@@ -16,6 +17,7 @@ from procs.model.hopeless import as_good_as_never, never_again
 from procs.model.lowering import lower
 from procs.model.query import Estimand
 from procs.simulation.chunks import Runner
+from procs.simulation.compiled.layout import HOPELESS, UNFINISHED
 from procs.simulation.estimate import Estimate, Options
 from procs.simulation.kernel import Diverged, Kernel, compile_program
 from procs.simulation.pilot import calibrated, coarsest_step, program_for
@@ -32,6 +34,8 @@ class Sample:
     def __init__(self, estimand: Estimand, runner: Runner, key: tuple[int, ...], workers: int | None) -> None:
         self.runner, trial = calibrated(runner)
         self.tally = Tally.around(estimand, trial)
+        if self.runner.cap < 2**62 and not runner.kernel.program.is_stepped and HOPELESS not in trial.statuses:
+            self.tally.require_finished(int(np.count_nonzero(trial.statuses == UNFINISHED)), len(trial.statuses))
         self.keys = ((*key, number) for number in itertools.count())
         self.workers = workers
 

@@ -19,7 +19,7 @@ from procs.simulation.flow_step import flow_program
 from procs.simulation.kernel import Diverged
 from procs.simulation.program import Program, stepping_program
 
-BUDGET = 4e9  # nanoseconds of work on one core, when the user has set neither paths nor within
+BUDGET = 3e9  # nanoseconds of work on one core, when the user has set neither paths nor within
 PILOT_PATHS = 64
 _PILOT_KEY = (0,)
 _STEPS_IN_A_TYPICAL_PATH = 8.54  # at the coarsest; not round, so that a periodic rate cannot hide between the steps
@@ -64,7 +64,7 @@ def coarsest_step(runner: Runner) -> float:
         try:
             trial = attrs.evolve(runner, time_step=step, cap=2**12, length=8).run(_PILOT_KEY, 4 * PILOT_PATHS)
         except Diverged:
-            if shortened and step < 1e-6:
+            if shortened and step < 1e-4:
                 raise
             step, shortened = step / 8, True
             continue

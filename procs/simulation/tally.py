@@ -101,16 +101,19 @@ class Tally:
             raise Undefined(BOTH_INFINITIES)
         if self.infinite:
             return Estimate(min(self.infinite), 0.0, self.paths, self.unfinished)
-        if self.unfinished and not _is_probability(self.estimand) and not isinstance(self.estimand, QuantileOf):
-            raise NoSimulatedAnswer(
-                f"{self.unfinished:,} of {self.paths:,} paths had not finished when their steps ran out, and a mean "
-                "without them would be biased. The time may be infinite, or have no mean; bound it with minimum(T, n)"
-            )
+        self.require_finished(self.unfinished, self.paths)
         if self.count < 2:
             return Estimate(math.nan, math.inf, self.paths, self.unfinished)
         if _is_probability(self.estimand):
             return self.probability()
         return self.quantile() if isinstance(self.estimand, QuantileOf) else self.smooth(thorough)
+
+    def require_finished(self, unfinished: int, paths: int) -> None:
+        if unfinished and not _is_probability(self.estimand) and not isinstance(self.estimand, QuantileOf):
+            raise NoSimulatedAnswer(
+                f"{unfinished:,} of {paths:,} paths had not finished when their steps ran out, and a mean without them "
+                "would be biased. The time may be infinite, or have no mean; bound it with minimum(T, n)"
+            )
 
     def probability(self) -> Estimate:
         hits, trials = round(self.sums[0, 1]), self.count + self.unfinished
