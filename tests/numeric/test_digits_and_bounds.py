@@ -91,7 +91,7 @@ def test_a_target_far_beyond_the_first_cut():
 
 
 def test_a_rare_state_far_beyond_the_first_cut():
-    assert_digits(P(ladder(0.49)[oo] >= 3000), Fraction(49, 51) ** 3000, digits=6)
+    assert_digits(P(ladder(0.49)[oo] >= 3000), float(Fraction(49, 51) ** 3000), digits=6)
 
 
 def test_a_reward_that_lives_in_the_tail():

@@ -24,7 +24,7 @@ def assert_formula(formula, truth, **values):
     """`truth` is a function of the named parameters. Each keyword lists one parameter's value at every test point."""
     for point in zip(*values.values(), strict=True):
         named = {name: sympy.Rational(value) for name, value in zip(values, point, strict=True)}
-        there = formula.subs({symbol: named[symbol.name] for symbol in formula.free_symbols})
+        there = formula.xreplace({symbol: named[symbol.name] for symbol in formula.free_symbols})
         assert_same(there, truth(**named))
 
 

@@ -187,3 +187,9 @@ def test_a_supercritical_family_does_not_surely_end_at_zero():
     except ProcsError:
         return
     assert float(answer) == pytest.approx(0.20318787, rel=1e-6)
+
+
+def test_the_critical_limit_has_mean_zero_though_every_generation_has_mean_one():
+    Z = Branching(Geometric(0.5))
+    assert_exact(E(Z[50]), 1)
+    assert_solved(E(Z[oo]), 0)

@@ -1,3 +1,4 @@
+import contextlib
 import math
 from fractions import Fraction
 
@@ -18,6 +19,7 @@ from procs import (
     Geometric,
     Law,
     MarkovChain,
+    NoAnswer,
     Normal,
     P,
     Poisson,
@@ -305,3 +307,18 @@ def test_crossing_a_sloping_line():
     X, s = RandomWalk(), sympy.Symbol("s")
     (root,) = sympy.real_roots(s**3 + s**2 + s - 1)
     assert_exact(P(first(X - X.time / 2 >= 1) < oo), root**2)
+
+
+def test_the_remainder_of_a_periodic_walk_is_not_said_to_have_no_limit():
+    with contextlib.suppress(NoAnswer):
+        assert_solved(P((RandomWalk() % 3)[oo] == 0), Fraction(1, 3))
+
+
+def test_a_walk_that_is_known_never_to_be_ruined():
+    X = RandomWalk(p=0.75)
+    assert_solved(P(X[2] == 2, given=X.hits(-1) == oo), Fraction(13, 16))
+
+
+def test_the_covariance_of_two_passage_times():
+    X = RandomWalk(p=0.75)
+    assert_solved(Cov(X.hits(1), X.hits(3)), 6)
