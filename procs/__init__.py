@@ -28,6 +28,7 @@ from procs.language.distributions import (
     Geometric,
     NegativeBinomial,
     Normal,
+    Pareto,
     Poisson,
     Uniform,
 )
@@ -64,23 +65,37 @@ from procs.language.paths import Paths
 from procs.language.process import Process, first
 from procs.language.questions import Corr, Cov, E, P, Quantile, Question, Var
 from procs.language.variables import RandomVariable, StoppingTime, is_stopping_time
-from procs.processes.counting import PoissonProcess
+from procs.processes.counting import Hawkes, PoissonProcess, RenewalProcess
 from procs.processes.diffusions import Brownian, Diffusion
+from procs.processes.jump_chains import BirthDeath, ContinuousMarkovChain, Queue, ReactionNetwork
 from procs.processes.markov import MarkovChain
 from procs.processes.martingale import Martingale
+from procs.processes.named_diffusions import (
+    Bessel,
+    BrownianBridge,
+    CoxIngersollRoss,
+    GeometricBrownian,
+    Heston,
+    OrnsteinUhlenbeck,
+)
 from procs.processes.walks import IID, Branching, RandomWalk
 
 __all__ = [
     "IID",
     "Answer",
     "Bernoulli",
+    "Bessel",
     "Binomial",
+    "BirthDeath",
     "Branching",
     "Brownian",
+    "BrownianBridge",
     "Categorical",
     "Check",
+    "ContinuousMarkovChain",
     "Corr",
     "Cov",
+    "CoxIngersollRoss",
     "Diffusion",
     "DiscreteUniform",
     "E",
@@ -88,6 +103,9 @@ __all__ = [
     "FormulaError",
     "Gamma",
     "Geometric",
+    "GeometricBrownian",
+    "Hawkes",
+    "Heston",
     "Law",
     "MarkovChain",
     "Martingale",
@@ -99,7 +117,9 @@ __all__ = [
     "NoSimulatedAnswer",
     "Normal",
     "NotAMartingale",
+    "OrnsteinUhlenbeck",
     "P",
+    "Pareto",
     "Paths",
     "Phi",
     "Poisson",
@@ -109,8 +129,11 @@ __all__ = [
     "ProcsWarning",
     "Quantile",
     "Question",
+    "Queue",
     "RandomVariable",
     "RandomWalk",
+    "ReactionNetwork",
+    "RenewalProcess",
     "SpecError",
     "StoppingTime",
     "Undefined",

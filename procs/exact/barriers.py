@@ -11,7 +11,7 @@ from sympy import Expr, S, oo
 from procs.errors import Declined
 from procs.exact.facts import Facts
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AnyOf, AtMost, Comparison, Equal, Less, Not, Unequal, is_whole, opposite
+from procs.formulas.nodes import AnyOf, AtMost, Comparison, Equal, Less, Node, Not, Unequal, is_whole, opposite
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, rewrite, split_sum, substitute
 from procs.laws.draw import Draw
@@ -79,7 +79,7 @@ def interval_of(solver: Solver, condition: Expr, world: World) -> Interval:
         motion = as_walk(
             process, world, lambda formula, own: _inside(solver.facts, formula, own, start, edges), in_logs
         )
-        if motion is not None and all(map(is_fixed, motion)):
+        if motion is not None and all(is_fixed(part) for part in motion if part is not None):
             break
     else:
         raise NotMine
@@ -88,24 +88,29 @@ def interval_of(solver: Solver, condition: Expr, world: World) -> Interval:
             e._replace(level=sympy.log(e.level)) for e in edges if e.side > 0 or solver.facts.holds(Less(0, e.level))
         ]
     spacing, reach = (S.Zero, (S.Zero, S.Zero)) if isinstance(motion, Drifting) else lattice_of(motion.step)
-    low, high = _ends(solver.facts, motion.start, edges, spacing, reach)
+    low, high = ends_of(solver.facts, motion.start, edges, spacing, reach)
     return Interval(process, motion, in_logs, low, high, spacing)
 
 
 def _inside(facts: Facts, formula: Expr, own: Expr, start: Expr, edges: list[Edge]) -> Expr:
     """A formula of the state, where the process has not stopped yet. So a rule such as max(x − 1, 0) is a walk above 0."""
-    if not isinstance(own, State) or not contains(formula, State) or not start.is_integer:
+    if (
+        not isinstance(own, State)
+        or not contains(formula, State)
+        or not start.is_integer
+        or not contains(formula, Node)
+    ):
         return formula
     x = sympy.Dummy(integer=True)
     below = [
         Less(e.level, x)
         for e in edges
-        if e.side <= 0 and not e.strict and e.level.is_integer and facts.decide(Less(e.level, start))
+        if e.side <= 0 and not e.strict and e.level.is_integer and facts.decide(AtMost(e.level, start))
     ]
     above = [
         Less(x, e.level)
         for e in edges
-        if e.side >= 0 and not e.strict and e.level.is_integer and facts.decide(Less(start, e.level))
+        if e.side >= 0 and not e.strict and e.level.is_integer and facts.decide(AtMost(start, e.level))
     ]
     result = facts.adding(*below, *above).simplify(substitute(formula, {own: x}))
     law = finite_law(result) if contains(result, Draw) else {result: S.One}
@@ -138,7 +143,9 @@ def lattice_of(step: Expr) -> tuple[Expr, tuple[Expr, Expr]]:
     return S.One, (-line[1] - sum(low for low, _ in ends), line[1] + sum(high for _, high in ends))
 
 
-def _ends(facts: Facts, start: Expr, edges: list[Edge], spacing: Expr, reach: tuple[Expr, Expr]) -> tuple[Expr, Expr]:
+def ends_of(
+    facts: Facts, start: Expr, edges: list[Edge], spacing: Expr = S.Zero, reach: tuple[Expr, Expr] = (S.Zero, S.Zero)
+) -> tuple[Expr, Expr]:
     lows: list[Expr] = []
     highs: list[Expr] = []
     for number, edge in enumerate(edges):

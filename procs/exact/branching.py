@@ -11,7 +11,7 @@ import attrs
 import sympy
 from sympy import Expr, S, oo
 
-from procs.errors import Declined, Undefined
+from procs.errors import Declined, NoLimit, Undefined
 from procs.exact.field import simplified
 from procs.exact.roots import root_below_one
 from procs.exact.solver import NotMine, Solver, function
@@ -114,10 +114,19 @@ def _generic(solver: Solver, test: Expr) -> bool:
 
 def by_generating_function(solver: Solver, value: Expr, world: World) -> Expr:
     seen = find(Observation, value, skip=Observation)
-    if not seen or contains(value, InTheLimit):
+    if not seen:
         raise NotMine
     family = _family(solver, world)
     size = family.size
+    if contains(value, InTheLimit):
+        if seen != [InTheLimit(size)] or family.generating == _Z:
+            raise NotMine
+        solver.note("A line that does not die out grows without bound.")
+        dies = power(family.extinction(), family.founders)
+        gone, grown = (substitute(value, {seen[0]: end}) for end in (S.Zero, oo))
+        if dies != 1 and not (grown.is_number and grown.is_finite):
+            raise NoLimit("with positive probability this population grows without bound, so it has no limit law.")
+        return solver.mean(gone if dies == 1 else dies * gone + (1 - dies) * grown, World())
     ends = [First(test, 0) for test in (Equal(size, 0), AtMost(size, 0), Less(size, 1))]
     value = substitute(value, dict.fromkeys(ends, ends[0]))
     end, seen = ends[0], find(Observation, value, skip=Observation)

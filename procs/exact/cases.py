@@ -45,7 +45,10 @@ class Cases:
                 raise
             return result
         steps += solver.steps
-        return self.with_special_values(tidy(solver.facts.simplify(result)), solver, fixed, steps, depth)
+        result = tidy(solver.facts.simplify(result))
+        divisors = (node.base for node in nodes(result, skip=Node) if node.is_Pow and node.exp.is_negative)
+        solver.nonzero(*(divisor for divisor in divisors if divisor.is_polynomial() and sympy.count_ops(divisor) < 40))
+        return self.with_special_values(result, solver, fixed, steps, depth)
 
     def both(self, condition: Expr, facts: Facts, fixed: Values, steps: list[Step], depth: int) -> Expr:
         results, failures = [], []

@@ -88,15 +88,22 @@ def _from_counts(solver: Solver, table: TransitionTable) -> dict[int, Expr]:
     }
 
 
-def matrix_power(solver: Solver, table: TransitionTable, steps: Expr) -> Expr:
-    """Its entries, row by row."""
+def matrix_power(solver: Solver, table: TransitionTable, steps: Expr, pace: Expr | None = None) -> Expr:
+    """Its entries, row by row. With a pace, `steps` is a time, and the table is that of I + Q/pace."""
 
     def carried(start: int, finish: Callable[[Row], Any], field: Field) -> Any:
-        return Evolution(solver, field, [Span(steps, _rows(solver, table, field))], finish, False).value({start: 1})
+        row = _rows(solver, table, field)
+
+        def rates(state: int) -> Row:
+            return {other: (weight - int(other == state)) * field.element(pace) for other, weight in row(state).items()}
+
+        return Evolution(solver, field, [Span(steps, row if pace is None else rates)], finish, pace is not None).value(
+            {start: 1}
+        )
 
     entries = []
     for start in range(table.size):
-        masses = carried(start, dict, field := Field()) if steps.is_Integer else None
+        masses = carried(start, dict, field := Field()) if steps.is_Integer and pace is None else None
         for end in range(table.size):
             entry = carried(start, _mass_at(end), field := Field()) if masses is None else masses.get(end, 0)
             entries.append(field.formula(entry))
@@ -127,7 +134,7 @@ def is_reversible(solver: Solver, table: TransitionTable, members: Sequence[int]
     return True
 
 
-def spectral_gap(solver: Solver, table: TransitionTable) -> Expr:
+def spectral_gap(solver: Solver, table: TransitionTable, is_continuous: bool) -> Expr:
     """Where the characteristic polynomial has no factor above the second degree."""
     field, z = Field(), sympy.Dummy("z")
     row = _rows(solver, table, field)
@@ -139,6 +146,5 @@ def spectral_gap(solver: Solver, table: TransitionTable) -> Expr:
     ]
     if any(factor.degree() > 2 for factor in factors):
         raise Declined("its eigenvalues have no useful closed form")
-    return 1 - Maximum(
-        0, *(sympy.Abs(root) for factor in factors if factor.degree() > 0 for root in sympy.roots(factor))
-    )
+    roots = [root for factor in factors if factor.degree() > 0 for root in sympy.roots(factor)]
+    return 1 - Maximum(*map(sympy.re if is_continuous else sympy.Abs, roots or [sympy.S.Zero]))

@@ -86,7 +86,7 @@ def side_task(
     def work() -> tuple[Result, Change]:
         own, own_world, facts, theirs = setting(formula, world, request)
         try:
-            return task(Solver(facts, METHODS, request.effort.work), own, own_world), theirs
+            return task(Solver(facts, METHODS, request.effort.work, request.allow_floats), own, own_world), theirs
         except Undecided as doubt:
             raise Declined(f"it depends on whether {doubt.condition}") from None
 
@@ -106,11 +106,15 @@ def _run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
         return task(solver, own, changed)
 
     steps: list[Step] = []
-    result = Cases(attempt, lambda facts: Solver(facts, METHODS, request.effort.work)).solve(facts, {}, steps)
+    result = Cases(attempt, lambda facts: Solver(facts, METHODS, request.effort.work, request.allow_floats)).solve(
+        facts, {}, steps
+    )
     assumptions = tuple(map(theirs, facts.assumed))
     if assumptions:
         steps.insert(0, Note("Assume: " + ", ".join(["{}"] * len(assumptions)) + ".", assumptions))
     value = to_sympy(theirs(result))
-    if contains(value, Node | Internal | Payload | sympy.Dummy | sympy.Float | sympy.Integral | sympy.Sum):
+    if contains(value, Node | Internal | Payload | sympy.Dummy | sympy.Integral | sympy.Sum) or (
+        value.has(sympy.Float) and not request.allow_floats
+    ):
         raise Declined("no closed form was found")
     return Solution(value, (*steps, Note("So"), Equation(formula, value)), Query(formula, world), assumptions)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import attrs
 import sympy
 from sympy import Expr, S
 
@@ -11,13 +12,15 @@ from procs.exact.field import simplified
 from procs.exact.increments import as_draws
 from procs.exact.quantiles import quantile
 from procs.exact.solver import Solver
-from procs.formulas.nodes import TRUE, AllOf, Equal, Where, is_condition
-from procs.formulas.trees import contains, find
+from procs.formulas.nodes import TRUE, AllOf, AtMost, Equal, Where, is_condition
+from procs.formulas.trees import contains, find, mentions
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, World
+from procs.model.logarithms import in_logarithms
 from procs.model.messages import IMPOSSIBLE_CONDITION
-from procs.model.monitors import First, Observation
+from procs.model.monitors import At, First, Observation, is_random
 from procs.model.query import Correlation, Density, Estimand, Mean, QuantileOf
+from procs.model.structure import pinned_end
 
 
 class Conditioned:
@@ -56,9 +59,10 @@ class Conditioned:
     def regressed(self, value: Expr) -> Expr | None:
         """The value and the rest of the condition, in draws that already meet the part that fixes normal variables."""
         rest = AllOf(*(part for part in AllOf.parts(self.event) if part not in self.points))
-        joint = sympy.Tuple(value, rest, *(point.gap for point in self.points))
+        joint, world = sympy.Tuple(value, rest, *(point.gap for point in self.points)), self.world
+        joint, world = in_logarithms(joint, world, lambda start: bool(start.is_positive)) or (joint, world)
         try:
-            joint = as_draws(self.solver, joint, self.world) if contains(joint, Observation) else joint
+            joint = as_draws(self.solver, joint, world) if contains(joint, Observation) else joint
         except Declined:
             return None
         return gaussian.conditioned(self.solver, sympy.Tuple(*joint.args[:2]), joint.args[2:])
@@ -82,7 +86,26 @@ class Conditioned:
         return total if total.is_infinite else total / self.chance
 
 
+def _unpinned(solver: Solver, estimand: Estimand, world: World) -> tuple[Estimand, World]:
+    """A Brownian bridge is a Brownian motion, given its end."""
+    for source in world.sources:
+        if (pin := pinned_end(source)) is not None:
+            for seen in find(Observation, estimand, skip=Observation):
+                times = [time for time in seen.args[isinstance(seen, At) :] if not is_random(time)]
+                if mentions(seen, source.coordinates) and (
+                    isinstance(seen, First) or not any(solver.facts.presume(AtMost(t, pin.time)) for t in times)
+                ):
+                    raise Declined("it reads a bridge at a time that may lie past its end")
+            solver.note("A bridge is a Brownian motion that is conditioned to be at {} at time {}.", pin.end, pin.time)
+            world = world.replacing(attrs.evolve(source, dynamics=Flow((S.Zero,), ((pin.loading,),))))
+            estimand = estimand.func(
+                *estimand.args[:-1], AllOf(estimand.given, Equal(At(source.coordinates[0], pin.time), pin.end))
+            )
+    return estimand, world
+
+
 def value_of(solver: Solver, estimand: Estimand, world: World) -> Expr:
+    estimand, world = _unpinned(solver, estimand, world)
     conditioned = Conditioned(solver, estimand.given, world)
     if isinstance(estimand, Mean):
         return conditioned.mean(estimand.variables[0], alone=True)

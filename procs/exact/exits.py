@@ -25,7 +25,7 @@ from procs.laws.lattice import Choice
 from procs.laws.sums import finite_law
 from procs.model.dynamics import World
 from procs.model.messages import MAY_NEVER_COME
-from procs.model.monitors import At, First, Monitor, Observation, at
+from procs.model.monitors import At, First, Monitor, Observation, at, is_random
 from procs.model.normal_form import Before
 from procs.model.structure import Drifting
 
@@ -34,16 +34,7 @@ _WAVE = sympy.Dummy("wave")  # stands for root**x
 
 
 def exit_from_interval(solver: Solver, value: Expr, world: World) -> Expr:
-    value = rewrite(value, _as_one_exit)
-    passages = find(First, value, skip=First | Monitor)
-    if len(passages) != 1 or passages[0].args[1] != 0:
-        raise NotMine
-    (passage,) = passages
-    if any(
-        one not in (passage, Before(passage, oo)) and not (isinstance(one, At) and one.args[1] == passage)
-        for one in find(Observation, value, skip=Observation)
-    ):
-        raise NotMine
+    value, passage = single_exit(value)
     interval = interval_of(solver, passage.args[0], world)
     stopped = substitute(value, {Before(passage, oo): S.One})
     payoffs = {
@@ -63,6 +54,21 @@ def exit_from_interval(solver: Solver, value: Expr, world: World) -> Expr:
         ),
     )
     return solver.mean(_Exit.of(solver, interval).mean(payoffs, never), world)
+
+
+def single_exit(value: Expr) -> tuple[Expr, Expr]:
+    """The value, and the one first time at which it reads the path."""
+    value = rewrite(value, _as_one_exit)
+    passages = find(First, value, skip=First | Monitor)
+    if len(passages) != 1 or passages[0].args[1] != 0:
+        raise NotMine
+    (passage,) = passages
+    if any(
+        one not in (passage, Before(passage, oo)) and not (isinstance(one, At) and one.args[1] == passage)
+        for one in find(Observation, value, skip=Observation)
+    ):
+        raise NotMine
+    return value, passage
 
 
 def _as_one_exit(node: Expr) -> Expr | None:
@@ -110,6 +116,10 @@ class _Exit:
         return cls(solver, interval, origin, unit, width, sympy.expand(over_fresh_draws(step)), step, S.Zero)
 
     @property
+    def rate(self) -> Expr | None:
+        return getattr(self.interval.motion, "rate", None)
+
+    @property
     def start(self) -> Expr:
         distance = self.interval.motion.start - self.origin
         return (
@@ -126,6 +136,8 @@ class _Exit:
         if any(one is None for one in terms):
             raise Declined("it is no polynomial or exponential in the stopping time")
         tables = [one for one in terms if one is not None]
+        if self.rate is not None and is_random(self.rate) and any(set(table) - {(0, 1)} for table in tables):
+            raise Declined("the rate of its steps depends on the state")
         self.describe_problem(payoffs.values())
         total = sympy.Add(
             *(self.discounted(base, tables) for base in {base for table in tables for _, base in table} - {S.One})
@@ -207,8 +219,8 @@ class _Exit:
         solved: dict[int, Expr] = {}
         second = _X if root is None else _WAVE
         for k in reversed(range(len(values))):
-            if self.step is None:
-                source = (k + 1) * solved.get(k + 1, S.Zero)
+            if self.step is None or self.rate is not None:
+                source = (k + 1) * solved.get(k + 1, S.Zero) / (self.rate or 1)
             else:
                 source = sympy.Add(*(math.comb(j, k) * self.after_step(solved[j], root) for j in solved))
             source = sympy.expand(source)
@@ -248,7 +260,7 @@ class _Exit:
 
     def discounted(self, base: Expr, tables: list[dict[tuple[int, Expr], Expr]]) -> Expr:
         """E[base**T; each end]: a combination of the two waves whose mean grows by 1/base in a unit of time."""
-        facts = self.solver.facts
+        facts, values = self.solver.facts, [table.get((0, base), S.Zero) for table in tables]
         if any(k and other == base for table in tables for k, other in table) or not facts.presume(
             AllOf(Less(0, base), Less(base, 1))
         ):
@@ -260,9 +272,11 @@ class _Exit:
             law = finite_law(self.step) or {oo: S.One}
             if not set(law) <= {-1, 0, 1} or 1 not in law:
                 raise Declined("the transform of the stopping time solves an equation of high degree")
+            base = (
+                base if self.rate is None else self.rate / (self.rate - sympy.expand_log(sympy.log(base), force=True))
+            )
             down, stay, up = (law.get(sympy.Integer(size), S.Zero) * base for size in (-1, 0, 1))
             roots = [(1 - stay + sign * sympy.sqrt((1 - stay) ** 2 - 4 * up * down)) / (2 * up) for sign in (-1, 1)]
-        values = [table.get((0, base), S.Zero) for table in tables]
         falling, rising = (self.wave(root, self.start) for root in roots)
         self.solver.note(
             "For the discount {} per unit of time, the solutions are {} and {}.",

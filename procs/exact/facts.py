@@ -71,6 +71,8 @@ class Facts:
                 self.learn(part)
                 continue
             self.known.append(part)
+            if isinstance(part, Unequal) and part.gap.is_Mul:
+                self.known += [Unequal(factor, 0) for factor in part.gap.args if not factor.is_number]
             if not isinstance(part, Comparison) or any(side.is_infinite for side in part.args):
                 continue
             for gap in {part.gap, self._essence(part.gap)}:
@@ -78,6 +80,7 @@ class Facts:
                     self.rows.append(Inequality.of(-gap, isinstance(part, Less)))
                 if isinstance(part, Equal):
                     self.rows.append(Inequality.of(gap, False))
+            self.rows += self._about(set(find(Extreme, part)))
             self._signs.clear()
         for part in self.known:  # what is not 0, and on one side of it, is strictly there
             if isinstance(part, Unequal) and len(signs := self.signs(part.gap)) == 1 and 0 not in signs:
@@ -239,6 +242,8 @@ class Facts:
         verdict = self.decide(condition)
         if verdict is not None:
             return verdict
+        if isinstance(condition, Where):
+            return self.holds(condition.args[2 - self.holds(condition.args[0])])
         if isinstance(condition, Junction):
             return (all if isinstance(condition, AllOf) else any)(map(self.holds, condition.args))
         if isinstance(condition, Not | Unequal):

@@ -23,7 +23,8 @@ from procs.laws.draw import Draw, Once, redraw
 from procs.laws.lattice import Binomial, Poisson
 from procs.laws.sums import sum_of_copies
 from procs.model.dynamics import Flow, Stepping, World
-from procs.model.hopeless import never_again
+from procs.model.hopeless import left_behind
+from procs.model.logarithms import in_logarithms
 from procs.model.lowering import lower_processes
 from procs.model.monitors import At, First, InTheLimit, Observation, at, is_random
 from procs.model.normal_form import Before
@@ -76,7 +77,7 @@ def _without_passage(solver: Solver, node: Expr, world: World) -> Expr | None:
         raise NotMine
     system = lower_processes([passage.args[0]], world)
     (condition,) = system.outputs
-    if never_again(opposite(condition), system) != Not(opposite(condition)):
+    if left_behind(opposite(condition), system) != Not(opposite(condition)):
         raise NotMine
     if passage != node.args[0]:
         return Not(at(passage.args[0], time))
@@ -179,3 +180,13 @@ def require_not_negative(facts: Facts, rate: Expr, start: Expr, end: Expr) -> No
             return
         if Less(value, 0):
             raise not_negative("a rate", value).error(value, f" at time {float(time):.6g}")
+
+
+def by_logarithms(solver: Solver, value: Expr, world: World) -> Expr:
+    changed = in_logarithms(
+        value, world, lambda formula: not is_random(formula) and solver.facts.presume(Less(0, formula))
+    )
+    if changed is None:
+        raise NotMine
+    solver.note("By Itô's formula, the logarithm moves with coefficients that do not depend on it. Work with that.")
+    return solver.mean(*changed)

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 
+import attrs
+import numpy as np
 import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, Undefined
 from procs.exact.solver import Solver
+from procs.exact.thresholds import pieces
 from procs.exact.watchdog import within
-from procs.formulas.nodes import AllOf, AtMost, Less, Node
-from procs.formulas.numbers import number
+from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Node, Where
+from procs.formulas.numbers import as_function, number, to_float
 from procs.formulas.trees import contains, linear_parts, nodes, rewrite, split_product, substitute
 from procs.laws.averaging import exponential_terms
 
+QUADRATURE_ERROR = 1e-8  # relative
 _SYMPY_SECONDS = 2.5
 _UNEVALUATED = (
     sympy.Integral,
@@ -44,9 +49,18 @@ def definite_integral(solver: Solver, integrand: Expr, x: Expr, low: Expr, high:
                 for (k, base), weight in terms.items()
             ]
         )
-    return _total(
-        [_by_gaussian(solver, term, x, low, high) for term in sympy.Add.make_args(sympy.expand_mul(integrand))]
-    )
+    try:
+        return _total(
+            [_by_gaussian(solver, term, x, low, high) for term in sympy.Add.make_args(sympy.expand_mul(integrand))]
+        )
+    except (Declined, Undefined):
+        if solver.may_approximate and sympy.Tuple(integrand, low, high).free_symbols <= {x}:
+            return by_quadrature(integrand, x, low, high)
+        if not integrand.is_Add and not sympy.expand_mul(integrand).is_Add:
+            raise
+        return _by_sympy(
+            solver, sympy.integrate, integrand, x, low, high
+        )  # its terms may diverge where their sum does not
 
 
 def _total(terms: list[Expr]) -> Expr:
@@ -95,7 +109,7 @@ def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> 
         or max(quadratic)[0] != 2
         or not solver.facts.holds(Less(quadratic[2, 1], 0))
     ):
-        return scale * _by_sympy(sympy.integrate, rest, x, low, high)
+        return scale * _by_sympy(solver, sympy.integrate, rest, x, low, high)
     # Completing the square: x = centre + spread·z, and ∫ zᵏ exp(−z²/2) follows by parts.
     c, b, a = (quadratic.get((k, S.One), S.Zero) for k in range(3))
     variance, centre = -1 / (2 * a), -b / (2 * a)
@@ -132,7 +146,7 @@ def definite_sum(solver: Solver, summand: Expr, k: Expr, low: Expr, high: Expr) 
     """Over low ≤ k ≤ high, for low ≤ high + 1."""
     terms = exponential_terms(summand, k)
     if terms is None:
-        return _by_sympy(sympy.summation, summand, k, low, high)
+        return _by_sympy(solver, sympy.summation, summand, k, low, high)
     z, total = sympy.Dummy("z"), []
     for (order, base), weight in terms.items():
         if base == 1:
@@ -151,9 +165,11 @@ def definite_sum(solver: Solver, summand: Expr, k: Expr, low: Expr, high: Expr) 
     return _total(total)
 
 
-def _by_sympy(routine: Callable[..., Expr], formula: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
+def _by_sympy(solver: Solver, routine: Callable[..., Expr], formula: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
     if any(isinstance(node, Node) and node.has(x) for node in nodes(formula)):
         raise Declined("no closed form is known for an integral or a sum in it")
+    if solver.may_approximate and routine is sympy.integrate and sympy.Tuple(formula, low, high).free_symbols <= {x}:
+        raise Declined("a quadrature will do")
     hidden: dict[Expr, Expr] = {}
 
     def hide(node: Expr) -> Expr | None:
@@ -170,3 +186,118 @@ def _by_sympy(routine: Callable[..., Expr], formula: Expr, x: Expr, low: Expr, h
     if result.has(*_UNEVALUATED) or (contains(result, sympy.Piecewise) and result.has(sympy.re, sympy.arg)):
         raise Declined("no closed form is known for an integral or a sum in it")
     return substitute(number(result), {dummy: node for node, dummy in hidden.items()})
+
+
+def antiderivative(solver: Solver, formula: Expr, x: Expr) -> Expr:
+    terms = exponential_terms(formula, x)
+    if terms is not None:
+        return definite_integral(solver, formula, x, S.Zero, x.xreplace({x: (end := sympy.Dummy(real=True))})).xreplace(
+            {end: x}
+        )
+    total = []
+    for term in sympy.Add.make_args(sympy.expand_mul(formula)):
+        scale, rest = split_product(term, [x])
+        base, order = sympy.powsimp(rest).as_base_exp()
+        if base == x and not order.has(x):
+            total.append(
+                scale * (sympy.log(x) if solver.facts.holds(Equal(order, -1)) else x ** (order + 1) / (order + 1))
+            )
+        else:
+            total.append(
+                scale
+                * _by_sympy(
+                    attrs.evolve(solver, may_approximate=False),
+                    lambda f, span: sympy.integrate(f, span[0]).xreplace({span[0]: x}),
+                    rest,
+                    x,
+                    S.Zero,
+                    S.Zero,
+                )
+            )
+    return sympy.Add(*total).replace(
+        sympy.log, lambda inner: sympy.log(sympy.Abs(inner)) if inner.is_Add else sympy.log(inner)
+    )
+
+
+def at_end(solver: Solver, formula: Expr, x: Expr, end: Expr, inward: int) -> Expr:
+    """The limit at an end of an interval, from inside it."""
+    value = S.NaN if end.is_infinite else substitute(formula, {x: end})
+    if not value.has(S.NaN, S.ComplexInfinity, oo, -oo) and not any(
+        power.base == 0 for power in value.atoms(sympy.Pow)
+    ):
+        return value
+    for power in formula.atoms(sympy.Pow, sympy.exp):  # a limit needs the sign of each exponent
+        base, exponent = power.as_base_exp()
+        rate = exponent if base.has(x) else exponent.diff(x)
+        if power.has(x) and rate.free_symbols and not rate.has(x):
+            size = sympy.Dummy(positive=True)
+            known = solver.facts.sign(rate) * size
+            limit = at_end(
+                solver,
+                formula.xreplace({power: base ** (known if base.has(x) else known * x + exponent.subs(x, 0))}),
+                x,
+                end,
+                inward,
+            )
+            return limit.xreplace({size: abs(rate)})
+    try:
+        limit = within(_SYMPY_SECONDS, lambda: sympy.limit(formula, x, end, "+" if inward > 0 else "-"))
+    except (NotImplementedError, ValueError, TypeError):
+        limit = S.NaN
+    if limit.has(*_UNEVALUATED, sympy.AccumBounds):
+        raise Declined("a limit in it has no closed form")
+    if limit.has(oo, -oo) and not limit.is_number:
+        return (
+            solver.facts.sign(limit.xreplace({oo: S.One, -oo: S.NegativeOne}).replace(sympy.sign, lambda inner: inner))
+            * oo
+        )
+    return limit
+
+
+def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
+    """To about ten digits. The line is split where a scan finds the mass, which a bare quadrature can miss."""
+    from scipy.integrate import quad
+
+    function, (start, end) = as_function(integrand, x), map(to_float, (low, high))
+    anchor, offsets = next((point for point in (start, end) if math.isfinite(point)), 0.0), np.logspace(-9, 9, 2000)
+    scan = (
+        np.linspace(start, end, 4000)
+        if math.isfinite(end - start)
+        else np.concatenate([anchor - offsets[::-1], anchor + offsets])
+    )
+    scan = scan[(scan > start) & (scan < end)]
+    masses = np.abs(np.nan_to_num(function(scan), posinf=1e300, neginf=1e300)) * np.gradient(scan)
+    cumulative = np.cumsum(masses)
+    if (
+        not cumulative[-1] < 1e290
+        or max(masses[:50].sum() * math.isinf(start), masses[-50:].sum() * math.isinf(end)) > 1e-6 * cumulative[-1]
+    ):
+        raise Declined("an integral in it does not seem to converge")
+    shares = np.array([1e-15, 1e-9, 1e-4, 0.1, 0.5, 0.9, 1 - 1e-4, 1 - 1e-9, 1 - 1e-15])
+    cuts = [
+        start,
+        *np.unique(scan[np.minimum(np.searchsorted(cumulative, shares * cumulative[-1]), len(scan) - 1)]),
+        end,
+    ]
+    options = {"epsabs": 1e-13 * cumulative[-1], "epsrel": 1e-11, "limit": 200, "full_output": 1}
+    parts = [
+        quad(lambda point: float(np.nan_to_num(function(np.float64(point)))), *pair, **options)[:2]
+        for pair in itertools.pairwise(cuts)
+    ]
+    value, error = map(math.fsum, zip(*parts, strict=True))
+    if not error <= QUADRATURE_ERROR / 10 * cumulative[-1]:
+        raise Declined("a quadrature in it did not converge")
+    return sympy.Float(value) if abs(value) > QUADRATURE_ERROR * cumulative[-1] / 100 else S.Zero
+
+
+def integral_of_pieces(solver: Solver, formula: Expr, x: Expr, start: Expr, end: Expr) -> Expr:
+    """Of a formula that may switch at some values of x. It is 0 where the end is below the start."""
+    total = S.Zero
+    for tests, smooth in pieces(formula, x, solver.facts):
+        if not any(isinstance(test, Equal) for test in tests):
+            bounds = [test for test in tests if isinstance(test, Less | AtMost)]
+            low = solver.facts.simplify(Maximum(start, *(test.args[0] for test in bounds if test.args[1] == x)))
+            high = solver.facts.simplify(Minimum(end, *(test.args[1] for test in bounds if test.args[0] == x)))
+            if (is_there := solver.facts.simplify(AtMost(low, high))) != 0 and low != high:
+                total += Where(is_there, definite_integral(solver, smooth, x, low, high), 0)
+    return total

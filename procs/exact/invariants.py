@@ -50,6 +50,11 @@ def reachable(facts: Facts, system: System, also: tuple[Expr, ...] = ()) -> Reac
     still = [state for state in system.states if state not in system.moving]
     guesses = [test for x in still for test in (Less(0, x), AtMost(0, x), AtMost(x, 0))]
     guesses += [
+        AtMost(0, x)
+        for k, x in enumerate(system.coordinates)
+        if x in system.moving and _cannot_cross_zero(facts, system, k)
+    ]
+    guesses += [
         test
         for x in still
         if not contains(start[x], sympy.Function)
@@ -73,6 +78,15 @@ def reachable(facts: Facts, system: System, also: tuple[Expr, ...] = ()) -> Reac
         if lasting == kept:
             return known
         kept = lasting
+
+
+def _cannot_cross_zero(facts: Facts, system: System, position: int) -> bool:
+    flow, zero = system.dynamics, {system.coordinates[position]: S.Zero}
+    assert isinstance(flow, Flow)
+    return (
+        all(substitute(row[position], zero) == 0 for row in flow.noise)
+        and facts.decide(AtMost(0, substitute(flow.drift[position], zero))) is True
+    )
 
 
 def _stand_ins(system: System, start: dict[State, Expr], moves: list[dict[State, Expr]]) -> dict[Expr, Expr]:

@@ -10,11 +10,9 @@ from sympy import Expr, Matrix, S, oo
 
 from procs.errors import Declined, NoLimit
 from procs.exact.field import Field, simplified
-from procs.exact.integrals import definite_integral
+from procs.exact.integrals import integral_of_pieces
 from procs.exact.sequences import closed_form, limit_of
 from procs.exact.solver import NotMine, Solver
-from procs.exact.thresholds import pieces
-from procs.formulas.nodes import AtMost, Equal, Less, Maximum, Minimum, Where
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, substitute
 from procs.laws.continuous import Normal
@@ -166,11 +164,5 @@ def over_time(solver: Solver, formula: Expr, start: Expr, end: Expr) -> Expr:
     """The integral of a formula of the time, which may switch at fixed times."""
     if not formula.has(TIME):
         return formula * (end - start)
-    x, total = sympy.Dummy("t", nonnegative=True), S.Zero
-    for tests, smooth in pieces(formula.xreplace({TIME: x}), x, solver.facts):
-        if not any(isinstance(test, Equal) for test in tests):
-            bounds = [test for test in tests if isinstance(test, Less | AtMost)]
-            low = solver.facts.simplify(Maximum(start, *(test.args[0] for test in bounds if test.args[1] == x)))
-            high = solver.facts.simplify(Minimum(end, *(test.args[1] for test in bounds if test.args[0] == x)))
-            total += Where(solver.facts.simplify(AtMost(low, high)), definite_integral(solver, smooth, x, low, high), 0)
-    return total
+    x = sympy.Dummy("t", nonnegative=True)
+    return integral_of_pieces(solver, formula.xreplace({TIME: x}), x, start, end)

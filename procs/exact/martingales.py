@@ -262,14 +262,27 @@ _TAME = Node | sympy.Abs | sympy.floor | sympy.ceiling | sympy.sin | sympy.cos |
 
 
 def has_linear_growth(system: System) -> bool:
-    """Then no moment explodes, and Dynkin's formula holds for polynomials."""
+    """Then no moment explodes, and Dynkin's formula holds for the output.
+
+    A push away from 0 like 1/x does no harm. Nor does a variance that another coordinate sets, to a first power (Heston).
+    """
     flow, states = system.dynamics, system.states
     assert isinstance(flow, Flow)
     culprits: set[Expr] = set()
-    own = [k for k, state in enumerate(system.coordinates) if state not in system.meanings]
-    squares = {k: sympy.expand(sympy.Add(*(loadings[k] ** 2 for loadings in flow.noise))) for k in own}
-    grows = [degree(flow.drift[k], states, culprits) > 1 or degree(squares[k], states, culprits) > 2 for k in own]
+    own = [
+        (k, state)
+        for k, state in enumerate(system.coordinates)
+        if state not in system.moving or state not in system.meanings
+    ]
+    grows = []
+    for k, x in own:
+        square = sympy.expand(sympy.Add(*(loadings[k] ** 2 for loadings in flow.noise)))
+        if not (scaled := sympy.expand(square / x**2)).has(x) and degree(system.outputs[0], [x], set()) <= 1:
+            square = scaled * x
+        drift = sympy.expand(flow.drift[k])
+        drift -= drift.coeff(x, -1) / x if drift.coeff(x, -1).is_positive else 0
+        grows.append(degree(drift, states, culprits) > 1 or degree(square, states, culprits) > 2)
     for jump in flow.jumps:
-        sizes = (degree(sympy.expand(jump.to[k] - system.coordinates[k]), states, culprits) for k in own)
+        sizes = (degree(sympy.expand(jump.to[k] - x), states, culprits) for k, x in own)
         grows.append(degree(jump.rate, states, culprits) + max(sizes, default=0) > 1)
     return not any(grows) and not culprits

@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 import sympy
-from sympy import Expr
+from sympy import Expr, S
 
 from procs.errors import Declined
 from procs.exact.elimination import Row
@@ -17,6 +17,7 @@ from procs.exact.invariants import reachable
 from procs.exact.martingales import has_linear_growth
 from procs.exact.sequences import Evolution, Span, limit_of
 from procs.exact.solver import NotMine, Solver, function
+from procs.formulas.nodes import Less
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, split_product, substitute
 from procs.laws.averaging import exponential_terms
@@ -47,7 +48,23 @@ def polynomial_moments(solver: Solver, value: Expr, world: World) -> Expr:
         only_holds = all(isinstance(system.meanings[slot.symbol], Stopped) for slot in system.slots)
         if culprits or not only_holds or not has_linear_growth(system):
             raise NotMine
-    return _mean(solver, system, phases(system, solver.facts.no_later), world)
+    try:
+        return _mean(solver, system, phases(system, solver.facts.no_later), world)
+    except _Infinite as found:
+        base, power = value.as_base_exp()
+        is_a_moment = (
+            base == seen[0]
+            and S.Infinity in sympy.Add.make_args(found.args[0])
+            and (power.is_even or not found.args[0].has(S.NegativeInfinity))
+        )
+        if not is_a_moment or not solver.facts.holds(Less(0, base.args[1])):
+            raise Declined("a moment of one step is infinite") from None
+        solver.note("This moment of a single step is already infinite.")
+        return S.Infinity
+
+
+class _Infinite(Exception):
+    """The mean change of some function is not finite."""
 
 
 def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: World) -> Expr:
@@ -74,6 +91,8 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
             if len(seen) > _MOST_TERMS:
                 raise NotMine
             change = sympy.expand(generator(phase.system, part))
+            if change.has(S.Infinity, S.NegativeInfinity, S.NaN):
+                raise _Infinite(change)
             if part != 1 and change != 0:
                 shown.append((part, change))
             return vector_of(change if system.is_continuous else part + change)

@@ -74,7 +74,7 @@ def by_reflection(solver: Solver, value: Expr, world: World) -> Expr:
             steps / time,
             time,
         )
-        if solver.facts.presume(Less(0, time)):
+        if solver.facts.holds(Less(0, time)):
             total += solver.mean(extra, world) * steps / time * solver.part(Equal(position, level), world)
     return total
 
@@ -94,7 +94,7 @@ def _mirror_weight(solver: Solver, interval: Interval, beyond: Expr) -> Expr:
         solver.nonzero(motion.variance)
         return sympy.exp(-2 * motion.drift * beyond / motion.variance)
     law = finite_law(motion.step) or {}
-    if set(law) != {interval.spacing, -interval.spacing}:
+    if set(law) != {interval.spacing, -interval.spacing} or motion.rate is not None:
         raise NotMine
     solver.nonzero(*law.values())
     return power(law[-interval.spacing] / law[interval.spacing], beyond / interval.spacing)

@@ -12,8 +12,8 @@ from sympy import Expr
 from procs.errors import Declined
 from procs.exact.facts import Facts
 from procs.formulas.grain import Grain
-from procs.formulas.nodes import TRUE, AllOf, AtMost, Comparison, Equal, Less, is_whole
-from procs.formulas.symbols import TIME, Payload
+from procs.formulas.nodes import TRUE, AllOf, AtMost, Comparison, Equal, Less, Where, is_whole
+from procs.formulas.symbols import TIME, Payload, is_parameter
 from procs.formulas.trees import by_name, contains, find, linear_parts, mentions, nodes, parameters, rewrite, substitute
 from procs.laws.draw import Draw
 from procs.laws.guards import draw_requirements
@@ -70,11 +70,18 @@ def _at_the_start(source: Source) -> list[Expr]:
     if source.start is None or any(map(is_random, source.start)):
         return []
     start = dict(zip(source.coordinates, source.start, strict=True)) | {TIME: sympy.S.Zero}
-    needs = (
+    needs = [
         substitute(one.holds, start)
         for one in draw_requirements(source.dynamics.formulas)
         if mentions(one.holds, start)
-    )
+    ]
+    for jump in getattr(source.dynamics, "jumps", ()):  # the constant factor of a rate is a rate too
+        rate = jump.rate.args[1] if isinstance(jump.rate, Where) else jump.rate
+        needs += [
+            AtMost(0, factor)
+            for factor in sympy.Mul.make_args(rate)
+            if is_parameter(factor) and len(parameters(rate)) == 1
+        ]
     return [need for need in needs if parameters(need)]
 
 
@@ -84,6 +91,12 @@ def _customs(formula: Expr, world: World) -> Iterator[Expr]:
         if contains(test, First, skip=At):
             sides = (side for side in test.args if not is_random(side))
             yield from (is_whole(side) for side in sides if side.is_Symbol)
+    for base, exponent in (node.as_base_exp() for node in find(sympy.Pow | sympy.exp, formula)):
+        scale, time = exponent.as_independent(First, as_Add=False)
+        if (
+            isinstance(time, First) and parameters(base, scale) and not is_random(base)
+        ):  # a generating function, or a discount
+            yield from (Less(scale, 0),) if base is sympy.E else (Less(0, base), Less(base**scale, 1))
     for source in world.sources:
         dynamics = source.dynamics
         moves = [jump.to for jump in dynamics.jumps] if isinstance(dynamics, Flow) else [dynamics.following]
@@ -92,7 +105,7 @@ def _customs(formula: Expr, world: World) -> Iterator[Expr]:
             if grain(state) != 1 or (isinstance(dynamics, Flow) and dynamics.moves(k)):
                 continue
             yield from (is_whole(start) for start in (source.start or ())[k : k + 1] if start.is_Symbol)
-            levels = (test.args[1] for test in find(Equal, formula) if test.args[0] == state)
+            levels = (test.args[1] for test in find(Equal, formula) if state in (test.args[0], *test.args[0].args[:1]))
             yield from (is_whole(level) for level in levels if level.is_Symbol and not is_random(level))
             for weight in (weight for draw in find(Draw, *dynamics.formulas) for weight in draw.parameters):
                 slope = (linear_parts(weight, [state]) or ({},))[0].get(state, sympy.S.One)

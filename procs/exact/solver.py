@@ -35,6 +35,7 @@ class Solver:
     facts: Facts
     methods: Sequence[Method]
     effort: float  # the work that one use of a method may take
+    may_approximate: bool = False  # whether an integral with no closed form may be a float
     steps: list[Step] = attrs.field(factory=list)
     generic: dict[Expr, None] = attrs.field(factory=dict)  # formulas that were taken not to be 0
     known: dict[tuple[Expr, World], Expr | Declined] = attrs.field(factory=dict)

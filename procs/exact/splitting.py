@@ -8,7 +8,7 @@ from sympy import Expr, S
 
 from procs.errors import Declined, ModelError, Undefined
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Not, Where, is_condition
+from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Not, Where, is_condition
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
 from procs.laws.averaging import outcomes
@@ -59,6 +59,9 @@ def linearity(solver: Solver, value: Expr, world: World) -> Expr:
     if isinstance(value, Not) and not contains(value, InTheLimit):
         solver.note("Take the complement.")
         return 1 - solver.part(value.args[0], world)
+    if isinstance(value, Maximum) and len(value.args) == 2 and all(isinstance(time, First) for time in value.args):
+        solver.note("The later and the earlier of two times add up to the two times.")
+        value = sympy.Add(*value.args) - Minimum(*value.args)
     condition, inner = value.args[:2] if isinstance(value, Where) and value.args[2] == 0 else (S.One, value)
     terms = [
         term.as_independent(*find(Observation | Draw, term, skip=Observation | Draw), as_Add=False)

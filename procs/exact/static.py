@@ -9,7 +9,7 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined, Undefined
 from procs.exact import gaussian
-from procs.exact.integrals import definite_integral, definite_sum
+from procs.exact.integrals import definite_integral, definite_sum, integral_of_pieces
 from procs.exact.solver import NotMine, Solver
 from procs.exact.thresholds import isolated, pieces
 from procs.formulas.exact_values import RATIONAL, ExactCompiler, to_formula
@@ -89,7 +89,7 @@ class Integrator(Averager):
         if isinstance(formula, Where) and not mentions(formula.args[0], [draw]):
             inner = Integrator(self.solver.given(formula.args[0]))
             return Where(formula.args[0], inner.over(formula.args[1], draw), self.over(formula.args[2], draw))
-        if exponential_terms(formula, draw) is not None:
+        if draw.has_moment_formulas and exponential_terms(formula, draw) is not None:
             return super().over(formula, draw)
         scale, rest = split_product(formula, [draw])
         return self.otherwise(formula, draw) if scale == 1 else _times(scale, self.over(rest, draw))
@@ -179,7 +179,8 @@ class Integrator(Averager):
         if is_there is FALSE:
             return S.Zero
         if not draw.is_lattice:
-            return Where(is_there, definite_integral(self.solver, smooth * draw.density(x), x, low, high), 0)
+            integral = definite_integral if draw.has_moment_formulas else integral_of_pieces
+            return Where(is_there, integral(self.solver, smooth * draw.density(x), x, low, high), 0)
         if low in holes:  # the formula may have no value there, as 1/x has none at 0
             return self.piece(
                 (*(t for t in tests if not (isinstance(t, Unequal) and low in t.args)), Less(low, x)), smooth, draw, x

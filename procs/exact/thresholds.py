@@ -24,8 +24,20 @@ from procs.formulas.nodes import (
     Where,
     opposite,
 )
-from procs.formulas.trees import find, linear_parts, mentions, rewrite, spell_out, split_product, split_sum, substitute
+from procs.formulas.symbols import Internal
+from procs.formulas.trees import (
+    contains,
+    find,
+    linear_parts,
+    mentions,
+    rewrite,
+    spell_out,
+    split_product,
+    split_sum,
+    substitute,
+)
 from procs.laws.averaging import exponential_terms
+from procs.laws.draw import Draw
 
 _MOST_CASES = 400
 _UNSOLVED = "a condition in it cannot be solved for a single draw"
@@ -131,6 +143,12 @@ def _cases(formula: Expr, x: Expr, tests: tuple[Expr, ...], facts: Facts) -> Ite
     formula = rewrite(
         formula, lambda node: _unrolled(node) if isinstance(node, Select) and mentions(node.args[0], [x]) else None
     )
+    for choice in find(Where, formula):  # a choice that the parameters make is made before the integral
+        if mentions(choice, [x]) and not contains(choice.args[0], Draw | sympy.Dummy | Internal):
+            yield from _cases(
+                substitute(formula, {choice.args[0]: sympy.Integer(facts.holds(choice.args[0]))}), x, tests, facts
+            )
+            return
     open_tests = [test for test in find(Comparison, formula) if mentions(test, [x])]
     innermost = [test for test in open_tests if not any(mentions(inner, [x]) for inner in find(Comparison, *test.args))]
     if not innermost:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 import sympy
 from sympy import Expr, S
 
-from procs.errors import ModelError
+from procs.errors import Declined, ModelError
 from procs.formulas import nodes
 from procs.formulas.trees import TooLarge, contains, rewrite
 
@@ -118,3 +119,18 @@ def to_float(formula: Expr) -> float:
         return formula.p / formula.q
     value = formula.evalf(20, maxn=5000)  # a tail such as 1 − Σ pmf cancels over many digits
     return float(value) if value.is_Number else math.nan
+
+
+def as_function(formula: Expr, variable: Expr) -> Callable[[Any], Any]:
+    """A formula in one variable, for arrays. The only name in the code that sympy writes is one of its own."""
+    x = sympy.Dummy(real=True)
+    plain = to_sympy(formula.xreplace({variable: x}))
+    if plain.free_symbols - {x} or contains(plain, nodes.Node):
+        raise Declined("a part of it cannot be evaluated on its own")
+    function = sympy.lambdify(x, plain, ["scipy", "numpy"])
+
+    def evaluate(points: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(np.asarray(function(points), np.float64), np.shape(points)).copy()
+
+    return evaluate

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar
 
+import attrs
 import numpy as np
 import sympy
 from sympy import Expr
@@ -24,11 +25,13 @@ from procs.formulas.trees import find, parameters
 from procs.language.distributions import Tabulated, state_position
 from procs.language.expressions import constant
 from procs.language.process import Process
+from procs.language.starts import Start
 from procs.language.variables import RandomVariable
+from procs.laws import rates
 from procs.laws.lattice import Row
 from procs.laws.table import TransitionTable, reversed_table, table_of
 from procs.model.classes import Classes
-from procs.model.dynamics import Change, Source, Stepping, World
+from procs.model.dynamics import Change, Flow, Jump, Source, Stepping, World
 from procs.model.monitors import is_random
 
 
@@ -45,6 +48,25 @@ def _numerically(
         return work(methods)
     except Declined as reason:
         raise error(f"{preamble} {reason}.") from None
+
+
+def chain_of_table(
+    table: TransitionTable, start: Start | None, requirements: Iterable[Requirement]
+) -> tuple[Expr, World, Any]:
+    """The formula, the world and the labels of the chain that a table of probabilities or rates gives."""
+    position = State.new("x")
+    following, values = (Row.fresh(Payload(table), position),), table.values_at(position)
+    dynamics = (
+        Flow((sympy.S.Zero,), (), (Jump(rates.leaving_rate(table, position), following),))
+        if table.is_rates
+        else Stepping(following)
+    )
+    own = World((Source((position,), start and start.values, dynamics, table.labels),), requirements)
+    return (
+        Point(*values) if len(values) > 1 else values[0],
+        World.join([own, start.world] if start else [own]),
+        table.labels,
+    )
 
 
 class Chain(Process):
@@ -85,8 +107,17 @@ class Chain(Process):
                 ) from None
         return _numerically(numerically), lambda formula: formula
 
-    @functools.cached_property
+    @property
     def _table(self) -> TransitionTable:
+        return self._stepped[0]
+
+    @functools.cached_property
+    def _stepped(self) -> tuple[TransitionTable, Expr]:
+        """The table of a step, and the number of steps in a unit of time."""
+        return rates.uniformised(self._weights) if self.world.is_continuous else (self._weights, sympy.S.One)
+
+    @functools.cached_property
+    def _weights(self) -> TransitionTable:
         (source,) = self.world.sources
         if rows := [row for row in find(Row, *source.dynamics.formulas) if row.parameters[1] in source.coordinates]:
             return rows[0].table
@@ -209,15 +240,15 @@ class Chain(Process):
         Where the entries are only approximate, or too long to write out, it is a NumPy array.
         """
         steps, world = self._time("n", n)
-        table = self._table
+        table, pace = self._stepped
         if is_random(steps) or steps.is_infinite:
             raise ModelError("n must be a whole number or a symbol. For the limit, use stationary() or X[oo].")
         try:
             if table.size > _LARGEST_EXACT_MATRIX:
                 raise NoExactAnswer("the matrix is too large to write out in formulas.")
-            both = sympy.Tuple(Payload(table), steps)
+            both = sympy.Tuple(Payload(table), steps, *[pace] * world.is_continuous)
             entries = engine.run(
-                lambda solver, own, _: chains.matrix_power(solver, own[0].content, own[1]),
+                lambda solver, own, _: chains.matrix_power(solver, own[0].content, *own[1:]),
                 both,
                 world,
                 Request(),
@@ -225,7 +256,9 @@ class Chain(Process):
         except NoExactAnswer:
             if parameters(steps, *table.formulas):
                 raise
-            return np.linalg.matrix_power(_numerically(lambda methods: methods.dense(table)), int(steps))
+            return _numerically(
+                lambda methods: methods.matrix_power(table, to_float(steps * pace), world.is_continuous)
+            )
         return sympy.Matrix(table.size, table.size, lambda i, j: _part(entries.value, i * table.size + j))
 
     def is_reversible(self) -> bool:
@@ -255,26 +288,28 @@ class Chain(Process):
             )
         (law,) = find(Row, self.stationary().formula) or [None]
         table = self._table if law is None else reversed_table(self._table, law.table)
-        position = State.new("x")
-        values = table.values_at(position)
-        world = World(
-            (Source((position,), None, Stepping((Row.fresh(Payload(table), position),)), table.labels),),
-            self.world.requirements,
-        )
-        return Chain._bare(Point(*values) if len(values) > 1 else values[0], world, table.labels, self.fields)
+        if self.world.is_continuous:
+            table = attrs.evolve(rates.rates_of(table, self._stepped[1]), is_rates=True)
+        return Chain._bare(*chain_of_table(table, None, self.world.requirements), self.fields)
 
     def _converges(self) -> bool:
         closed = self._classes.is_closed
         return bool(closed.sum() == 1 and self._classes.periods[closed][0] == 1)
 
     def spectral_gap(self) -> Any:
-        """1 less the second largest modulus of an eigenvalue."""
+        """1 less the second largest modulus of an eigenvalue; in continuous time, the slowest rate of decay."""
         if not self._converges():
             return sympy.S.Zero
-        gap, theirs = self._on_table(chains.spectral_gap, lambda methods: methods.spectral_gap(self._table))
-        return gap if isinstance(gap, float) else to_sympy(theirs(gap))
+        (table, pace), is_continuous = self._stepped, self.world.is_continuous
+        gap, theirs = self._on_table(
+            lambda solver, own: chains.spectral_gap(solver, own, is_continuous),
+            lambda methods: methods.spectral_gap(table, is_continuous),
+        )
+        return (
+            gap * to_float(pace) if isinstance(gap, float) else sympy.expand_mul(to_sympy(theirs(gap)) * pace).cancel()
+        )
 
-    def mixing_time(self, epsilon: Any = 0.25) -> int:
+    def mixing_time(self, epsilon: Any = 0.25) -> Any:
         """The least n at which the law is within epsilon of the stationary one, in total variation, from every start."""
         distance = constant("epsilon", epsilon).formula
         if not distance.is_number or not 0 < distance < 1:
@@ -284,13 +319,21 @@ class Chain(Process):
         if any(map(parameters, self._table.formulas)):
             raise NoAnswer("a mixing time needs values for the parameters. Give them with subs().")
         members = self._classes.members[int(np.argmax(self._classes.is_closed))]
+        if self.world.is_continuous:
+            return _numerically(
+                lambda methods: methods.mixing_duration(self._table, members, to_float(distance))
+            ) / to_float(self._stepped[1])
         return _numerically(lambda methods: methods.mixing_time(self._table, members, to_float(distance)))
+
+    @property
+    def _shown(self) -> TransitionTable:
+        return attrs.evolve(rates.rates_of(*self._stepped), is_rates=True) if self.world.is_continuous else self._table
 
     def to_networkx(self) -> Any:
         """A `networkx.DiGraph` on the states, with each probability as the edge's `weight`."""
         import networkx
 
-        table, graph = self._table, networkx.DiGraph()
+        table, graph = self._shown, networkx.DiGraph()
         states = self._states(range(table.size))
         graph.add_nodes_from(states)
         graph.add_weighted_edges_from((states[row], states[column], weight) for row, column, weight in table.edges())
@@ -300,7 +343,7 @@ class Chain(Process):
         """Draw the states and the moves between them."""
         from procs.display.diagrams import plot_chain
 
-        return plot_chain(self._table, ax)
+        return plot_chain(self._shown, ax)
 
 
 _LARGEST_EXACT_MATRIX = 200

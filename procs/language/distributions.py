@@ -125,6 +125,15 @@ class Gamma(Distribution):
         self._draw(shape=shape, rate=rate)
 
 
+class Pareto(Distribution):
+    """P(X > x) = (minimum/x)**shape."""
+
+    _node = continuous.Pareto
+
+    def __init__(self, shape: Any, minimum: Any = 1) -> None:
+        self._draw(shape=shape, minimum=minimum)
+
+
 class Normal(Distribution):
     """Give the standard deviation, or `variance=`."""
 

@@ -7,10 +7,11 @@ import secrets
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from sympy import Expr
+from sympy import Expr, Float
 
 from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoSimulatedAnswer, suggestion
 from procs.exact import engine
+from procs.exact.integrals import QUADRATURE_ERROR
 from procs.exact.setting import HURRIED, THOROUGH, Request
 from procs.formulas.nodes import AllOf, is_condition
 from procs.formulas.numbers import to_float
@@ -85,11 +86,16 @@ def numeric(question: Question) -> Answer:
     return Answer(value, "numeric", error, question)
 
 
-def _closed_form(estimand: Expr, world: World) -> float:
+def _closed_form(estimand: Expr, world: World) -> tuple[float, float]:
     try:
-        return to_float(engine.solve(Query(estimand, world), Request(effort=HURRIED, allow_floats=True)).value)
+        formula = engine.solve(Query(estimand, world), Request(effort=HURRIED, allow_floats=True)).value
     except NoExactAnswer:
         raise Declined from None
+    value = to_float(formula)
+    size = (
+        max([abs(value), *(abs(to_float(term)) for term in formula.as_ordered_terms())]) if formula.has(Float) else 0.0
+    )
+    return value, abs(value) * 2.0**-50 + QUADRATURE_ERROR * size if math.isfinite(value) else 0.0
 
 
 def simulated(question: Question, chosen: Options) -> Answer:

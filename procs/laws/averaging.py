@@ -105,7 +105,7 @@ class Averager:
         if isinstance(draw, Row):
             return self.over_row(formula, draw)
         values = draw.finite_values(MOST_VALUES)
-        terms = None if isinstance(draw, Choice) else exponential_terms(formula, draw)
+        terms = None if isinstance(draw, Choice) or not draw.has_moment_formulas else exponential_terms(formula, draw)
         if terms is not None and not (values and len(values) <= 2):
             return sympy.Add(*(factor * self.moment(draw, *key) for key, factor in terms.items()))
         if values is not None:

@@ -119,3 +119,32 @@ class Gamma(Continuous):
     def cdf(self, x: Expr) -> Expr | None:
         shape, rate = self.parameters
         return 1 - exp(-rate * Maximum(x, 0)) if shape == 1 else None
+
+
+class Pareto(Continuous):
+    """Parameters: shape, minimum."""
+
+    def requirements(self) -> list[Requirement]:
+        return [positive("Pareto's shape", self.parameters[0]), positive("Pareto's minimum", self.parameters[1])]
+
+    def support(self) -> tuple[Expr, Expr]:
+        return self.parameters[1], oo
+
+    def density(self, x: Expr) -> Expr:
+        shape, minimum = self.parameters
+        return shape * minimum**shape / x ** (shape + 1)
+
+    def mgf(self, s: Expr) -> Expr:
+        shape, minimum = self.parameters
+        return shape * (-s * minimum) ** shape * sympy.uppergamma(-shape, -s * minimum)
+
+    def mgf_exists(self, s: Expr) -> Expr:
+        return Less(s, 0)
+
+    def moment(self, order: int) -> Expr:
+        shape, minimum = self.parameters
+        return Where(Less(order, shape), shape * minimum**order / (shape - order), oo)
+
+    def from_standard(self) -> Expr:
+        shape, minimum = self.parameters
+        return minimum * exp(Gamma.fresh(1, 1) / shape)

@@ -13,7 +13,7 @@ from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import Internal
 from procs.formulas.trees import find, rewrite
 
-MISSED_BY_BULK = 1e-30
+MISSED_BY_BULK = 1e-70
 
 
 class Once(Internal):
@@ -29,6 +29,7 @@ class Draw(Node):
 
     is_real = True
     is_lattice: ClassVar[bool]  # whether it takes whole values only
+    has_moment_formulas: ClassVar[bool] = True
 
     @classmethod
     def once(cls, *parameters: Any) -> Self:

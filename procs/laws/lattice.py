@@ -194,7 +194,7 @@ class NegativeBinomial(Lattice):
 
     def bulk(self) -> tuple[Expr, Expr]:
         successes, chance = self.parameters
-        return S.Zero, sympy.ceiling((successes * (1 - chance) + 13 * sympy.sqrt(successes) + 80) / chance)
+        return S.Zero, sympy.ceiling((successes * (1 - chance) + 19 * sympy.sqrt(successes) + 180) / chance)
 
     def certain_value(self) -> Expr:
         successes, chance = self.parameters
@@ -233,7 +233,7 @@ class Poisson(Lattice):
 
     def bulk(self) -> tuple[Expr, Expr]:
         (mean,) = self.parameters
-        return Maximum(sympy.floor(mean - 12 * sympy.sqrt(mean)), 0), sympy.ceiling(mean + 12 * sympy.sqrt(mean) + 50)
+        return Maximum(sympy.floor(mean - 18 * sympy.sqrt(mean)), 0), sympy.ceiling(mean + 19 * sympy.sqrt(mean) + 60)
 
 
 def _log_factorial(n: Expr) -> Expr:

@@ -21,7 +21,7 @@ from procs.formulas.exact_values import Value, from_formula, to_formula
 from procs.formulas.nodes import Select
 from procs.formulas.numbers import number, to_float, typed_fraction
 from procs.formulas.printing import brief
-from procs.formulas.requirements import Requirement, probability
+from procs.formulas.requirements import Requirement, not_negative, probability
 from procs.formulas.trees import contains, parameters
 
 
@@ -39,12 +39,13 @@ class TransitionTable:
     states: Any = None  # a tuple of labels, numbers or points; an array with a row for each; or None for 0, 1, …
 
     is_computed: bool = False  # whether its floats are results, which stand for no typed decimal
+    is_rates: bool = False
 
     def __str__(self) -> str:
         return f"<matrix of {self.size} states>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TransitionTable, (self.starts, self.columns, self.weights, self.states, self.is_computed)
+        return TransitionTable, (self.starts, self.columns, self.weights, self.states, self.is_computed, self.is_rates)
 
     @property
     def size(self) -> int:
@@ -117,10 +118,13 @@ class TransitionTable:
             suspects = suspects + [
                 k for k, w in enumerate(self.weights.tolist()) if type(w) is Fraction and w.numerator < 0
             ]
-        return [probability(self.describe(k), number(self.weights[k])) for k in suspects]
+        return [
+            (not_negative if self.is_rates else probability)(self.describe(k), number(self.weights[k]))
+            for k in suspects
+        ]
 
     def describe(self, entry: int) -> str:
-        return f"the probability from {self.name(self.rows[entry])} to {self.name(self.columns[entry])}"
+        return f"the {'rate' if self.is_rates else 'probability'} from {self.name(self.rows[entry])} to {self.name(self.columns[entry])}"
 
     @functools.cached_property
     def probabilities(self) -> NDArray[np.float64]:
@@ -128,7 +132,8 @@ class TransitionTable:
         weights = self.weights
         if weights.dtype == object:
             weights = np.array([float(w) if type(w) is Fraction else to_float(w) for w in weights.tolist()])
-        return weights / np.add.reduceat(weights, self.starts[:-1])[self.rows]
+        totals = np.add.reduceat(weights, self.starts[:-1])[self.rows]
+        return np.divide(weights, totals, out=np.ones(len(weights)), where=totals != 0)
 
     @functools.cached_property
     def is_approximate(self) -> bool:
@@ -154,6 +159,13 @@ class TransitionTable:
 
     def edges(self) -> Iterator[tuple[int, int, Any]]:
         """Each possible move, with its probability as a float, or as a formula if there are parameters."""
+        if self.is_rates:
+            moves = zip(self.rows.tolist(), self.columns.tolist(), map(number, self.weights.tolist()), strict=True)
+            return (
+                (row, column, to_float(rate) if rate.is_number else rate)
+                for row, column, rate in moves
+                if row != column
+            )
         if not any(map(parameters, self.formulas)):
             return zip(self.rows.tolist(), self.columns.tolist(), self.probabilities.tolist(), strict=True)
         return (

@@ -50,17 +50,19 @@ class Flow:
     drift: Formulas
     noise: tuple[Formulas, ...] = ()
     jumps: tuple[Jump, ...] = ()
+    scheduled: tuple[Jump, ...] = ()  # in place of a rate, each has the time at which it is next due
 
     @property
     def formulas(self) -> Formulas:
-        jumping = (formula for jump in self.jumps for formula in (jump.rate, *jump.to))
+        jumping = (formula for jump in (*self.jumps, *self.scheduled) for formula in (jump.rate, *jump.to))
         return (*self.drift, *(loading for loadings in self.noise for loading in loadings), *jumping)
 
     def rewritten(self, change: Change) -> Flow:
+        jumps, scheduled = (
+            tuple(Jump(change(j.rate), tuple(map(change, j.to))) for j in kind) for kind in (self.jumps, self.scheduled)
+        )
         return Flow(
-            tuple(map(change, self.drift)),
-            tuple(tuple(map(change, loadings)) for loadings in self.noise),
-            tuple(Jump(change(jump.rate), tuple(map(change, jump.to))) for jump in self.jumps),
+            tuple(map(change, self.drift)), tuple(tuple(map(change, row)) for row in self.noise), jumps, scheduled
         )
 
     def moves(self, position: int) -> bool:

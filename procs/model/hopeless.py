@@ -28,7 +28,7 @@ NEGLIGIBLE = 1e-12
 
 def never_again(condition: Expr, system: System) -> Expr:
     part = system.watching(condition)
-    return AnyOf(_left_behind(condition, part), _unreachable(condition, part), AllOf(Not(condition), _stuck(part)))
+    return AnyOf(left_behind(condition, part), _unreachable(condition, part), AllOf(Not(condition), _stuck(part)))
 
 
 def _moves(system: System) -> list[tuple[Expr, dict[State, Expr]]]:
@@ -42,11 +42,11 @@ def _moves(system: System) -> list[tuple[Expr, dict[State, Expr]]]:
     return [(rate * weight, system.after_move(to)) for rate, way in ways for weight, to in outcomes(way, _MOST_CASES)]
 
 
-def _left_behind(condition: Expr, system: System) -> Expr:
+def left_behind(condition: Expr, system: System) -> Expr:
     """A quantity that moves one way only does not come back to a level that it has passed."""
     if isinstance(condition, Junction):
         join = AnyOf if isinstance(condition, AllOf) else AllOf
-        return join(*(_left_behind(part, system) for part in condition.args))
+        return join(*(left_behind(part, system) for part in condition.args))
     if not isinstance(condition, Comparison) or isinstance(condition, Unequal):
         return FALSE
     gap = condition.gap

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import attrs
+import sympy
 from sympy import Expr, S, Tuple, oo
 
 from procs.errors import Declined
@@ -26,15 +27,16 @@ from procs.formulas.nodes import (
     opposite,
 )
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, mentions, nodes, rewrite, substitute
+from procs.formulas.trees import contains, find, mentions, nodes, rewrite, substitute
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, Jump, Stepping, World
-from procs.model.hopeless import never_again
+from procs.model.hopeless import as_good_as_never, left_behind, never_again
 from procs.model.monitors import (
     Accumulated,
     At,
     First,
     InTheLimit,
+    Marked,
     Monitor,
     Observation,
     Previous,
@@ -48,15 +50,15 @@ from procs.model.normal_form import Before
 from procs.model.starts import require_starts
 from procs.model.system import JUMPED, Barrier, Peak, Slot, System, Touches, afterwards
 
-Never = Callable[[Expr, System], Expr]
 
-
-def lower(variables: Sequence[Expr], world: World, never: Never = never_again) -> System:
+def lower(variables: Sequence[Expr], world: World, to_simulate: bool = False) -> System:
     """The system whose outputs, once it is done, are these variables (in normal form).
 
-    `never` gives the states from which a condition is taken not to hold any more.
+    Only a simulation can follow scheduled jumps, or give up on a path that is as good as lost.
     """
-    builder = _Builder(world.behind(*variables), _last_time(variables, world.behind(*variables).is_continuous), never)
+    builder = _Builder(
+        world.behind(*variables), _last_time(variables, world.behind(*variables).is_continuous), to_simulate
+    )
     outputs = tuple(map(builder.value, variables))
     if any(contains(variable, InTheLimit) for variable in variables):
         return builder.system(outputs)
@@ -65,9 +67,9 @@ def lower(variables: Sequence[Expr], world: World, never: Never = never_again) -
     return attrs.evolve(system, settled=AllOf(*(builder.known(variable, system) for variable in variables)))
 
 
-def lower_processes(processes: Sequence[Expr], world: World, until: Expr = oo) -> System:
+def lower_processes(processes: Sequence[Expr], world: World, until: Expr = oo, to_simulate: bool = False) -> System:
     """The system whose outputs are, at every time up to a stopping time, these processes."""
-    builder = _Builder(world.behind(*processes, until), until)
+    builder = _Builder(world.behind(*processes, until), until, to_simulate)
     outputs = tuple(map(builder.process, processes))
     system = builder.system(outputs, builder.reached(until))
     return attrs.evolve(system, settled=AnyOf(system.done, builder.hopeless(until, system)))
@@ -116,11 +118,14 @@ def _last_time(variables: Sequence[Expr], is_continuous: bool) -> Expr:
 
 
 class _Builder:
-    def __init__(self, world: World, last: Expr, never: Never = never_again) -> None:
+    def __init__(self, world: World, last: Expr, to_simulate: bool) -> None:
         require_starts(world)
         if world.is_mixed:
             raise Declined("it mixes processes in discrete and in continuous time")
-        self.world, self.is_continuous, self.never = world, world.is_continuous, never
+        if not to_simulate and any(getattr(source.dynamics, "scheduled", ()) for source in world.sources):
+            raise Declined("its jumps come at set times, and not at a rate")
+        self.world, self.is_continuous, self.to_simulate = world, world.is_continuous, to_simulate
+        self.marks: dict[State, tuple[Expr, Expr]] = {}  # each total's count, and its mark
         # The system stops at these times, so nothing that is read at one of them has to be remembered.
         self.final = {last, *(last.args if isinstance(last, Minimum) else ())}
         self.starts: dict[State, Expr] = {}
@@ -146,6 +151,12 @@ class _Builder:
             given = dict(zip(own, formulas, strict=True))
             return tuple(given.get(coordinate, coordinate if stay else S.Zero) for coordinate in coordinates)
 
+        def landing(own: Sequence[State], jump: Jump) -> tuple[Expr, ...]:
+            new = dict(zip(own, jump.to, strict=True))
+            for total, (count, mark) in self.marks.items():
+                new[total] = total + mark * sympy.expand(substitute(count, new) - count)
+            return tuple(new.get(coordinate, coordinate) for coordinate in coordinates)
+
         parts = [(source.coordinates, moves) for source, moves in zip(self.world.sources, self.sources, strict=True)]
         own = [coordinate for source in self.world.sources for coordinate in source.coordinates]
         flows = [(mine, moves) for mine, moves in parts if isinstance(moves, Flow)]
@@ -155,7 +166,8 @@ class _Builder:
             dynamics = Flow(
                 spread([*own, *self.drifts], drift, False),
                 tuple(spread(mine, loadings, False) for mine, flow in flows for loadings in flow.noise),
-                tuple(Jump(jump.rate, spread(mine, jump.to, True)) for mine, flow in flows for jump in flow.jumps),
+                tuple(Jump(jump.rate, landing(mine, jump)) for mine, flow in flows for jump in flow.jumps),
+                tuple(Jump(jump.rate, landing(mine, jump)) for mine, flow in flows for jump in flow.scheduled),
             )
         else:
             dynamics = Stepping(spread(own, [formula for _, moves in parts for formula in moves.formulas], True))
@@ -205,6 +217,10 @@ class _Builder:
             return Where(self.reached(node.args[1]), self.held(inner, node.args[1]), inner)
         if isinstance(node, Accumulated):
             return self.total(inner)
+        if isinstance(node, Marked):
+            total = self.state(node)
+            self.starts[total], self.marks[total] = S.Zero, (inner, self.process(node.args[1]))
+            return total
         if isinstance(node, Summed):
             return self.slot(node, S.Zero, _OWN + afterwards(inner))
         if isinstance(node, RunningMax):
@@ -310,6 +326,18 @@ class _Builder:
         if isinstance(node, Draw):
             raise Declined("a law in it has a parameter that is read from a path")
         parts = [self.known(part, system) for part in node.args]
+        seen = find(Observation, node, skip=Observation)
+        if (
+            system is not None
+            and not self.to_simulate
+            and isinstance(node, Comparison)
+            and len(seen) == 1
+            and isinstance(seen[0], At)
+        ):
+            # What can no longer hold will not hold at the time asked about. Until then, it reads as false anyway.
+            condition = self.process(substitute(node, {seen[0]: seen[0].args[0]}))
+            passed = left_behind(condition, system.watching(condition))
+            return AnyOf(AllOf(*parts), AllOf(Not(self.reached(seen[0].args[1])), passed))
         if len(set(parts)) == 1:
             return parts[0]
         if isinstance(node, Junction):
@@ -320,12 +348,18 @@ class _Builder:
             return AllOf(parts[0], AnyOf(AllOf(test, parts[1]), AllOf(Not(test), parts[2])))
         return AllOf(*parts)
 
+    def never(self, condition: Expr, system: System) -> Expr:
+        if getattr(system.dynamics, "scheduled", ()):
+            return FALSE
+        condition = self.process(condition)
+        return AnyOf(never_again(condition, system), as_good_as_never(condition, system) if self.to_simulate else FALSE)
+
     def hopeless(self, time: Expr, system: System) -> Expr:
         """A condition under which a time that has not come never will."""
         if not contains(time, Observation):
             return FALSE
         if isinstance(time, First):
-            never = self.never(self.process(time.args[0]), system)
+            never = self.never(time.args[0], system)
             return AllOf(Not(self.reached(time)), AnyOf(never, self.hopeless(time.args[1], system)))
         return (AllOf if isinstance(time, Minimum) else AnyOf)(*(self.hopeless(part, system) for part in time.args))
 

@@ -20,6 +20,7 @@ class Monitor(Node):
     """A process that depends on the past of another."""
 
     method: ClassVar[str]
+    is_number = False
 
     def _eval_derivative(self, symbol: Expr) -> Expr:
         return S.Zero
@@ -42,6 +43,13 @@ class Summed(Monitor):
     """The sum of the values at times 1, 2, …, up to and including the present one."""
 
     method = "sums"
+
+
+class Marked(Monitor):
+    """`Marked(count, mark)`: the total of a fresh mark for each event of a count."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"{printer.parenthesize(self.args[0], 100)}.compound({printer._print(self.args[1])})"
 
 
 class Previous(Monitor):
@@ -70,6 +78,8 @@ class Reached(Monitor, Condition):
 
 class Observation(Node):
     """One number read from a path."""
+
+    is_number = False
 
     def _eval_derivative(self, symbol: Expr) -> Expr:
         return S.Zero

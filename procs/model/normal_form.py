@@ -33,6 +33,7 @@ from procs.model.monitors import (
     At,
     First,
     InTheLimit,
+    Marked,
     Monitor,
     Observation,
     Previous,
@@ -124,7 +125,7 @@ class _Normaliser:
             if isinstance(process, State):
                 source = self.world.source_of(process)
                 return None if source.start is None else source.start[source.coordinates.index(process)]
-            if isinstance(process, Accumulated | Summed):
+            if isinstance(process, Accumulated | Summed | Marked):
                 return S.Zero
             return at(process.args[isinstance(process, Previous)], time)
         shift, stopping = time.as_coeff_Add()

@@ -91,7 +91,13 @@ class System:
             return draw_requirements(self.dynamics.following)
         rates = [not_negative("a rate", jump.rate) for jump in self.dynamics.jumps]
         taken = (Where(Less(0, jump.rate), value, 0) for jump in self.dynamics.jumps for value in jump.to)
-        return rates + draw_requirements(taken)
+        gaps = (event.to[self.coordinates.index(event.rate)] - event.rate for event in self.dynamics.scheduled)
+        due = [not_negative("the gap to the next event", gap) for gap in gaps]
+        return (
+            rates
+            + due
+            + draw_requirements([*taken, *(value for event in self.dynamics.scheduled for value in event.to)])
+        )
 
     def initial(self) -> dict[State, Expr]:
         """Each state at time 0, as a formula of draws."""
@@ -164,8 +170,11 @@ class System:
             dynamics: Stepping | Flow = Stepping(pick(self.dynamics.following))
         else:
             noise = tuple(loadings for loadings in map(pick, self.dynamics.noise) if any(a != 0 for a in loadings))
-            jumps = (attrs.evolve(jump, to=pick(jump.to)) for jump in self.dynamics.jumps)
-            dynamics = Flow(pick(self.dynamics.drift), noise, tuple(j for j in jumps if j.to != pick(self.coordinates)))
+            jumps, scheduled = (
+                tuple(attrs.evolve(jump, to=pick(jump.to)) for jump in kind if pick(jump.to) != pick(self.coordinates))
+                for kind in (self.dynamics.jumps, self.dynamics.scheduled)
+            )
+            dynamics = Flow(pick(self.dynamics.drift), noise, jumps, scheduled)
         alive = used | {TIME}
         return attrs.evolve(
             self,
@@ -182,7 +191,11 @@ def _column(dynamics: Stepping | Flow, position: int, coordinate: State) -> list
     """The formulas that move one coordinate."""
     if isinstance(dynamics, Stepping):
         return [dynamics.following[position]]
-    jumping = [(jump.rate, jump.to[position]) for jump in dynamics.jumps if jump.to[position] != coordinate]
+    jumping = [
+        (jump.rate, jump.to[position])
+        for jump in (*dynamics.jumps, *dynamics.scheduled)
+        if jump.to[position] != coordinate
+    ]
     return [formulas[position] for formulas in (dynamics.drift, *dynamics.noise)] + [f for j in jumping for f in j]
 
 

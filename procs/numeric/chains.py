@@ -18,6 +18,7 @@ from procs.numeric.finite import Problem
 from procs.numeric.linear import without_loops
 from procs.numeric.long_run import inside
 from procs.numeric.stationary import log_balance, stationary_law
+from procs.numeric.transient import by_squaring
 from procs.numeric.truncation import is_past_landmarks
 
 _DENSE_UP_TO = 3000
@@ -89,14 +90,14 @@ def dense(table: TransitionTable) -> Floats:
     return matrix_of(table).toarray()
 
 
-def spectral_gap(table: TransitionTable) -> float:
+def spectral_gap(table: TransitionTable, is_continuous: bool) -> float:
     """For one aperiodic closed class. A reversible chain's matrix is made symmetric, which makes its eigenvalues well behaved."""
     matrix = dense(table)
     if table.is_irreducible and is_reversible(table, np.arange(table.size)):
-        moduli = np.abs(np.linalg.eigvalsh(np.sqrt(matrix * matrix.T)))
+        values = np.linalg.eigvalsh(np.sqrt(matrix * matrix.T))
     else:
-        moduli = np.abs(np.linalg.eigvals(matrix))
-    gap = float(1 - np.sort(moduli)[-2])
+        values = np.linalg.eigvals(matrix)
+    gap = float(1 - np.sort(values.real if is_continuous else np.abs(values))[-2])
     if gap < 1e-10:
         raise Declined("the gap is too small for floating point to measure")
     return gap
@@ -122,3 +123,28 @@ def mixing_time(table: TransitionTable, members: Wholes, epsilon: float) -> int:
         if not is_mixed(further := reached @ powers[k]):
             reached, steps = further, steps + 2**k
     return steps + 1
+
+
+def matrix_power(table: TransitionTable, steps: float, is_continuous: bool) -> Floats:
+    """In continuous time, after a Poisson number of steps with this mean."""
+    return (
+        by_squaring(dense(table), np.eye(table.size), steps, is_continuous, table.size)[0]
+        if steps
+        else np.eye(table.size)
+    )
+
+
+def mixing_duration(table: TransitionTable, members: Wholes, epsilon: float) -> float:
+    """The mean number of steps after which a chain in continuous time has mixed."""
+    from scipy.optimize import brentq
+
+    law = np.zeros(table.size)
+    law[members] = stationary_on(table, members).weights
+
+    def excess(steps: float) -> float:
+        return float(np.abs(matrix_power(table, steps, True) - law).sum(axis=1).max() / 2 - epsilon)
+
+    enough = next((2.0**k for k in range(50) if excess(2.0**k) < 0), None)
+    if enough is None:
+        raise Declined("it mixes too slowly for floating point to follow")
+    return float(brentq(excess, 0, enough, rtol=1e-10)) if excess(0) > 0 else 0.0

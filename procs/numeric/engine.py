@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable
@@ -18,10 +19,10 @@ from procs.model.monitors import First, is_random
 from procs.model.normal_form import normal_form
 from procs.model.query import Estimand, Mean, QuantileOf, Query, prepared
 from procs.model.spacing import lattice_spacing, least_whole
-from procs.numeric import finite
+from procs.numeric import finite, grids
 from procs.numeric.truncation import Number
 
-ClosedForm = Callable[[Estimand, World], float]  # declines where there is none
+ClosedForm = Callable[[Estimand, World], tuple[float, float]]  # a value and its error; it declines where there is none
 
 
 def solve(query: Query, closed_form: ClosedForm) -> Number:
@@ -39,14 +40,14 @@ def _combined(formula: Expr, parts: dict[Expr, Number]) -> Number:
 
 def _estimand(estimand: Estimand, world: World, closed_form: ClosedForm) -> Number:
     def evaluated(asked: Estimand) -> Number:
-        value = closed_form(asked, world)
-        return Number(value, abs(value) * 2.0**-50 if math.isfinite(value) else 0.0)
+        return Number(*closed_form(asked, world))
 
-    if isinstance(estimand, QuantileOf):
-        try:
+    if isinstance(estimand, QuantileOf) or grids.has_noise(world):
+        with contextlib.suppress(Declined):
             return evaluated(estimand)
-        except Declined:
-            return _quantile(estimand, world, closed_form)
+        return (
+            _quantile(estimand, world, closed_form) if isinstance(estimand, QuantileOf) else _by_states(estimand, world)
+        )
     try:
         return _by_states(estimand, world)
     except Declined as refusal:
@@ -60,7 +61,10 @@ def _by_states(estimand: Estimand, world: World) -> Number:
     @functools.cache
     def mean(value: Expr) -> Number:
         value = normal_form(value, world)
-        return finite.mean(value, world.behind(value)) if is_random(value) else Number(to_float(value), 0.0)
+        if not is_random(value):
+            return Number(to_float(value), 0.0)
+        own = world.behind(value)
+        return grids.mean_on_a_grid(value, own, finite.mean) if grids.has_noise(own) else finite.mean(value, own)
 
     given, variables = estimand.given, estimand.variables
     chance = mean(given)

@@ -45,7 +45,7 @@ def mean(value: Expr, world: World) -> Number:
     return settled(
         attempt,
         problem.limits(),
-        is_condition(value) and not is_limit,
+        is_condition(value),
         MAY_NEVER_COME if contains(value, First) else NO_VALUE,
     )
 

@@ -51,7 +51,7 @@ def limit_mean(staged: Staged, graph: Graph, start: Floats) -> Partial:
                 original[members][:, members],
                 law,
                 payoff[members],
-                is_alone=np.count_nonzero(start[:, 0]) == 1 and len(members) == graph.expanded,
+                is_alone=np.count_nonzero(start[:, 0]) == 1 and len(members) == len(graph),
             )
         means[members], errors[members], edges[members] = (
             law @ payoff[members],
@@ -64,7 +64,9 @@ def limit_mean(staged: Staged, graph: Graph, start: Floats) -> Partial:
         float(start[:, 0] @ absorption.values(edges, (leaks, 0 * leaks))[0]) + 1e-300 if graph.frontier.any() else 0.0
     )
     error += float(start[:, 0] @ absorption.values(errors)[0])
-    return Partial(value, error, lost, is_past_landmarks=lost < 1e-12 and is_past_landmarks(staged, graph))
+    return Partial(
+        value, error, lost, is_past_landmarks=lost < 1e-12 and is_past_landmarks(staged, graph), is_limit=True
+    )
 
 
 def _require_one_law(weights: Any, law: Floats, values: Floats, is_alone: bool) -> None:
@@ -77,4 +79,8 @@ def _require_one_law(weights: Any, law: Floats, values: Floats, is_alone: bool) 
             classes.depths % period, main * law * np.random.default_rng(0).random(kinds.max() + 1)[kinds]
         )
         if np.ptp(marks) > 1e-10 and law[main].sum() > 1 - 1e-12:
-            raise NoLimit(alternates(period)) if is_alone else Declined("it has a periodic class")
+            raise (
+                NoLimit(alternates(period))
+                if is_alone
+                else Declined("the states that were listed form a cycle, so the law may have no limit")
+            )

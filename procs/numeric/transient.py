@@ -36,7 +36,7 @@ def carried(graph: Graph, masses: Floats, length: float, is_continuous: bool) ->
         matrix, steps = csr_array(matrix / rate + eye_array(len(vector))), rate * length
     dense_work = len(vector) ** 3 * (math.log2(steps + 2) + 12 * is_continuous) / _DENSE_SPEED
     if len(vector) <= _DENSE_UP_TO and dense_work < min(steps * matrix.nnz, 2 * _MOST_WORK):
-        vector, error = _by_squaring(matrix.toarray(), vector, steps, is_continuous, len(graph))
+        vector, error = by_squaring(matrix.toarray(), vector, steps, is_continuous, len(graph))
     else:
         vector, error = _by_steps(matrix, vector, steps, is_continuous)
     return vector.reshape(count, -1).T, error
@@ -62,9 +62,7 @@ def _by_steps(matrix: Any, vector: Floats, steps: float, is_continuous: bool) ->
     return total if is_continuous else vector, EPSILON * (8 + len(shares)) * (4 + math.sqrt(matrix.nnz / len(vector)))
 
 
-def _by_squaring(
-    matrix: Floats, vector: Floats, steps: float, is_continuous: bool, states: int
-) -> tuple[Floats, float]:
+def by_squaring(matrix: Floats, vector: Floats, steps: float, is_continuous: bool, states: int) -> tuple[Floats, float]:
     if is_continuous:
         halvings = max(0, math.ceil(math.log2(steps)) + 1)
         power, short = np.eye(len(matrix)), np.zeros_like(matrix)

@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
-import sympy
 
 from procs.errors import Declined, Undefined
+from procs.formulas.nodes import Select, Where
 from procs.formulas.numbers import to_float
-from procs.formulas.trees import nodes
+from procs.formulas.symbols import Payload, State
+from procs.formulas.trees import contains, nodes
+from procs.laws.draw import Draw
 from procs.model.messages import BOTH_INFINITIES
 from procs.model.stages import Staged
 from procs.numeric.exploring import Graph
@@ -35,14 +37,17 @@ class Partial(NamedTuple):
     unbounded: frozenset[float] = frozenset()  # the infinite or missing values that paths inside the part can have
     unbounded_if_lost: frozenset[float] = frozenset()
     is_past_landmarks: bool = True
+    is_limit: bool = False  # then a small loss bounds nothing: time may be spent beyond a rare passage
 
 
 def is_past_landmarks(staged: Staged, graph: Graph) -> bool:
     """Whether the frontier lies beyond every number in the model, so that no barrier or turn in the rule is still unseen."""
+    everything = list(nodes(*staged.system.formulas))
+    if any(isinstance(node, Payload) for node in everything):  # a matrix has a last state
+        return not graph.frontier.any()
+    acting = (node for node in everything if not isinstance(node, Where | Select | Draw) and contains(node, State))
     sizes = [
-        abs(to_float(n))
-        for n in nodes(*staged.system.formulas)
-        if isinstance(n, sympy.Number) and n.is_finite and n != 0
+        abs(to_float(part)) for node in acting for part in node.args if part.is_number and part.is_finite and part != 0
     ]
     scale = 2 * max([1.0, *sizes, *(1 / size for size in sizes if size)])
     frontier = np.abs(graph.states[graph.frontier])
@@ -53,7 +58,7 @@ def settled(
     attempt: Callable[[int], Partial], limits: Iterable[int], is_probability: bool, when_missing: str
 ) -> Number:
     history: list[Partial] = []
-    best = Number(math.nan, math.inf)
+    best = fallback = Number(math.nan, math.inf)
     for limit in limits:
         try:
             part = attempt(limit)
@@ -68,9 +73,13 @@ def settled(
             return _unbounded(part.unbounded, when_missing)
         if not part.lost:
             return Number(part.value, part.error)
-        if is_probability:
+        if is_probability and not part.is_limit:
             best = min(best, Number(part.value, part.error + part.lost), key=lambda number: number.error)
-        if len(history) >= 3 and (part.is_past_landmarks or part.lost < 1e-20):
+        if len(history) >= 3 and part.lost < 1e-30 and not part.is_limit:  # in case the cut never passes the landmarks
+            fallback = Number(
+                part.value, part.error + _remainder([one.value for one in history], part.error) + 1e15 * part.lost
+            )
+        if len(history) >= 3 and part.is_past_landmarks:
             escapes = part.lost > 1e-9 and _remainder([one.lost for one in history]) < 1e-6 * part.lost
             if escapes and part.unbounded_if_lost:
                 return _unbounded(part.unbounded_if_lost, when_missing)
@@ -85,6 +94,7 @@ def settled(
                 break  # it grows in step with the cut
         if best.error <= max(GOAL * abs(best.value), 4 * part.error):
             return best
+    best = min(best, fallback, key=lambda number: number.error)
     if best.error <= _ACCEPTED * abs(best.value):
         return best
     raise Declined("its states are endless or too many, and the answer had not settled on those that fit in memory")

@@ -6,33 +6,92 @@ from typing import Any, ClassVar
 
 from sympy import S
 
-from procs.formulas.requirements import not_negative, positive, whole
+from procs.errors import ModelError
+from procs.formulas.nodes import Equal
+from procs.formulas.operations import is_list
+from procs.formulas.requirements import not_negative, positive, probability, whole
+from procs.formulas.symbols import State
+from procs.formulas.trees import contains
+from procs.language.distributions import Bernoulli, law, required, with_rest
+from procs.language.expressions import Expression
 from procs.language.process import Process, first
 from procs.language.rules import Rules
-from procs.language.starts import Start
 from procs.language.variables import StoppingTime
-from procs.model.dynamics import Flow, Jump, World
-from procs.processes.stating import become, demand, parameter
+from procs.laws.averaging import outcomes
+from procs.laws.draw import Draw, Once, redraw
+from procs.laws.lattice import Choice
+from procs.model.dynamics import Flow, Jump, Source, World
+from procs.model.monitors import Marked
+from procs.processes.stating import parameter
 
 
 class Counting(Process):
-    """A count from 0. The count at time t includes an event at t."""
+    """A count from 0. The count at time t includes an event at t. Each call that marks the events marks them afresh."""
 
-    _members: ClassVar[tuple[str, ...]] = ("arrival",)
+    _members: ClassVar[tuple[str, ...]] = ("arrival", "thin", "split", "compound")
+
+    def _count_with(self, source: Source, *worlds: World) -> None:
+        Expression.__init__(self, source.coordinates[0], World.join([World((source,)), *worlds]))
 
     def arrival(self, k: Any) -> StoppingTime:
         """The time of event number k; the first is number 1."""
         return first(self >= parameter("the number of an arrival", k, positive, whole))
+
+    def thin(self, p: Any) -> Counting:
+        """The count of the events that are kept, each with probability p."""
+        kept = law("p", Bernoulli(parameter("p", p, probability)))
+        return Counting._bare(Marked(self.formula, kept.formula), World.join([self.world, kept.world]))
+
+    def split(self, *probabilities: Any) -> tuple[Counting, ...]:
+        """One count for each kind of event. The probabilities total 1."""
+        chances = with_rest(
+            probabilities[0] if len(probabilities) == 1 and is_list(probabilities[0]) else probabilities
+        )
+        kind = Choice.fresh(*(chance.formula for chance in chances))
+        world = required(World.join([self.world, *(chance.world for chance in chances)]), *kind.requirements())
+        return tuple(Counting._bare(Marked(self.formula, Equal(kind, k)), world) for k in range(len(chances)))
+
+    def compound(self, size: Any) -> Process:
+        """The total of an independent size for each event."""
+        sizes = law("size", size)
+        if sizes.labels is not None or sizes.fields:
+            raise ModelError("size must be a law of single numbers.")
+        return Process._of(Marked(self.formula, sizes.formula), World.join([self.world, sizes.world]))
 
 
 class PoissonProcess(Counting):
     """Events at a rate, which may depend on `t` or be a random variable."""
 
     def __init__(self, rate: Any) -> None:
-        rules = Rules.over(())
-        clock = Rules({})
+        clock, count = Rules({}), State.new()
         formula = clock.formula("rate", rate)
-        rules.worlds.append(clock.world)
-        demand(rules, [not_negative("rate", formula)])
-        (count,) = rules.coordinates
-        become(self, rules, Start((S.Zero,), (), World()), Flow((S.Zero,), (), (Jump(formula, (count + 1,)),)))
+        source = Source((count,), (S.Zero,), Flow((S.Zero,), (), (Jump(formula, (count + 1,)),)))
+        self._count_with(source, required(clock.world, not_negative("rate", formula)))
+
+
+class RenewalProcess(Counting):
+    """Events with independent gaps between them, all of one law."""
+
+    def __init__(self, gap: Any) -> None:
+        gaps = law("gap", gap)
+        if gaps.labels is not None or gaps.fields:
+            raise ModelError("gap must be a law of single numbers.")
+        lengths = [length for _, (length,) in outcomes([gaps.formula], 2000)]
+        if not any(lengths) or any(contains(length, Draw) and length.is_nonnegative is False for length in lengths):
+            raise ModelError("a gap must never be negative, and must not always be 0.")
+        count, due = State.new(), State.new("next event")
+        flow = Flow((S.Zero, S.Zero), scheduled=(Jump(due, (count + 1, due + gaps.formula)),))
+        source = Source((count, due), (S.Zero, redraw(gaps.formula, lambda draw: draw.is_fresh, Once)), flow)
+        self._count_with(source, required(gaps.world, *(not_negative("a gap", length) for length in lengths)))
+
+
+class Hawkes(Counting):
+    """Events that excite more: the rate is baseline + Σ jump·exp(−decay·age), over the events so far."""
+
+    def __init__(self, baseline: Any, jump: Any, decay: Any) -> None:
+        base, rise = parameter("baseline", baseline, not_negative), parameter("jump", jump, not_negative)
+        fading = parameter("decay", decay, positive)
+        count, excess = State.new(), State.new("excitement")
+        event = Jump(base.formula + excess, (count + 1, excess + rise.formula))
+        source = Source((count, excess), (S.Zero, S.Zero), Flow((S.Zero, -fading.formula * excess), (), (event,)))
+        self._count_with(source, base.world, rise.world, fading.world)

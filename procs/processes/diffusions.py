@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import sympy
 from sympy import Expr, S
 
-from procs.errors import ModelError, suggestion
+from procs.errors import Declined, ModelError, NoAnswer, suggestion
+from procs.exact import engine, scale
+from procs.exact.setting import Request
+from procs.exact.solver import Solver
 from procs.formulas.nodes import AllOf, AtMost
 from procs.formulas.operations import is_list
 from procs.formulas.requirements import Requirement, finite, not_negative
@@ -18,8 +21,9 @@ from procs.language.expressions import resolved, whole_number
 from procs.language.process import Process
 from procs.language.rules import Rules
 from procs.language.starts import read_start
+from procs.language.variables import RandomVariable
 from procs.laws.draw import Draw
-from procs.model.dynamics import Flow, Jump
+from procs.model.dynamics import Flow, Jump, World
 from procs.processes.moves import weighted_moves
 from procs.processes.stating import become, demand, parameter
 
@@ -45,6 +49,22 @@ class Diffusion(Process):
                 "drift and volatility cannot draw. For a random parameter, make the variable first and use it here."
             )
         become(self, rules, begin, flow)
+
+    _members: ClassVar[tuple[str, ...]] = ("stationary",)
+
+    def stationary(self) -> RandomVariable:
+        """The stationary law of a diffusion on a line."""
+
+        def task(solver: Solver, _: Expr, world: World) -> Expr:
+            return scale.stationary_variable(solver, world, presuming=True)
+
+        try:
+            law, theirs = engine.side_task(task, self.formula, self.world, Request(allow_floats=True))
+        except Declined as reason:
+            raise NoAnswer(
+                f"no stationary law was found: {str(reason) or 'this needs one coordinate, no jumps and no time'}. Try X[oo]."
+            ) from None
+        return RandomVariable._of(theirs(law), World((), self.world.requirements))
 
 
 class Brownian(Diffusion):

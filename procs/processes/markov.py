@@ -5,13 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from procs.errors import ModelError
-from procs.formulas.symbols import Payload, State
-from procs.language.chain import Chain
+from procs.language.chain import Chain, chain_of_table
 from procs.language.expressions import Expression
 from procs.language.rules import Rules
 from procs.language.starts import read_start, start_in_table
-from procs.laws.lattice import Row
-from procs.model.dynamics import Source, Stepping, World
+from procs.model.dynamics import Stepping
 from procs.processes.matrices import transition_table
 from procs.processes.moves import by_moves, by_update
 from procs.processes.stating import become
@@ -37,13 +35,9 @@ class MarkovChain(Chain):
             raise ModelError("normalize must be true or false.")
         if transitions is not None:
             table, requirements = transition_table(transitions, states, absorbing, normalize)
-            position = State.new("x")
-            begin = None if start is None else start_in_table(start, table)
-            source = Source(
-                (position,), begin and begin.values, Stepping((Row.fresh(Payload(table), position),)), table.labels
+            Expression.__init__(
+                self, *chain_of_table(table, None if start is None else start_in_table(start, table), requirements)
             )
-            world = World.join([World((source,), requirements), *([begin.world] if begin else [])])
-            Expression.__init__(self, table.values_at(position)[0], world, table.labels)
             return
         if states is not None or absorbing is not None or normalize:
             raise ModelError(

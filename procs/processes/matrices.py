@@ -303,3 +303,52 @@ def _likely_cause(entries: Entries, values: NDArray[np.float64], totals: NDArray
     if np.nanmax(totals) < 1 + _TOLERANCE and np.count_nonzero(totals < 1 - _TOLERANCE) > 1:
         return "Several rows fall short, so a column may be missing."
     return "Look for a mistyped or missing entry; or pass normalize=True to rescale every row."
+
+
+def rate_table(matrix: Any, states: Any) -> tuple[TransitionTable, list[Requirement]]:
+    """The rates between different states. One that is never left gets a loop, so that its row is not empty."""
+    entries = read_entries(matrix, states, (), "rates")
+    values, moving = as_floats(entries), entries.rows != entries.columns
+    for entry in np.flatnonzero((values < 0) & moving)[:1]:
+        raise ModelError(
+            f"the rate {entries.where(entry)} must not be negative, but it is {brief(float(values[entry]))}."
+        )
+    totals, requirements = np.bincount(entries.rows[moving], values[moving], entries.size), []
+    for entry in np.flatnonzero(~moving):
+        row = entries.rows[entry]
+        if np.isnan(values[entry] + totals[row]):
+            total = sympy.Add(*map(number, entries.weights[entries.rows == row]))
+            requirements.append(
+                Requirement(f"the sum of row {entries.name(row)}", total, Equal(sympy.cancel(total), 0), "be 0")
+            )
+        elif abs(values[entry] + totals[row]) > _TOLERANCE * totals[row] and not (
+            values[entry] < 0 and _is_rounded(entries, values, row, totals[row])
+        ):
+            advice = (
+                "For probabilities, use MarkovChain."
+                if values[entry] > 0
+                else "If it is the columns that sum to 0, transpose the matrix."
+            )
+            raise ModelError(
+                f"row {entries.name(row)} of rates sums to {values[entry] + totals[row]:.10g}, not 0. {advice} A diagonal of zeros is filled in."
+            )
+    weights = (
+        entries.weights
+        if entries.weights.dtype.kind != "i"
+        else np.array(list(map(Fraction, entries.weights.tolist(), entries.scales[entries.rows].tolist())))
+    )
+    entries = Entries(entries.rows[moving], entries.columns[moving], weights[moving], entries.states, entries.size)
+    entries = with_loops(entries, np.setdiff1d(np.arange(entries.size), entries.rows).tolist())
+    table = TransitionTable(
+        np.searchsorted(entries.rows, np.arange(entries.size + 1)),
+        entries.columns,
+        entries.weights,
+        entries.states,
+        is_rates=True,
+    )
+    return table, requirements + table.requirements()
+
+
+def _is_rounded(entries: Entries, values: NDArray[np.float64], row: int, total: float) -> bool:
+    own = values[entries.rows == row]
+    return bool(abs(own.sum()) < min(_rounding(np.abs(own)), _MOST_ROUNDING * total))

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import sympy
 from sympy import S
 
 from procs.errors import ModelError
 from procs.formulas.nodes import AllOf, AtMost, Point, Select, components, is_whole
-from procs.formulas.requirements import Requirement, probability
+from procs.formulas.requirements import Requirement, positive, probability
+from procs.formulas.symbols import State
 from procs.formulas.trees import contains
 from procs.language import distributions
 from procs.language.chain import Chain
@@ -19,10 +20,10 @@ from procs.language.process import Process
 from procs.language.rules import Rules
 from procs.language.starts import Start, read_start
 from procs.laws.averaging import outcomes
-from procs.laws.draw import Draw, Fresh
+from procs.laws.draw import Draw, Fresh, Once, redraw
 from procs.laws.lattice import Choice
 from procs.laws.sums import sum_of_copies
-from procs.model.dynamics import Stepping
+from procs.model.dynamics import Flow, Jump, Source, Stepping, World
 from procs.processes.stating import become, demand, parameter
 
 _MOST_DIMENSIONS = 64
@@ -58,6 +59,28 @@ class RandomWalk(Chain):
         rules = Rules.over(begin.fields)
         rules.worlds.append(steps.world)
         become(self, rules, begin, Stepping(tuple(x + move for x, move in zip(rules.coordinates, moves, strict=True))))
+
+    _members: ClassVar[tuple[str, ...]] = ("rescaled",)
+
+    def rescaled(self, m: Any) -> Process:
+        """A walk with these steps, joined by straight lines, with time in units of 1/m and space in units of 1/√m."""
+        (source,), scale = self.world.sources, parameter("m", m, positive)
+        if len(source.coordinates) > 1 or source.start is None:
+            raise ModelError("rescaled() needs a walk on a line.")
+        place, slope, due = State.new(), State.new("slope"), State.new("next knot")
+        steep = redraw(
+            source.dynamics.formulas[0] - source.coordinates[0], lambda draw: draw.is_fresh, Fresh
+        ) * sympy.sqrt(scale.formula)
+        start = (
+            source.start[0] / sympy.sqrt(scale.formula),
+            redraw(steep, lambda draw: draw.is_fresh, Once),
+            1 / scale.formula,
+        )
+        flow = Flow((slope, S.Zero, S.Zero), scheduled=(Jump(due, (place, steep, due + 1 / scale.formula)),))
+        return Process._of(
+            place,
+            World.join([World((Source((place, slope, due), start, flow),), self.world.requirements), scale.world]),
+        )
 
 
 def _to_a_neighbour(size: int) -> Expression:

@@ -50,7 +50,7 @@ class Bridge:
             return False
         if any(motion.varies(barrier.armed) for barrier in system.barriers):
             return False
-        return all(map(motion.is_steady, range(len(system.coordinates)))) and (
+        return all(motion.is_steady(k) or motion.pin(k) for k in range(len(system.coordinates))) and (
             len(watched) == 1 or not motion.flow.noise
         )
 

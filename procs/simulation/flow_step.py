@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import itertools
 
+import attrs
 import sympy
 from sympy import Expr, S, oo
 
 from procs.compiling.emitter import Sharply
-from procs.formulas.nodes import FALSE, AllOf, Comparison, Minimum, Not, Select, Where
+from procs.formulas.nodes import FALSE, AllOf, AtMost, Comparison, Less, Minimum, Not, Select, Where
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, linear_parts, mentions, substitute
 from procs.laws.continuous import Gamma, Uniform
@@ -26,8 +27,12 @@ def flow_program(system: System) -> Program:
     switches = _switches(system)
     frozen = {test: _just_after(test, turn) for test, turn in switches.items()}
     flow = system.dynamics.rewritten(lambda formula: substitute(formula, frozen))
-    motion = Motion(system, flow, frozenset(frozen.values()))
-    deadline = Minimum(oo, *(Where(Sharply(TIME, due), due, oo) for due in (*switches.values(), *system.deadlines)))
+    motion = Motion(system, flow, frozenset({*frozen, *frozen.values()}))
+    deadline = Minimum(
+        oo,
+        *(Where(Sharply(TIME, due), due, oo) for due in (*switches.values(), *system.deadlines)),
+        *(event.rate for event in flow.scheduled),
+    )
     watches_paths = Bridge.is_needed(system)
     varying = any(motion.varies(jump.rate) for jump in flow.jumps)
     is_stepped = varying or not motion.is_exact or (watches_paths and not Bridge.is_exact(system, motion))
@@ -48,7 +53,15 @@ def flow_program(system: System) -> Program:
         flowed, placeholders, cut = Bridge(system, motion, span, flowed).outcome()
         jumps = AllOf(jumps, Not(cut))
     flowed = system.updated(flowed, placeholders | {JUMPED: S.Zero})
-    return program_of(system, _with_jump(system, flow, flowed, jumps, rates), is_stepped)
+    new, is_free = _with_jump(system, flow, flowed, jumps, rates), Not(jumps)
+    for event in flow.scheduled:  # one at a time: another that is also due waits for a step of no length
+        is_due, landed = AllOf(is_free, AtMost(event.rate, flowed[TIME])), system.after_move(event.to)
+        new = {state: Where(is_due, substitute(landed[state], flowed), value) for state, value in new.items()}
+        is_free = AllOf(is_free, Not(is_due))
+    program = program_of(system, new, is_stepped)
+    # An event that falls on the time asked about counts, and so do all the others at that instant.
+    is_calm = AllOf(*(Less(TIME, event.rate) for event in flow.scheduled))
+    return attrs.evolve(program, done=AllOf(program.done, is_calm), settled=AllOf(program.settled, is_calm))
 
 
 def _with_jump(
@@ -68,7 +81,8 @@ def _with_jump(
 def _switches(system: System) -> dict[Comparison, Expr]:
     """The comparisons of the time with something that stands still, and when each turns."""
     turns = {}
-    for test in find(Comparison, *system.formulas):
+    formulas = (*system.formulas, *(barrier.armed for barrier in system.barriers))
+    for test in find(Comparison, *(substitute(formula, {TIME.after: TIME}) for formula in formulas)):
         line = linear_parts(test.gap, [TIME])
         if line and line[0].get(TIME, TIME).is_number and not mentions(line[1], _anything_moving(system)):
             turns[test] = -line[1] / line[0][TIME]

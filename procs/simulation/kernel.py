@@ -14,7 +14,7 @@ from sympy import Expr, S
 
 from procs.compiling.emitter import NAMES, Emitter, Inputs, Sharply, indented
 from procs.compiling.jit import generated
-from procs.errors import ModelError, NoSimulatedAnswer, ProcsError
+from procs.errors import Declined, ModelError, NoSimulatedAnswer, ProcsError
 from procs.formulas.grain import Grain
 from procs.formulas.nodes import FALSE, TRUE, AllOf, Call, Where
 from procs.formulas.requirements import Requirement
@@ -134,6 +134,8 @@ class _Writer:
                 draws.append(node)
                 return f"read(noise, at + {(len(draws) - 1) * BLOCK_ROW})"
             if isinstance(node, Draw):
+                if node.func not in _SAMPLERS:
+                    raise Declined("there is no way to draw from a law that is known only by its density")
                 return f"{_SAMPLERS[node.func]}(stream, {', '.join(map(emitter.number, node.parameters))})"
             return self.inputs.names[STEP] if node == STEP else None
 

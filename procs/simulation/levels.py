@@ -10,10 +10,9 @@ import numpy as np
 from sympy import Expr
 
 from procs.errors import NoSimulatedAnswer
-from procs.formulas.nodes import TRUE, AnyOf, Where
+from procs.formulas.nodes import TRUE, Where
 from procs.formulas.symbols import TIME
 from procs.model.dynamics import World
-from procs.model.hopeless import as_good_as_never, never_again
 from procs.model.lowering import lower
 from procs.model.query import Estimand
 from procs.simulation.chunks import Runner
@@ -57,7 +56,7 @@ class Sample:
 def kernel_for(estimand: Estimand, world: World) -> Kernel:
     given = estimand.given
     variables: list[Expr] = [given, *(v if given is TRUE else Where(given, v, 0) for v in estimand.variables)]
-    system = lower(variables, world, lambda *asked: AnyOf(never_again(*asked), as_good_as_never(*asked)))
+    system = lower(variables, world, to_simulate=True)
     if system.is_continuous:
         system = attrs.evolve(system, outputs=(*system.outputs, TIME))
     return compile_program(program_for(system.without_unused()))

@@ -14,7 +14,10 @@ from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import linear_parts, mentions, rewrite
 from procs.laws.continuous import Normal
 from procs.model.dynamics import Flow
+from procs.model.intervals import domain_of
+from procs.model.structure import Pin, pin_of
 from procs.model.system import System
+from procs.simulation.transitions import bridge_step, grown, not_negative_step, square_root_step
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -55,17 +58,67 @@ class Motion:
             or any(map(self.varies, (line[1], *self.loadings(position))))
         ):
             return None
+        return (line[0][state], line[1]) if self.is_alone(position) else None
+
+    def is_alone(self, position: int) -> bool:
+        """Whether its noise drives no other coordinate."""
         shared = (
             sum(loading != 0 for loading in loadings) > 1 for loadings in self.flow.noise if loadings[position] != 0
         )
-        return None if any(shared) else (line[0][state], line[1])
+        return not any(shared)
+
+    def variance(self, position: int) -> Expr:
+        return sympy.expand(sympy.Add(*(loading**2 for loading in self.loadings(position))))
+
+    def square_root_form(self, position: int) -> tuple[int, Expr, Expr, Expr] | None:
+        """The power of the coordinate (1 or 2) that is a Cox–Ingersoll–Ross process, with its slope, inflow and noise."""
+        x, drift, variance = self.system.coordinates[position], self.flow.drift[position], self.variance(position)
+        for power, own_drift, own_variance in (
+            (1, drift, variance),
+            (2, sympy.expand(2 * x * drift + variance), 4 * x**2 * variance),
+        ):
+            line, noise = linear_parts(own_drift, [x**power]), sympy.cancel(own_variance / x**power)
+            if line is None or noise == 0 or not self.is_alone(position) or (power == 2 and not drift.has(1 / x)):
+                continue
+            slope = line[0].get(x**power, S.Zero)
+            if not any(map(self.varies, (slope, line[1], noise))) and line[1].is_nonnegative and noise.is_positive:
+                return power, slope, line[1], noise
+        return None
+
+    def pin(self, position: int) -> Pin | None:
+        originals = self.system.dynamics
+        assert isinstance(originals, Flow)
+        loadings = [row[position] for row in originals.noise if row[position] != 0]
+        is_plain = len(loadings) == 1 and self.is_alone(position)
+        return pin_of(originals.drift[position], loadings[0], self.system.coordinates[position]) if is_plain else None
+
+    def inside(self, position: int, mean: Expr, normals: list[Expr], span: Expr) -> Expr | None:
+        """A step with the right mean and variance that cannot leave the interval where the noise has a value."""
+        x, loadings, variance = self.system.coordinates[position], self.loadings(position), self.variance(position)
+        low, high = domain_of(loadings, x, self.system.start[position])
+        if low.is_infinite and high.is_infinite:
+            return None
+        leader = next(loading for loading in loadings if loading != 0)
+        shares = [sympy.cancel(loading / leader) for loading in loadings]
+        sign = sympy.sign(leader.as_coeff_Mul()[0])
+        normal = (
+            sign * sympy.Add(*map(sympy.Mul, shares, normals)) / sympy.sqrt(sympy.Add(*(share**2 for share in shares)))
+        )
+        spread = self.evaluated(variance, {x: (x + mean) / 2, TIME: TIME + span / 2}) * span
+        steps = [
+            end + side * not_negative_step(side * (mean - end), spread, side * normal)
+            for end, side in ((low, 1), (high, -1))
+            if end.is_finite
+        ]
+        return Where(Sharply(x, (low + high) / 2), *steps) if len(steps) == 2 else steps[0]
 
     @functools.cached_property
     def is_exact(self) -> bool:
         def exact(position: int) -> bool:
             growth = self.growth(position)
             steady_growth = growth is not None and not any(map(self.varies, (growth[0], *growth[1])))
-            return self.is_steady(position) or steady_growth or self.reversion(position) is not None
+            forms = (self.reversion, self.square_root_form, self.pin)
+            return self.is_steady(position) or steady_growth or any(form(position) is not None for form in forms)
 
         return all(map(exact, range(len(self.system.coordinates))))
 
@@ -78,6 +131,11 @@ class Motion:
 
     def after(self, span: Expr) -> dict[State, Expr]:
         normals = [Normal.fresh(0, 1) for _ in self.flow.noise]
+        roots = {
+            position: square_root_step(state ** form[0], *form[1:], span) ** (S.One / form[0])
+            for position, state in enumerate(self.system.coordinates)
+            if (form := self.square_root_form(position))
+        }
 
         def shock(loadings: list[Expr]) -> Expr:
             # Loadings that follow the clock are read at the middle, which gets their variance right to second order.
@@ -88,12 +146,21 @@ class Motion:
             def mean_of(drift: Expr) -> Expr:
                 return (drift + self.evaluated(drift, foretold)) / 2 if foretold and self.varies(drift) else drift
 
+            if (pin := self.pin(position)) is not None:
+                return bridge_step(state, pin.end, pin.time - TIME, shock(self.loadings(position)), span)
+            if position in roots:
+                return roots[position]
             if (growth := self.growth(position)) is not None:
                 return state * sympy.exp(mean_of(growth[0]) * span + sympy.sqrt(span) * shock(growth[1]))
-            if (line := self.reversion(position)) is not None:
-                slope, constant = line
-                spread = sympy.sqrt(_grown(2 * slope, span)) * shock(self.loadings(position))
-                return state + (slope * state + constant) * _grown(slope, span) + spread
+            if (reverting := self.reversion(position)) is not None:
+                slope, constant = reverting
+                spread = sympy.sqrt(grown(2 * slope, span)) * shock(self.loadings(position))
+                return state + (slope * state + constant) * grown(slope, span) + spread
+            line = linear_parts(self.flow.drift[position], [state])
+            is_linear = line is not None and not any(map(self.varies, (*line[0].values(), line[1])))
+            reach = grown(line[0].get(state, S.Zero), span) if line and is_linear else span
+            if (kept := self.inside(position, state + self.flow.drift[position] * reach, normals, span)) is not None:
+                return kept
             change = mean_of(self.flow.drift[position])
             travelled = change * span if self.flow.noise else Where(change, change * span, 0)  # a span may be endless
             return state + travelled + sympy.sqrt(span) * shock(self.loadings(position))
@@ -104,9 +171,3 @@ class Motion:
 
 
 _STILL = sympy.Dummy("still")
-
-
-def _grown(rate: Expr, span: Expr) -> Expr:
-    """(exp(rate·span) − 1)/rate, without losing digits where the exponent is small."""
-    x = rate * span
-    return Where(Sharply(abs(x), S(1) / 10**4), span * (1 + x / 2 + x**2 / 6), (sympy.exp(x) - 1) / rate)

@@ -70,7 +70,7 @@ def record(request: Request) -> Recording:
 
 def _system(request: Request) -> System:
     stop, *processes = normal_form(sympy.Tuple(request.stop, *request.processes), request.world)
-    system = lower_processes([*processes, Reached(stop)], request.world, Minimum(stop, request.until))
+    system = lower_processes([*processes, Reached(stop)], request.world, Minimum(stop, request.until), to_simulate=True)
     *shown, stopped = system.outputs
     # The driver fills the rest of a stopped path's records from the first outputs. The time comes last, for the pilot.
     system = attrs.evolve(system, outputs=(*shown, Where(stopped, TIME, oo), PATH_NUMBER, TIME))

@@ -36,7 +36,7 @@ def sample_values(variables: Sequence[Expr], world: World, size: int, seed: int)
     try:
         if any(contains(variable, InTheLimit) for variable in variables):
             raise Declined("it is a limit. Sample X[n] for a large n, or the stationary law")
-        system = lower(normal_form(sympy.Tuple(*variables), world), world)
+        system = lower(normal_form(sympy.Tuple(*variables), world), world, to_simulate=True)
         system = attrs.evolve(system, outputs=(*system.outputs, PATH_NUMBER, TIME))
         runner, _ = calibrated(Runner(compile_program(program_for(system)), seed, time_step(system, seed)))
     except Declined as reason:

@@ -1,0 +1,130 @@
+"""Limits that are reached by stopping, by adding up for ever, or by averaging."""
+
+from __future__ import annotations
+
+import attrs
+import sympy
+from sympy import Expr, S, oo
+
+from procs.errors import Declined
+from procs.exact.solver import NotMine, Solver
+from procs.formulas.nodes import Equal, Less, Maximum
+from procs.formulas.symbols import TIME, State
+from procs.formulas.trees import contains, find, mentions, substitute
+from procs.laws.averaging import exponential_terms
+from procs.laws.draw import Draw
+from procs.laws.lattice import Binomial, Row
+from procs.model.dynamics import Flow, Jump, Source, Stepping, World
+from procs.model.monitors import (
+    Accumulated,
+    At,
+    First,
+    InTheLimit,
+    Monitor,
+    Observation,
+    Stopped,
+    Summed,
+    at,
+    is_random,
+)
+
+
+def limit_of_stopped(solver: Solver, value: Expr, world: World) -> Expr:
+    limits = find(InTheLimit, value)
+    if not limits or not all(isinstance(limit.args[0], Stopped) for limit in limits):
+        raise NotMine
+    if any(solver.part(Less(limit.args[0].args[1], oo), world) != 1 for limit in limits):
+        raise Declined("the process may never stop")
+    solver.note("The process stops with probability 1, so its limit is its value when it does.")
+    return solver.mean(substitute(value, {limit: at(*limit.args[0].args) for limit in limits}), world)
+
+
+def long_run_average(solver: Solver, value: Expr, world: World) -> Expr:
+    """The law of large numbers, and the ergodic theorem."""
+    totals = [limit for limit in find(InTheLimit, value) if isinstance(limit.args[0], Accumulated | Summed)]
+    clock = InTheLimit(TIME)
+    if (
+        not totals
+        or not mentions(value, [clock])
+        or len(world.sources) != 1
+        or contains(totals[0].args[0].args[0], Monitor)
+    ):
+        raise NotMine
+    (source,), rows = world.sources, find(Row, *world.formulas)
+    if not all(draw.is_fresh for draw in find(Draw, *source.dynamics.formulas)):
+        raise NotMine
+    if not source.begins_late and not (rows and rows[0].table.is_irreducible and not rows[0].table.formulas):
+        raise NotMine
+    solver.note("By the law of large numbers, an average over time tends to the mean under the long-run law.")
+    moment = S.One if source.begins_late else oo
+    value = substitute(
+        value, {total: clock * solver.part(at(total.args[0].args[0], moment), world) for total in totals}
+    )
+    if contains(value, Observation):
+        raise NotMine
+    return solver.mean(value, world)
+
+
+def total_over_all_time(solver: Solver, value: Expr, world: World) -> Expr:
+    if (
+        not isinstance(value, InTheLimit)
+        or not isinstance(value.args[0], Accumulated)
+        or contains(value.args[0].args[0], Monitor)
+    ):
+        raise NotMine
+    gain = value.args[0].args[0]
+    terms = exponential_terms(gain, TIME)
+    if terms is None or len(terms) != 1 or any(order for order, _ in terms):
+        raise NotMine
+    ((_, base), gain), facts = next(iter(terms.items())), solver.facts
+    if base != 1:
+        if not (facts.presume(Less(0, base)) and facts.presume(Less(base, 1))):
+            raise Declined("its weights grow with the time")
+        solver.note(
+            "A discount of {} is the chance of surviving a unit of time, so add up until an independent end.", base
+        )
+        return _until_killed(solver, gain, base, world)
+    is_one_chain = (
+        len(world.sources) == 1 and not world.is_continuous and not mentions(sympy.Tuple(*world.formulas), [TIME])
+    )
+    if (
+        is_one_chain
+        and isinstance(gain, Equal)
+        and gain.args[:1] == world.sources[0].coordinates
+        and not is_random(gain.args[1])
+    ):
+        return _visits(solver, gain, world)
+    if not find(Row, *world.formulas):
+        raise NotMine
+    discount = sympy.Dummy("discount", positive=True)
+    inner = solver.given(Less(discount, 1))
+    solver.note("Discount the gains and the losses, and then let the discount tend to 1.")
+    parts = (_until_killed(inner, Maximum(sign * gain, 0), discount, world) for sign in (1, -1))
+    gains, losses = (
+        sympy.limit(sympy.cancel(part.replace(sympy.log(discount), discount - 1)), discount, 1, "-") for part in parts
+    )
+    if gains is oo and losses is oo:
+        raise Declined("both its gains and its losses add up without bound")
+    return gains - losses
+
+
+def _until_killed(solver: Solver, gain: Expr, base: Expr, world: World) -> Expr:
+    ended = State.new("ended")
+    if world.is_continuous:
+        dynamics: Flow | Stepping = Flow((S.Zero,), (), (Jump(-sympy.log(base), (S.One,)),))
+    else:
+        dynamics = Stepping((Maximum(ended, 1 - Binomial.fresh(1, base)),))
+    both = World.join([world, World((Source((ended,), (S.Zero,), dynamics),))])
+    return solver.mean(At(Accumulated(gain), First(Equal(ended, 1), 0)), both)
+
+
+def _visits(solver: Solver, there: Equal, world: World) -> Expr:
+    solver.note(
+        "After each visit there is the same chance of another, so their number is geometric once the first comes."
+    )
+    reaches = solver.part(Less(First(there, 0), oo), world)
+    returns = solver.part(
+        Less(First(there, 1), oo), world.replacing(attrs.evolve(world.sources[0], start=there.args[1:]))
+    )
+    solver.nonzero(1 - returns, reaches)
+    return reaches and (oo if returns == 1 else reaches / (1 - returns))

@@ -1,0 +1,48 @@
+"""Steps of one coordinate whose structure gives their law, or keeps them inside an interval."""
+
+from __future__ import annotations
+
+import sympy
+from sympy import Expr, S
+
+from procs.compiling.emitter import Sharply
+from procs.formulas.nodes import Maximum, Not, Where
+from procs.formulas.operations import normal_cdf
+from procs.laws.continuous import Gamma
+from procs.laws.lattice import Poisson
+
+
+def grown(rate: Expr, span: Expr) -> Expr:
+    """(exp(rate·span) − 1)/rate, without losing digits where the exponent is small."""
+    if rate == 0:
+        return span
+    x = rate * span
+    return Where(Sharply(abs(x), S(1) / 10**4), span * (1 + x / 2 + x**2 / 6), (sympy.exp(x) - 1) / rate)
+
+
+def square_root_step(y: Expr, slope: Expr, inflow: Expr, noise: Expr, span: Expr) -> Expr:
+    """dY = (inflow + slope·Y) dt + √(noise·Y) dW. Y is then a scaled noncentral chi-square: a Poisson mixture of gammas."""
+    scale = noise * grown(slope, span) / 2
+    shape = 2 * inflow / noise + Poisson.fresh(y * sympy.exp(slope * span) / scale)
+    return Where(Sharply(0, span), Where(Sharply(0, shape), scale * Gamma.fresh(shape, 1), 0), y)
+
+
+def bridge_step(x: Expr, end: Expr, left: Expr, shock: Expr, span: Expr) -> Expr:
+    """A Brownian bridge with the time `left` to go."""
+    share = span / left
+    moved = x + (end - x) * share + sympy.sqrt(span * (1 - share)) * shock
+    return Where(Sharply(0, left), Where(Sharply(share, 1 - S(1) / 10**13), moved, end), x)
+
+
+def not_negative_step(mean: Expr, variance: Expr, normal: Expr) -> Expr:
+    """A value that is never negative, has this mean and variance, and rises with a normal (Andersen's scheme).
+
+    Far from 0 it is a scaled square of the shifted normal. Near 0 it is 0 or an exponential.
+    """
+    ratio = variance / mean**2
+    shift = 2 / ratio - 1 + sympy.sqrt(2 / ratio * (2 / ratio - 1), evaluate=False)
+    far = mean / (1 + shift) * (sympy.sqrt(shift) + normal) ** 2
+    moves = 2 / (ratio + 1)
+    near = mean / moves * Maximum(sympy.log(moves / normal_cdf(-normal), evaluate=False), 0)
+    spread = Where(Sharply(ratio, S(3) / 2), Where(Sharply(S(1) / 10**30, ratio), far, mean), near)
+    return Where(Sharply(0, mean), spread, Where(Not(Sharply(mean, 0)), 0, S.NaN))
