@@ -191,6 +191,8 @@ class Emitter:
     def select(self, position: Expr, *options: Expr) -> str:
         if len(options) > 6 and all(option.is_number for option in options):
             return self.number(nodes.Lookup(column([to_float(option) for option in options]), position))
+        if len(options) == 2 and isinstance(position, nodes.Condition):
+            return self.number(nodes.Where(position, options[1], options[0]))
         chosen, result = self.number(position), self.number(S.NaN)
         for k, option in enumerate(options):
             result = self.named(f"choose({chosen} == {float(k)}, {self.number(option)}, {result})")
@@ -222,12 +224,20 @@ class Emitter:
     def slack(self, formula: Expr, share: float = ROUNDING) -> str:
         """How far rounding can have moved a sum."""
         size = self.named(" + ".join(f"abs({self.number(term)})" for term in sympy.Add.make_args(formula)[:50]))
-        return self.named(f"choose({size} < np.inf, {size} * {share}, 0.0)")
+        return self.named(f"choose({size} < 1e300, {size}, 1e300) * {share}")
 
     def test(self, node: Expr) -> str:
         if node not in self.tests:
             self.tests[node] = str(node != 0) if node.is_Number else self.named(self.decide(node))
         return self.tests[node]
+
+    def is_sharp(self, test: Expr) -> bool:
+        """Whether rounding cannot turn a comparison."""
+        if isinstance(test, Sharply) or any(side.is_infinite or self.is_diffuse(side) for side in test.args):
+            return True
+        return all(self.grain(side) == 1 for side in test.args) or (
+            0 in test.args and not any(side.is_Add for side in test.args)
+        )
 
     def decide(self, node: Expr) -> str:
         if isinstance(node, nodes.Junction):
@@ -237,13 +247,15 @@ class Emitter:
         if not isinstance(node, nodes.Comparison):
             return f"{self.number(node)} != 0.0"
         left, right = map(self.number, node.args)
-        if (
-            isinstance(node, Sharply)
-            or all(self.grain(side) == 1 for side in node.args)
-            or any(map(self.is_diffuse, node.args))
-        ):
+        if self.is_sharp(node):
             return f"({left} < {right}) | ({left} > {right})" if node.sign == "!=" else f"{left} {node.sign} {right}"
-        slack = self.named(" + ".join(map(self.slack, node.args)))
+        # Beside a number, a single term that is nearly equal to it has nearly its size.
+        sized = (
+            [side for side in node.args if side.is_number or side.is_Add]
+            if any(side.is_number for side in node.args)
+            else node.args
+        )
+        slack = self.named(" + ".join(map(self.slack, sized)))
         return {
             "<": f"{left} + {slack} < {right}",
             "<=": f"{left} <= {right} + {slack}",

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from procs.compiling.intrinsics import bits_of, choose, from_bits
 from procs.compiling.jit import inlined
@@ -19,11 +20,20 @@ _ROOT_HALF = np.float64(math.sqrt(0.5)).view(np.uint64)
 _TO_ROOT_HALF = np.float64(1).view(np.uint64) - _ROOT_HALF
 _TWO_TO_52 = np.float64(2.0**52).view(np.uint64)
 
-# Taylor's coefficients, highest first, each series cut where its terms fall below 2⁻⁵⁴.
-_EXP = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
-_ATANH = tuple(2 / k for k in range(21, 0, -2))
-_SINE = tuple((-1) ** (k // 2) / math.factorial(k) for k in range(17, 0, -2))
-_COSINE = tuple((-1) ** (k // 2) / math.factorial(k) for k in range(16, -1, -2))
+
+def _economised(taylor: list[float], low: float, high: float, count: int) -> tuple[float, ...]:
+    """`count` coefficients, highest first, that stay as close to a series on an interval as Chebyshev's polynomials allow."""
+    coefficients = np.array(taylor)
+    while len(coefficients) > count:
+        ripple = Chebyshev.basis(len(coefficients) - 1, [low, high]).convert(kind=Polynomial).coef
+        coefficients = (coefficients - coefficients[-1] / ripple[-1] * ripple)[:-1]
+    return tuple(coefficients[::-1].tolist())
+
+
+_EXP = _economised([1 / math.factorial(k) for k in range(16)], -0.347, 0.347, 12)
+_ATANH = _economised([2 / k for k in range(1, 26, 2)], 0, 0.0295, 8)
+_SINE = _economised([(-1) ** k / math.factorial(2 * k + 1) for k in range(10)], 0, 0.617, 7)
+_COSINE = _economised([(-1) ** k / math.factorial(2 * k) for k in range(10)], 0, 0.617, 8)
 
 
 @inlined
@@ -55,7 +65,7 @@ def log_of_normal(x: float) -> float:
     doublings = from_bits((bits >> _EXPONENT_SHIFT) | _TWO_TO_52) - (2.0**52 + 1023.0)
     mantissa = from_bits((bits & _MANTISSA) + _ROOT_HALF)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    return doublings * _LN2_HIGH + (ratio * _polynomial(_ATANH, ratio * ratio) + doublings * _LN2_LOW)
+    return doublings * math.log(2) + ratio * _polynomial(_ATANH, ratio * ratio)
 
 
 @inlined
@@ -77,8 +87,11 @@ def _turned(quarters: float, angle: float) -> tuple[float, float]:
 
 @inlined
 def sine_and_cosine_of_turns(turns: float) -> tuple[float, float]:
-    quarters = np.rint(4.0 * turns)
-    return _turned(quarters, (4.0 * turns - quarters) * (math.pi / 2))
+    """For turns from −1/2 to 1/2. Doubling a quarter of the angle twice costs less than telling the quadrants apart."""
+    angle = turns * (math.pi / 2)
+    sine, cosine = angle * _polynomial(_SINE, angle * angle), _polynomial(_COSINE, angle * angle)
+    sine, cosine = sine * cosine, 0.5 - sine * sine  # each is half of its value at the doubled angle
+    return 8.0 * sine * cosine, 1.0 - 8.0 * sine * sine
 
 
 @inlined

@@ -6,16 +6,17 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import attrs
+import numpy as np
 import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined
+from procs.exact import elimination
 from procs.exact.elimination import Row
 from procs.exact.field import Field
 from procs.exact.invariants import reachable
 from procs.exact.martingales import has_linear_growth
-from procs.exact.sequences import Evolution, Span, limit_of
+from procs.exact.sequences import Evolution, Span
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import Less
 from procs.formulas.symbols import TIME, State
@@ -26,7 +27,8 @@ from procs.laws.lattice import Choice
 from procs.laws.lattice import Row as RowDraw
 from procs.model.dynamics import Source, World
 from procs.model.generator import generator
-from procs.model.lowering import lower
+from procs.model.graphs import strong_components
+from procs.model.lowering import lower, lower_processes
 from procs.model.monitors import At, InTheLimit, Observation, Stopped, is_random
 from procs.model.phases import Phase, phases, with_switches
 from procs.model.rewards import degree
@@ -67,20 +69,21 @@ class _Infinite(Exception):
     """The mean change of some function is not finite."""
 
 
+def _vector_of(field: Field, formula: Expr, states: Sequence[State]) -> Row:
+    """A sum of products of powers and exponentials of the states."""
+    vector: Row = {}
+    for term in sympy.Add.make_args(sympy.expand(formula)):
+        scale, part = split_product(term, states)
+        part = sympy.powsimp(part, combine="exp")
+        if any(exponential_terms(part, state) is None for state in states if part.has(state)):
+            raise NotMine
+        vector[part] = vector.get(part, 0) + field.element(scale)
+    return {part: weight for part, weight in vector.items() if weight}
+
+
 def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: World) -> Expr:
     field, states = Field(), system.states
     shown: list[tuple[Expr, Expr]] = []
-
-    def vector_of(formula: Expr) -> Row:
-        """A sum of products of powers and exponentials of the states."""
-        vector: Row = {}
-        for term in sympy.Add.make_args(sympy.expand(formula)):
-            scale, part = split_product(term, states)
-            part = sympy.powsimp(part, combine="exp")
-            if any(exponential_terms(part, state) is None for state in states if part.has(state)):
-                raise NotMine
-            vector[part] = vector.get(part, 0) + field.element(scale)
-        return {part: weight for part, weight in vector.items() if weight}
 
     def span(phase: Phase) -> Span:
         seen: set[Expr] = set()
@@ -95,13 +98,17 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
                 raise _Infinite(change)
             if part != 1 and change != 0:
                 shown.append((part, change))
-            return vector_of(change if system.is_continuous else part + change)
+            return _vector_of(field, change if system.is_continuous else part + change, states)
 
         # In continuous time a held value is set once, at the instant when its time comes.
         setting = (
             phase.system.updated({state: state for state in system.coordinates}, {}) if system.is_continuous else None
         )
-        return Span(phase.length, image, None if setting is None else lambda part: vector_of(substitute(part, setting)))
+        return Span(
+            phase.length,
+            image,
+            None if setting is None else lambda part: _vector_of(field, substitute(part, setting), states),
+        )
 
     def at_start(vector: Row) -> Any:
         with solver.quietly():
@@ -112,7 +119,7 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
 
     spans = [span(phase) for phase in reversed(stretches[:-1])]
     evolution = Evolution(solver, field, spans, at_start, system.is_continuous)
-    result = field.formula(evolution.value(vector_of(stretches[-1].system.outputs[0])))
+    result = field.formula(evolution.value(_vector_of(field, stretches[-1].system.outputs[0], states)))
     require_valid(solver, system)
     solver.note(
         "The generator L gives a function's mean rate of change."
@@ -148,26 +155,44 @@ def limit_of_moments(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     if mentions(sympy.Tuple(*world.formulas), [TIME]) or not all(map(_cannot_cycle, world.sources)):
         raise NotMine
-    time = sympy.Dummy("t", positive=True, integer=not world.is_continuous or None)
-    anywhere = world
-    for source in world.sources:
-        starts = (start + sympy.Dummy("start", integer=True, nonnegative=True) for start in source.start or ())
-        anywhere = anywhere.replacing(attrs.evolve(source, start=tuple(starts)))
-
-    def limit(variable: Expr, start: World) -> Expr:
-        result = limit_of(solver, solver.mean(variable, start), time)
-        if result is None or result.has(sympy.Dummy):
+    system = lower_processes([substitute(value, {one: one.args[0] for one in seen})], world).without_unused()
+    if system.meanings or (system.is_continuous and not has_linear_growth(system)):
+        raise NotMine
+    field, rows = Field(), {}
+    wanted = _vector_of(field, system.outputs[0], system.states)
+    # An even power above those asked about keeps them uniformly integrable.
+    queue = [*wanted, *(one.args[0] ** (2 * (highest // 2 + 1)) for one in seen)]
+    for part in queue:
+        if part not in rows and part != 1:
+            change = sympy.expand(generator(system, part))
+            if len(rows) > _MOST_TERMS or change.has(S.Infinity, S.NaN) or not part.is_polynomial():
+                raise NotMine
+            rows[part] = _vector_of(field, part + change, system.states)
+            queue += rows[part]
+    for block in strong_components(rows, lambda part: [other for other in rows[part] if other != 1]):
+        rates = sympy.Matrix([[field.formula(rows[part].get(other, 0)) for other in block] for part in block])
+        if not _dies_away(solver, rates, system.is_continuous):
             raise Declined("its moments do not all settle down")
-        return result
-
-    with solver.quietly():
-        for one in seen:  # one degree more keeps the lower powers uniformly integrable
-            limit(At(one.args[0], time) ** (2 * (highest // 2 + 1)), anywhere)
-    result = limit(substitute(value, {one: At(one.args[0], time) for one in seen}), world)
+    require_valid(solver, system)
+    means = elimination.solve(rows, {S.One: 1}, list(wanted), solver.work, lambda pivot: None)
     solver.note(
-        "The higher moments settle too, whatever the start. So the law converges, and the answer is the limit of this."
+        "The moments obey linear equations whose solutions all settle, so the law converges. In the limit nothing changes:"
     )
-    return result
+    for part in (part for part in rows if part in means):
+        solver.equation(
+            function("E", sympy.Add(*(field.formula(w) * other for other, w in rows[part].items())) - part), S.Zero
+        )
+    return field.formula(sum(weight * means[part] for part, weight in wanted.items()))
+
+
+def _dies_away(solver: Solver, step: sympy.Matrix, is_continuous: bool) -> bool:
+    """For the matrix of one step; or in continuous time, for I plus that of the rates."""
+    if step.shape == (1, 1):
+        return solver.facts.holds(Less(step[0], 1)) and (is_continuous or solver.facts.holds(Less(-1, step[0])))
+    if step.free_symbols:
+        return False
+    values = np.linalg.eigvals(np.array(step.evalf(), np.float64))
+    return bool(np.max(values.real if is_continuous else np.abs(values)) < 1 - 1e-9)
 
 
 def _cannot_cycle(source: Source) -> bool:

@@ -211,6 +211,9 @@ class Chain(Process):
         return self._stationary_on(self._classes.members[closed[0]])
 
     def _stationary_on_a_ladder(self) -> RandomVariable:
+        if find(Row, *self.world.formulas):
+            raise NotMine
+
         def task(solver: Solver, world: World) -> tuple[Expr, list[Expr]]:
             birth_death.require_no_walk(world)
             return birth_death.stationary_variable(

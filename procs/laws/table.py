@@ -187,7 +187,9 @@ class TransitionTable:
 
     @functools.cached_property
     def is_irreducible(self) -> bool:
-        if len(self.columns) == self.size**2 and np.all(self.weights != 0):
+        possible = self.weights != 0
+        degrees = (np.bincount(ends[possible], minlength=self.size).min() for ends in (self.rows, self.columns))
+        if sum(degrees) > self.size:  # then any two states have a neighbour in common, and SciPy need not be loaded
             return True
         from scipy.sparse import csgraph
 
@@ -239,7 +241,7 @@ def reversed_table(table: TransitionTable, stationary: TransitionTable) -> Trans
 
 
 def as_weight(formula: Expr) -> Fraction | Expr:
-    return Fraction(formula.p, formula.q) if formula.is_Rational else formula
+    return Fraction(formula) if formula.is_Rational else formula
 
 
 @functools.lru_cache(maxsize=2**16, typed=True)

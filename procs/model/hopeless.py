@@ -111,10 +111,8 @@ def as_good_as_never(condition: Expr, system: System) -> Expr:
 
     If exp(−θ·distance) never grows in the mean, it bounds that chance (Lundberg's inequality). θ is found by trial.
     """
-    if isinstance(condition, Junction):
-        return (AnyOf if isinstance(condition, AllOf) else AllOf)(
-            *(as_good_as_never(part, system) for part in condition.args)
-        )
+    if isinstance(condition, AllOf):
+        return AnyOf(*(as_good_as_never(part, system) for part in condition.args))
     if not isinstance(condition, Comparison) or isinstance(condition, Unequal) or condition.has(sympy.oo, -sympy.oo):
         return FALSE
     part = system.watching(condition)

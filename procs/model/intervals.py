@@ -46,3 +46,12 @@ def domain_of(loadings: list[Expr], x: State, start: Expr) -> tuple[Expr, Expr]:
         (radicand.subs(x, start + sympy.Rational(1, 10**9))).is_negative is not True for radicand in radicands
     )
     return around(start, marks, leans_up)
+
+
+def can_reach(drift: Expr, variance: Expr, x: State, level: Expr, inward: int) -> bool:
+    """Feller's test at a level where the noise vanishes or the drift has a pole. If it cannot be settled, it is passed."""
+    spread, slope = (part.subs(x, level) for part in (variance, variance.diff(x)))
+    if spread != 0:
+        return (2 * sympy.cancel((x - level) * drift).subs(x, level) / spread - 1).is_nonnegative is not True
+    push = drift.subs(x, level)
+    return bool((inward * push).is_negative) or (slope != 0 and (2 * push / slope - 1).is_nonnegative is not True)

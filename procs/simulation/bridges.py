@@ -19,6 +19,7 @@ from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, linear_parts, mentions, split_sum, substitute
 from procs.laws.continuous import Gamma, Normal, Uniform
 from procs.model.generator import exposures, variance_rate
+from procs.model.intervals import can_reach
 from procs.model.system import Barrier, Peak, System, Touches
 from procs.simulation.motion import Motion
 
@@ -86,9 +87,23 @@ class Bridge:
         rate = variance_rate(self.system, formula)
         return self.motion.evaluated(rate, {TIME: TIME + span / 2}) * span
 
+    def variance_towards(self, gap: Expr) -> Expr:
+        """Where the noise depends on the coordinate that a level is set on, the mean of its values here and there."""
+        here, flowing = self.variance(gap, self.span), [x for x in self.system.coordinates if mentions(gap, [x])]
+        line = linear_parts(gap, flowing) if len(flowing) == 1 else None
+        if line is None or not (level := -line[1] / line[0][flowing[0]]).is_number:
+            return here
+        (x,), position = flowing, self.system.coordinates.index(flowing[0])
+        inward = -1 if (self.system.start[position] - level).is_negative else 1
+        if not can_reach(self.motion.flow.drift[position], self.motion.variance(position), x, level, inward):
+            return S.Zero
+        ends = (sympy.sqrt(substitute(here, {x: place}), evaluate=False) for place in (x, self.ends[x]))
+        there = sympy.sqrt(sympy.Abs(substitute(here, {x: level})))
+        return here if not mentions(here, [x]) else sympy.Mul(*((spread + there) / 2 for spread in ends))
+
     def crossing(self, barrier: Barrier) -> _Crossing:
         gap = barrier.comparison.gap
-        start, end, variance = gap, substitute(gap, self.ends), self.variance(gap, self.span)
+        start, end, variance = gap, substitute(gap, self.ends), self.variance_towards(gap)
         exponential = self.exponential(self.direction(-gap))
         if isinstance(barrier.comparison, Equal):
             exponential = Where(Sharply(0, gap), exponential, self.exponential(self.direction(gap)))

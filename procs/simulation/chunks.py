@@ -66,7 +66,7 @@ class Runner:
             kernel.begin_draws,
             kernel.step_draws,
             self.lanes,
-            max(1, min(int(self.length / 8), self.cap)),
+            max(1, min(max(int(self.length / 24), min(8, int(self.length / 3))), self.cap)),
             self.cap,
             streams.seeded(self.seed, *key),
             _aligned(kernel.height, ROW),

@@ -9,6 +9,7 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.compiling.emitter import Sharply
+from procs.formulas.grain import OnLattice
 from procs.formulas.nodes import FALSE, AllOf, AtMost, Comparison, Less, Minimum, Not, Select, Where
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, linear_parts, mentions, substitute
@@ -22,23 +23,29 @@ from procs.simulation.program import STEP, Program, program_of
 _JUST_OVER = 1 + sympy.Rational(1, 10**9)  # a step that falls short of a deadline by rounding alone is stretched to it
 
 
-def flow_program(system: System) -> Program:
+def flow_program(system: System, grid: Expr | None = None) -> Program:
+    """`grid` is the time step, if it is given and every deadline of the caller's is a multiple of it."""
     assert isinstance(system.dynamics, Flow)
     switches = _switches(system)
     frozen = {test: _just_after(test, turn) for test, turn in switches.items()}
     flow = system.dynamics.rewritten(lambda formula: substitute(formula, frozen))
     motion = Motion(system, flow, frozenset({*frozen, *frozen.values()}))
+    watches_paths = Bridge.is_needed(system)
+    is_plain = not (flow.jumps or flow.scheduled or watches_paths) and flow == system.dynamics
+    if grid is not None and is_plain and all((due / grid).is_Integer for due in switches.values()):
+        # Every step is a whole one, so what depends on its length alone is worked out once for all the paths.
+        moved = motion.after(STEP) | {TIME: (OnLattice(TIME / STEP, 1) + 1) * STEP}
+        return program_of(system, system.updated(moved, {JUMPED: S.Zero}), True)
     deadline = Minimum(
         oo,
         *(Where(Sharply(TIME, due), due, oo) for due in (*switches.values(), *system.deadlines)),
         *(event.rate for event in flow.scheduled),
     )
-    watches_paths = Bridge.is_needed(system)
     varying = any(motion.varies(jump.rate) for jump in flow.jumps)
     is_stepped = varying or not motion.is_exact or (watches_paths and not Bridge.is_exact(system, motion))
 
     # An exact scheme needs no short steps, but a barrier needs finite ones: they double, so any time is soon reached.
-    longest = STEP if is_stepped or not (flow.noise or watches_paths) else Minimum(STEP, 1 + TIME)
+    longest = STEP if is_stepped or grid is not None or not (flow.noise or watches_paths) else Minimum(STEP, 1 + TIME)
     meets_deadline = FALSE if deadline is oo else Sharply(deadline - TIME, longest * _JUST_OVER)
     span = Where(meets_deadline, deadline - TIME, longest)
 

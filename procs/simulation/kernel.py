@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import attrs
@@ -203,10 +204,7 @@ class _Writer:
             for state, value in program.step.items()
             if value != state
         }
-        per_line = 0.25 if self.calls or self.searches else 0.025
-        self.cost = (
-            0.2 + per_line * len(emitter.lines) + 0.5 * len(self.draws[1]) + 25 * self.searches + 1500 * self.calls
-        )
+        self.cost = _cost_of(emitter.lines) + 0.6 * len(self.draws[1])
         return [
             *emitter.lines,
             *(_store(self.row(state), name) for state, name in new.items()),
@@ -262,6 +260,20 @@ class _Writer:
             _store(self.first_output + k, emitter.number(output)) for k, output in enumerate(self.program.outputs)
         ]
         return [*emitter.lines, *stores, f"ended += {_load(STATUS)} == {float(layout.FAILED)}"]
+
+
+def _cost_of(lines: Sequence[str]) -> float:
+    text = "\n".join(lines)
+    calls = (
+        20 * (text.count("math.") + text.count(" ** ")) + 45 * text.count("(stream,") + 1500 * text.count("call_back(")
+    )
+    slow = (
+        text.count(" / ")
+        + text.count("sqrt(")
+        + text.count("position_in(")
+        + 3 * len(re.findall(r"= (exp|log|sin|cos)\(", text))
+    )
+    return 0.2 + calls + (0.035 * len(lines) + 0.3 * slow) * (6 if calls else 1)  # one call makes the whole loop scalar
 
 
 def _finite(state: State, value: Expr) -> Requirement:

@@ -40,19 +40,21 @@ def after_burn_in(estimand: Estimand, world: World, options: Options) -> tuple[E
         return estimand, world
     unit = _unit_of_time(world)
     watched = [*estimand.variables, *[estimand.given] * (estimand.given is not TRUE)]
-    for steps in _BURN_INS[: 2 if world.is_continuous else None]:
+    asked = len(watched)  # a rare event can look settled long before the state is, so that is watched too
+    watched += [InTheLimit(state) for source in world.sources for state in source.coordinates]
+    for steps in _BURN_INS[: 3 if world.is_continuous else None]:
         end = 5 * steps + _SHAKEN_STEPS
         times = [unit * time for time in (steps // 64, steps // 16, steps // 4, steps, end, end + 1)]
         variables = [_at(variable, time) for time in times for variable in watched]
-        laws = sample_values(variables, _shaken(world, steps, unit), _TRIAL_PATHS, options.seed).reshape(
-            len(times), len(watched), -1
-        )
+        laws = sample_values(
+            variables, _shaken(world, steps, unit), _TRIAL_PATHS, options.seed, to_float(unit)
+        ).reshape(len(times), len(watched), -1)
         *agreeing, _, is_steady = (all(map(alike, law, laws[-2])) for law in laws)
         if not is_steady:
             raise Declined("its law changes from one step to the next however long it runs, so it seems to be periodic")
         # A law can look settled while a few far-flung paths still carry its mean.
         if agreeing[-1] and not any(
-            tail_doubt(row) for row, v in zip(laws[3], watched, strict=True) if not is_condition(v)
+            tail_doubt(row) for row, v in zip(laws[3], watched[:asked], strict=False) if not is_condition(v)
         ):
             # The trial sees a gap of a few percent. Where gaps shrink geometrically, five times as long leaves nothing.
             settled = min(time for k, time in enumerate(times[:4]) if all(agreeing[k:]))

@@ -10,9 +10,10 @@ from sympy import Expr, S
 
 from procs.compiling.emitter import Sharply
 from procs.formulas.nodes import Where
+from procs.formulas.operations import normal_cdf
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import linear_parts, mentions, rewrite
-from procs.laws.continuous import Normal
+from procs.laws.continuous import Gamma, Normal
 from procs.model.dynamics import Flow
 from procs.model.intervals import domain_of
 from procs.model.structure import Pin, pin_of
@@ -73,6 +74,8 @@ class Motion:
     def square_root_form(self, position: int) -> tuple[int, Expr, Expr, Expr] | None:
         """The power of the coordinate (1 or 2) that is a Cox–Ingersoll–Ross process, with its slope, inflow and noise."""
         x, drift, variance = self.system.coordinates[position], self.flow.drift[position], self.variance(position)
+        if not variance.has(x) and not drift.has(1 / x):
+            return None
         for power, own_drift, own_variance in (
             (1, drift, variance),
             (2, sympy.expand(2 * x * drift + variance), 4 * x**2 * variance),
@@ -89,7 +92,7 @@ class Motion:
         originals = self.system.dynamics
         assert isinstance(originals, Flow)
         loadings = [row[position] for row in originals.noise if row[position] != 0]
-        is_plain = len(loadings) == 1 and self.is_alone(position)
+        is_plain = len(loadings) == 1 and originals.drift[position].has(TIME) and self.is_alone(position)
         return pin_of(originals.drift[position], loadings[0], self.system.coordinates[position]) if is_plain else None
 
     def inside(self, position: int, mean: Expr, normals: list[Expr], span: Expr) -> Expr | None:
@@ -105,11 +108,14 @@ class Motion:
             sign * sympy.Add(*map(sympy.Mul, shares, normals)) / sympy.sqrt(sympy.Add(*(share**2 for share in shares)))
         )
         spread = self.evaluated(variance, {x: (x + mean) / 2, TIME: TIME + span / 2}) * span
-        steps = [
-            end + side * not_negative_step(side * (mean - end), spread, side * normal)
-            for end, side in ((low, 1), (high, -1))
-            if end.is_finite
-        ]
+        spare = Gamma.fresh(1, 1)
+
+        def from_end(end: Expr, side: int) -> Expr:
+            # Where the noise is shared, the exponential must rise with it. Otherwise any will do, and costs less.
+            exponential = spare if self.is_alone(position) else -sympy.log(normal_cdf(-side * normal), evaluate=False)
+            return end + side * not_negative_step(side * (mean - end), spread, side * normal, exponential)
+
+        steps = [from_end(end, side) for end, side in ((low, 1), (high, -1)) if end.is_finite]
         return Where(Sharply(x, (low + high) / 2), *steps) if len(steps) == 2 else steps[0]
 
     @functools.cached_property

@@ -25,8 +25,8 @@ _PILOT_KEY = (0,)
 _STEPS_IN_A_TYPICAL_PATH = 8.54  # at the coarsest; not round, so that a periodic rate cannot hide between the steps
 
 
-def program_for(system: System) -> Program:
-    return flow_program(system) if system.is_continuous else stepping_program(system)
+def program_for(system: System, grid: Expr | None = None) -> Program:
+    return flow_program(system, grid) if system.is_continuous else stepping_program(system)
 
 
 def calibrated(runner: Runner) -> tuple[Runner, Ended]:

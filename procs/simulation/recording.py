@@ -32,6 +32,7 @@ from procs.simulation.program import PATH_NUMBER, RECORDED, Program
 from procs.simulation.values import in_order, require_memory, time_step
 
 _DEFAULT_INTERVALS = 1000
+_JUST_UNDER = 1 - S(1) / 10**14  # a record is due even if rounding leaves the clock short of its time
 _LANES_FOR_DENSE_RECORDS = 32  # few lanes take many steps a block, so each path's values are written in long runs
 
 
@@ -106,12 +107,18 @@ def _interval(request: Request, system: System) -> Expr:
 def _on_grid(
     request: Request, system: System, step: float, due: Expr, times: Floats | None, interval: Expr = S.One
 ) -> Recording:
-    count = len(request.processes)
+    count, grid = len(request.processes), request.dt
+    if system.deadlines or (
+        grid
+        and request.times is not None
+        and np.abs(np.rint(request.times / step) * step - request.times).max() > 1e-10 * step
+    ):
+        grid = None
     if times is not None and len(times) == 1 and times[0] == to_float(request.until):
-        outputs = in_order(_runner(request, program_for(system), step), request.paths, request.workers)
+        outputs = in_order(_runner(request, program_for(system, grid), step), request.paths, request.workers)
         return Recording(times, outputs[:count, :, None], outputs[:count], outputs[count])
-    program = program_for(attrs.evolve(system, deadlines=(*system.deadlines, due)))
-    is_due = Not(Sharply(program.step[TIME], due))
+    program = program_for(attrs.evolve(system, deadlines=(*system.deadlines, due)), grid)
+    is_due = Not(Sharply(program.step[TIME], due * _JUST_UNDER))
     at_start = Not(Sharply(0, substitute(due, {RECORDED: S.Zero})))
     runner = _runner(request, _tracing(program, count, at_start, is_due), step)
     if times is None:  # a first run finds how long the paths are; the second repeats it

@@ -7,7 +7,6 @@ from sympy import Expr, S
 
 from procs.compiling.emitter import Sharply
 from procs.formulas.nodes import Maximum, Not, Where
-from procs.formulas.operations import normal_cdf
 from procs.laws.continuous import Gamma
 from procs.laws.lattice import Poisson
 
@@ -34,8 +33,8 @@ def bridge_step(x: Expr, end: Expr, left: Expr, shock: Expr, span: Expr) -> Expr
     return Where(Sharply(0, left), Where(Sharply(share, 1 - S(1) / 10**13), moved, end), x)
 
 
-def not_negative_step(mean: Expr, variance: Expr, normal: Expr) -> Expr:
-    """A value that is never negative, has this mean and variance, and rises with a normal (Andersen's scheme).
+def not_negative_step(mean: Expr, variance: Expr, normal: Expr, exponential: Expr) -> Expr:
+    """A value that is never negative, has this mean and variance, from a standard normal or exponential (Andersen's scheme).
 
     Far from 0 it is a scaled square of the shifted normal. Near 0 it is 0 or an exponential.
     """
@@ -43,6 +42,6 @@ def not_negative_step(mean: Expr, variance: Expr, normal: Expr) -> Expr:
     shift = 2 / ratio - 1 + sympy.sqrt(2 / ratio * (2 / ratio - 1), evaluate=False)
     far = mean / (1 + shift) * (sympy.sqrt(shift) + normal) ** 2
     moves = 2 / (ratio + 1)
-    near = mean / moves * Maximum(sympy.log(moves / normal_cdf(-normal), evaluate=False), 0)
+    near = mean / moves * Maximum(sympy.log(moves, evaluate=False) + exponential, 0)
     spread = Where(Sharply(ratio, S(3) / 2), Where(Sharply(S(1) / 10**30, ratio), far, mean), near)
     return Where(Sharply(0, mean), spread, Where(Not(Sharply(mean, 0)), 0, S.NaN))

@@ -30,7 +30,7 @@ from procs.simulation.program import PATH_NUMBER
 _PROBE_PATHS = 2**13
 
 
-def sample_values(variables: Sequence[Expr], world: World, size: int, seed: int) -> Floats:
+def sample_values(variables: Sequence[Expr], world: World, size: int, seed: int, step: float | None = None) -> Floats:
     """variables × size."""
     require_memory(size * (len(variables) + 2))
     try:
@@ -38,7 +38,9 @@ def sample_values(variables: Sequence[Expr], world: World, size: int, seed: int)
             raise Declined("it is a limit. Sample X[n] for a large n, or the stationary law")
         system = lower(normal_form(sympy.Tuple(*variables), world), world, to_simulate=True)
         system = attrs.evolve(system, outputs=(*system.outputs, PATH_NUMBER, TIME))
-        runner, _ = calibrated(Runner(compile_program(program_for(system)), seed, time_step(system, seed)))
+        program = program_for(system)
+        step = step if step and program.is_stepped else time_step(system, seed)
+        runner, _ = calibrated(Runner(compile_program(program), seed, step))
     except Declined as reason:
         raise NoSimulatedAnswer(f"this cannot be sampled: {reason}.") from None
     return in_order(runner, size, None)[:-2]

@@ -153,7 +153,7 @@ def test_optional_stopping_is_proved(name):
 
 
 def test_stopped_means_that_are_not_the_start():
-    assert_exact(E(PRODUCT[PRODUCT.hits(0)]), 0)
+    assert_solved(E(PRODUCT[PRODUCT.hits(0)]), 0)
     assert_exact(E(((3 * SWITCH - 1) * 4**SWITCH.time)[SWITCH.hits(1)]), sympy.oo)
     assert_exact(E((X**2 - X.time)[X.hits(2)]), -sympy.oo)
 

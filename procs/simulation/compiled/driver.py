@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from procs.compiling.intrinsics import call_kernel
+from procs.compiling.intrinsics import call_kernel, load, store
 from procs.compiling.jit import compiled, inlined, summing
 from procs.simulation.compiled.layout import (
     ADVANCE,
@@ -64,6 +64,18 @@ def _call(job: Job, mode: int, first: int, lanes: int, steps: int) -> int:
 
 
 @inlined
+def _copy_every(source: int, stride: int, target: int, count: int) -> None:
+    """Four at a time and by hand, since the gather that LLVM would choose is slower."""
+    done = 0
+    while done + 4 <= count:
+        for k in range(4):
+            store(target, done + k, load(source, (done + k) * stride))
+        done += 4
+    for k in range(done, count):
+        store(target, k, load(source, k * stride))
+
+
+@inlined
 def _record(work: Floats, trace: Floats, offsets: Wholes, records: Floats, first: int, lanes: int, steps: int) -> None:
     for lane in range(lanes):
         path, written = int(work[PATH, first + lane]), int(work[WRITTEN, first + lane])
@@ -71,14 +83,17 @@ def _record(work: Floats, trace: Floats, offsets: Wholes, records: Floats, first
         due = min(int(work[RECORDS, first + lane]), offsets[path + 1] - place)
         if due > written:
             for column in range(len(records)):
-                values, target, count = trace[column + 1, lane:], records[column, place + written :], 0
+                source, target = (
+                    np.int64(trace.ctypes.data) + 8 * ((column + 1) * trace.shape[1] + lane),
+                    np.int64(records.ctypes.data) + 8 * (column * records.shape[1] + place + written),
+                )
                 if work[RECORDS, first + lane] == due == written + steps:
-                    for step in range(steps):
-                        target[np.uint64(step)] = values[np.uint64(step * lanes)]
+                    _copy_every(source, lanes, target, steps)
                     continue
+                count = 0
                 for step in range(steps):
                     if written + count < min(trace[0, step * lanes + lane], due):
-                        target[count] = values[step * lanes]
+                        store(target, count, load(source, step * lanes))
                         count += 1
             work[WRITTEN, first + lane] = due
 

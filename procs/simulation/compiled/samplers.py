@@ -30,7 +30,7 @@ def gamma(stream: int, shape: float, rate: float) -> float:
     scale = (_uniform(stream) ** (1 / shape) if shape < 1 else 1.0) / rate
     centre = shape + (2 / 3 if shape < 1 else -1 / 3)
     while True:
-        normal = math.sqrt(-2 * log_of_normal(_uniform(stream))) * sine_and_cosine_of_turns(_uniform(stream))[0]
+        normal = math.sqrt(-2 * log_of_normal(_uniform(stream))) * sine_and_cosine_of_turns(_uniform(stream) - 0.5)[0]
         shift = normal / math.sqrt(9 * centre)
         if shift > -1:
             uniform, growth = _uniform(stream), shift * (3 + shift * (3 + shift))

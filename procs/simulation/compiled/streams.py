@@ -69,16 +69,12 @@ def fill(kind: int, state: Words, numbers: Floats, count: int) -> None:
     if kind == EXPONENTIAL:
         for k in range(batches * BATCH):
             numbers[k] = -log_of_normal(numbers[k])
-    elif kind == NORMAL:
-        for batch in range(batches):
-            _box_muller(numbers[batch * BATCH :])
-
-
-@inlined
-def _box_muller(batch: Floats) -> None:
-    half = BATCH // 2
-    for k in range(half):
-        batch[k] = np.sqrt(-2.0 * log_of_normal(batch[k]))
-    for k in range(half):
-        sine, cosine = sine_and_cosine_of_turns(batch[half + k])
-        batch[k], batch[half + k] = batch[k] * sine, batch[k] * cosine
+    elif kind == NORMAL:  # Box and Muller
+        half = batches * BATCH // 2
+        radii, angles = numbers[:half], numbers[half:]
+        for k in range(half):
+            radii[k] = -2.0 * log_of_normal(radii[k])
+        for k in range(half):
+            sine, cosine = sine_and_cosine_of_turns(angles[k] - 0.5)
+            radius = np.sqrt(radii[k])
+            radii[k], angles[k] = radius * sine, radius * cosine
