@@ -121,6 +121,10 @@ def test_learning_an_unknown_drift():
     assert_exact(E(trend, given=X[3] == 2), "1/2")
 
 
+def test_a_random_start_may_lie_outside_the_band():
+    assert_both_ways(E(Brownian(start=Normal(0, 1)).exits(-1, 1)), 2 * stats.norm.pdf(1))
+
+
 def test_the_mean_of_a_cosine():
     assert_both_ways(E(cos(Brownian(drift=1))[2]), math.cos(2) / math.e)
 

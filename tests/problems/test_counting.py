@@ -54,6 +54,11 @@ def test_the_ballot_theorem():
     assert_simulated(P(first(N.time < N) > 4, given=N[4] == 3), 1 / 4)
 
 
+def test_the_count_after_a_known_arrival():
+    N = PoissonProcess(2)
+    assert_solved(E(N[1], given=N.arrival(2) == 0.5), 3)
+
+
 def test_faults_that_run_out():
     N = PoissonProcess("3*exp(-t)")
     assert_both_ways(P(N.arrival(2) <= 1), stats.poisson(3 * -math.expm1(-1)).sf(1))
@@ -157,6 +162,7 @@ def test_renewals_on_a_lattice():
 
 def test_renewals_that_can_come_together():
     assert_simulated(E(RenewalProcess(Geometric(0.5))[3]), 4)
+    assert_exact(P(RenewalProcess(Geometric(0.5))[0] == 0), "1/2")
 
 
 def test_uniform_gaps_past_the_first_kink():

@@ -158,6 +158,7 @@ def test_a_drift_that_switches_sign():
 def test_a_volatility_that_jumps_at_a_level():
     X = Diffusion(0, "2 if x > 0 else 1", 0)
     assert_both_ways(P(X[1] > 0), 1 / 3)
+    assert_both_ways(E(X.exits(-1, 1)), 5 / 8)  # Green's function is (1 − |y|)/σ²
 
 
 def test_a_volatility_that_jumps_at_a_date():
@@ -168,6 +169,16 @@ def test_a_volatility_that_jumps_at_a_date():
 def test_a_short_pulse_of_drift_is_not_stepped_over():
     X = Diffusion("100 if 0.5 < t < 0.51 else 0", "sqrt(1 + x**2)/10", 0)
     assert_both_ways(E(X[3]), 1)
+
+
+def test_steady_spending_carries_a_fund_through_zero():
+    X = Diffusion(-1, "abs(x)", 1)
+    assert_solved(P(X.hits(-1) < oo), 1)
+    assert_simulated(P(X.hits(-1) <= 50), 1)
+
+
+def test_decay_without_noise():
+    assert float(P(OrnsteinUhlenbeck(1, 0, 0, 1).hits(0.5).between(0.69, 0.70)).solve(seed=1)) == 1
 
 
 def test_a_seasonal_mean():
@@ -254,6 +265,12 @@ def test_a_bubble_loses_value_on_average():
 def test_bad_diffusions(drift, volatility, cause, route):
     with pytest.raises(ProcsError, match=rf"(?s)(?=.*{cause})(?=.*time \d)"):
         getattr(Var(Diffusion(drift, volatility, 1)[3]), route)(seed=1)
+
+
+@pytest.mark.parametrize("drift", ["log(t - 1)", "x/(1 - t)"])
+def test_a_drift_that_breaks_down_in_time(drift):
+    with pytest.raises(ProcsError, match=r"time \d"):
+        E(Diffusion(drift, 1, 1)[2]).solve(seed=1)
 
 
 def test_sampling_an_explosion():

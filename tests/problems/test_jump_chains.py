@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 import sympy
-from scipy import integrate, linalg, optimize, special, stats
+from scipy import integrate, linalg, optimize, special
 
 from procs import (
     BirthDeath,
