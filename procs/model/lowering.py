@@ -47,6 +47,7 @@ from procs.model.monitors import (
     is_stopping,
 )
 from procs.model.normal_form import Before
+from procs.model.rewards import has_tame_rate
 from procs.model.starts import require_starts
 from procs.model.system import JUMPED, Barrier, Peak, Slot, System, Touches, afterwards
 
@@ -336,7 +337,10 @@ class _Builder:
         ):
             # What can no longer hold will not hold at the time asked about. Until then, it reads as false anyway.
             condition = self.process(substitute(node, {seen[0]: seen[0].args[0]}))
-            passed = left_behind(condition, system.watching(condition))
+            may_explode = not all(
+                has_tame_rate(jump.rate, system.states) for jump in getattr(system.dynamics, "jumps", ())
+            )
+            passed = FALSE if may_explode else left_behind(condition, system.watching(condition))
             return AnyOf(AllOf(*parts), AllOf(Not(self.reached(seen[0].args[1])), passed))
         if len(set(parts)) == 1:
             return parts[0]

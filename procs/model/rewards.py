@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import sympy
 from sympy import Expr, S
 
-from procs.formulas.nodes import Select, Where
+from procs.formulas.nodes import Condition, Extreme, Lookup, Select, Where
 from procs.formulas.symbols import State
 from procs.formulas.trees import find, mentions, nodes, substitute
 
@@ -37,6 +37,16 @@ def degree(formula: Expr, variables: Collection[Expr], culprits: set[Expr]) -> i
         return int(formula.exp) * degree(formula.base, variables, culprits)
     culprits.update(node for node in nodes(formula) if node in variables)
     return 0
+
+
+def has_tame_rate(rate: Expr, states: Collection[Expr]) -> bool:
+    """Whether a rate grows at most linearly with the state, which rules out an explosion by jumps of bounded size."""
+    if isinstance(rate, Where | Select | Extreme):
+        return all(has_tame_rate(part, states) for part in rate.args[not isinstance(rate, Extreme) :])
+    if isinstance(rate, Lookup | Condition) or rate in states or not mentions(rate, states):
+        return True
+    varying = [part for part in rate.args if mentions(part, states) and not isinstance(part, Condition)]
+    return (rate.is_Add or (rate.is_Mul and len(varying) <= 1)) and all(has_tame_rate(part, states) for part in varying)
 
 
 def reward_states(

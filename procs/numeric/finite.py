@@ -78,7 +78,7 @@ class Problem:
                     == (graph := scout.grow(min(4 * graph.expanded, MOST_STATES), self.depth(0))).expanded
                 ):
                     break
-            if not graph.frontier.any() and len(self.staged.stages) == 1:
+            if not graph.frontier.any() and all(stage.done == 1 for stage in self.staged.stages[1:]):
                 self.explorer = scout
                 yield MOST_STATES
                 return
@@ -94,7 +94,8 @@ class Problem:
         return graph, _padded(self.masses, len(graph))
 
     def count(self, graph: Graph) -> None:
-        self.work += len(graph.targets) + 20 * len(graph) + min(len(graph) * graph.widest**2, len(graph) ** 3) / 300
+        solving = min(len(graph) * graph.widest**2, len(graph) ** 3) / 300 * (self.staged.stages[-1].done != 1)
+        self.work += len(graph.targets) + 20 * len(graph) + solving
 
     def attempt(self, limit: int) -> Partial:
         stages, is_continuous = self.staged.stages, self.staged.system.is_continuous
@@ -110,6 +111,7 @@ class Problem:
             gone = graph.out_of_range if is_whole else graph.frontier
             total.pay(graph, masses, graph.ended & (masses[:, 0] > 0))
             total.lose(self.staged, graph, float(masses[gone, 0].sum()))
+            total.is_past_landmarks &= total.lost < 1e-9  # in a fixed time no path escapes: the part is just too small
             going = ~graph.ended & ~gone & (masses[:, 0] > 0)
             if not going.any():
                 return total.partial()

@@ -115,7 +115,7 @@ def _combined(query: Query, runs: Sequence[Levels], thorough: bool = False) -> E
 
 def _finished(query: Query, runs: Sequence[Levels]) -> Estimate:
     result = _combined(query, runs, thorough=True)
-    if math.isnan(result.value):
+    if math.isnan(result.value) or result.bracket > 0.49:
         if result.unfinished:
             raise NoSimulatedAnswer(
                 f"{result.unfinished:,} of {result.paths:,} paths had not finished when their steps ran out"

@@ -10,11 +10,13 @@ from sympy import Expr, S, oo
 
 from procs.compiling.emitter import Sharply
 from procs.formulas.grain import OnLattice
-from procs.formulas.nodes import FALSE, AllOf, AtMost, Comparison, Less, Minimum, Not, Select, Where
+from procs.formulas.nodes import FALSE, AllOf, AnyOf, AtMost, Comparison, Less, Minimum, Not, Select, Where
+from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, linear_parts, mentions, substitute
 from procs.laws.continuous import Gamma, Uniform
 from procs.model.dynamics import Flow
+from procs.model.rewards import has_tame_rate
 from procs.model.system import JUMPED, System
 from procs.simulation.bridges import Bridge
 from procs.simulation.motion import Motion
@@ -66,6 +68,8 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
         new = {state: Where(is_due, substitute(landed[state], flowed), value) for state, value in new.items()}
         is_free = AllOf(is_free, Not(is_due))
     program = program_of(system, new, is_stepped)
+    if any(not has_tame_rate(jump.rate, system.states) for jump in flow.jumps):
+        program = attrs.evolve(program, step_checks=(*program.step_checks, _no_explosion(system, flow)))
     # An event that falls on the time asked about counts, and so do all the others at that instant.
     is_calm = AllOf(*(Less(TIME, event.rate) for event in flow.scheduled))
     return attrs.evolve(program, done=AllOf(program.done, is_calm), settled=AllOf(program.settled, is_calm))
@@ -83,6 +87,14 @@ def _with_jump(
     )
     # The flow may itself have ended the path, at a deadline or a barrier; then `jumps` is false.
     return {state: Where(jumps, substitute(landed[state], flowed), value) for state, value in flowed.items()}
+
+
+def _no_explosion(system: System, flow: Flow) -> Requirement:
+    """An explosion shows as a huge state whose jumps come so fast that the clock has all but stopped."""
+    total = sympy.Add(*(jump.rate for jump in flow.jumps))
+    is_huge = AnyOf(*(Sharply(10**5, abs(state)) for state in system.coordinates if state not in system.meanings))
+    subject = "the process explodes, making endlessly many jumps in a finite time: its total rate"
+    return Requirement(subject, total, Not(AllOf(is_huge, Sharply(10**11, total * TIME))), "stay within bounds")
 
 
 def _switches(system: System) -> dict[Comparison, Expr]:

@@ -10,10 +10,12 @@ import numpy as np
 from sympy import Expr
 
 from procs.errors import NoSimulatedAnswer
-from procs.formulas.nodes import TRUE, Where
-from procs.formulas.symbols import TIME
-from procs.model.dynamics import World
+from procs.formulas.nodes import TRUE, AllOf, Equal, Where
+from procs.formulas.symbols import TIME, State
+from procs.formulas.trees import find
+from procs.model.dynamics import Flow, World
 from procs.model.lowering import lower
+from procs.model.monitors import At, is_random
 from procs.model.query import Estimand
 from procs.simulation.chunks import Runner
 from procs.simulation.compiled.layout import HOPELESS, UNFINISHED
@@ -53,8 +55,25 @@ class Sample:
             self.tally.add(part)
 
 
+def _has_a_density(process: Expr, world: World) -> bool:
+    if not isinstance(process, State) or not isinstance(flow := (source := world.source_of(process)).dynamics, Flow):
+        return False
+    return any(row[source.coordinates.index(process)].is_nonzero for row in flow.noise)
+
+
 def kernel_for(estimand: Estimand, world: World) -> Kernel:
     given = estimand.given
+    for test in (part for part in AllOf.parts(given) if isinstance(part, Equal)):
+        seen = find(At, test, skip=At)
+        if (
+            len(seen) == 1
+            and not is_random(seen[0].args[1])
+            and seen[0].args[1] != 0
+            and _has_a_density(seen[0].args[0], world)
+        ):
+            raise NoSimulatedAnswer(
+                "its condition sets a continuous variable equal to one value, which no path will meet"
+            )
     variables: list[Expr] = [given, *(v if given is TRUE else Where(given, v, 0) for v in estimand.variables)]
     system = lower(variables, world, to_simulate=True)
     if system.is_continuous:

@@ -32,6 +32,7 @@ from procs.simulation.program import PATH_NUMBER, RECORDED, Program
 from procs.simulation.values import in_order, require_memory, time_step
 
 _DEFAULT_INTERVALS = 1000
+_LONGEST_PATH = 2**32  # steps
 _JUST_UNDER = 1 - S(1) / 10**14  # a record is due even if rounding leaves the clock short of its time
 _LANES_FOR_DENSE_RECORDS = 32  # few lanes take many steps a block, so each path's values are written in long runs
 
@@ -156,4 +157,8 @@ def _runner(request: Request, program: Program, step: float) -> Runner:
     if request.until is oo:
         return calibrated(runner)[0]
     probe = attrs.evolve(runner, cap=2**12).run((0,), min(request.paths, 16))
-    return attrs.evolve(runner, length=probe.steps / len(probe.statuses) * (16 if UNFINISHED in probe.statuses else 1))
+    return attrs.evolve(
+        runner,
+        cap=_LONGEST_PATH,
+        length=probe.steps / len(probe.statuses) * (16 if UNFINISHED in probe.statuses else 1),
+    )

@@ -93,7 +93,9 @@ def in_order(
         ended = runner.run((1, first), paths, *where)
         outputs[:, first + ended.outputs[-2].astype(np.intp)] = ended.outputs
         if UNFINISHED in ended.statuses:
-            raise NoSimulatedAnswer(f"a path had not stopped after {runner.cap:,} steps, and may never. Give until=.")
+            raise NoSimulatedAnswer(
+                f"a path had not stopped after {runner.cap:,} steps, and may never. Give an earlier until=."
+            )
         return paths
 
     sum(runner.spread(work, range(0, count, size), 1 if count <= size else workers))

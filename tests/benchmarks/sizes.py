@@ -1,6 +1,6 @@
 """Large and textbook jobs, each in a fresh process: seconds once warm, and peak memory. Each result is checked.
 
-    python tests/benchmarks/sizes.py [NAME...]
+python tests/benchmarks/sizes.py [NAME...]
 """
 
 import resource
@@ -11,8 +11,9 @@ from fractions import Fraction
 
 import numpy as np
 import sympy
+from scipy.stats import poisson
 
-from procs import E, MarkovChain, P, RandomWalk, first, oo
+from procs import ContinuousMarkovChain, Diffusion, E, MarkovChain, P, PoissonProcess, RandomWalk, first, oo
 
 
 def ruin_matrix(p, goal):
@@ -71,6 +72,28 @@ def stationary_on_a_line(states):
     assert abs(float(X.stationary().variance()) / (states / 4) - 1) < 1e-3
 
 
+def barrier_to_a_thousandth(digits):
+    X = Diffusion("x - x**3", 0.7, -1)
+    question = P(X.hits(0) <= 2)
+    reference = float(question.numeric())
+    answer = question.simulate(within=reference * 10.0**-digits)
+    assert abs(float(answer) - reference) < 5 * answer.error
+
+
+def transient_law(side):
+    """Two independent infinite-server queues, capped far above their means, so that each is all but Poisson."""
+    moves = [({name: f"{name} + 1"}, f"{side // 2} if {name} < {side - 1} else 0") for name in "ab"]
+    X = ContinuousMarkovChain(moves=[*moves, *(({name: f"{name} - 1"}, name) for name in "ab")], start={"a": 0, "b": 0})
+    mean = side // 2 * (1 - np.exp(-2))
+    answer = P(X.a[2] + X.b[2] <= 2 * int(mean)).numeric()
+    assert abs(float(answer) - poisson.cdf(2 * int(mean), 2 * mean)) < 1e-3
+
+
+def one_long_path(events):
+    paths = PoissonProcess(1).sample(until=events, seed=1)
+    assert abs(len(paths.times[0]) - events) < 6 * events**0.5
+
+
 # Each job, a small size to warm it up with, and the size that is timed.
 JOBS = {
     "textbook-ruin": (textbook_ruin, 1, 2),
@@ -81,6 +104,9 @@ JOBS = {
     "hitting-cube": (hitting_in_a_cube, 8, 50),
     "stationary-square": (stationary_on_a_square, 20, 1000),
     "stationary-line": (stationary_on_a_line, 100, 1_000_000),
+    "barrier": (barrier_to_a_thousandth, 1, 3),
+    "transient": (transient_law, 40, 317),
+    "long-path": (one_long_path, 1000, 10_000_000),
 }
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ def test_ends_of_the_range():
 
 
 def test_turns():
-    for turns in [*RANDOM.uniform(0, 1, 2000), *np.arange(9) / 8]:
+    for turns in [*RANDOM.uniform(-0.5, 0.5, 2000), *np.arange(-4, 5) / 8]:
         angle = 2 * math.pi * turns
         assert vector_math.sine_and_cosine_of_turns(turns) == pytest.approx(
             (math.sin(angle), math.cos(angle)), abs=2e-15
