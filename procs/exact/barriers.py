@@ -75,10 +75,16 @@ def interval_of(solver: Solver, condition: Expr, world: World) -> Interval:
     start = normal_form(at(process, S.Zero), world)
     if contains(start, Draw | Observation) or start is S.NaN:
         raise NotMine
+    used_whole_states = False
+
+    def simplify(formula: Expr, own: Expr) -> Expr:
+        nonlocal used_whole_states
+        simpler = _inside(solver.facts, formula, own, start, edges)
+        used_whole_states |= simpler != formula
+        return simpler
+
     for in_logs in (False, True):
-        motion = as_walk(
-            process, world, lambda formula, own: _inside(solver.facts, formula, own, start, edges), in_logs
-        )
+        motion = as_walk(process, world, simplify, in_logs)
         if motion is not None and all(is_fixed(part) for part in motion if part is not None):
             break
     else:
@@ -88,6 +94,8 @@ def interval_of(solver: Solver, condition: Expr, world: World) -> Interval:
             e._replace(level=sympy.log(e.level)) for e in edges if e.side > 0 or solver.facts.holds(Less(0, e.level))
         ]
     spacing, reach = (S.Zero, (S.Zero, S.Zero)) if isinstance(motion, Drifting) else lattice_of(motion.step)
+    if used_whole_states and (in_logs or spacing == 0 or not spacing.is_integer):
+        raise NotMine
     low, high = ends_of(solver.facts, motion.start, edges, spacing, reach)
     return Interval(process, motion, in_logs, low, high, spacing)
 

@@ -20,7 +20,7 @@ from procs.laws.continuous import Gamma, Normal
 from procs.laws.draw import Draw
 from procs.laws.shaped import POINT, Shaped
 from procs.model.dynamics import Flow, World
-from procs.model.intervals import natural_interval
+from procs.model.intervals import leaves_through, natural_interval
 from procs.model.messages import MAY_NEVER_COME
 from procs.model.monitors import At, InTheLimit, Observation
 from procs.model.normal_form import Before
@@ -110,6 +110,8 @@ def by_scale_and_speed(solver: Solver, value: Expr, world: World) -> Expr:
     sides = []
     for barrier, end, inward in ((low, line.low, 1), (high, line.high, -1)):
         is_inside = barrier.is_finite and (end.is_infinite or solver.facts.presume(Less(0, inward * (barrier - end))))
+        if not is_inside and barrier != end and leaves_through(line.drift, line.x, end, inward):
+            raise Declined("it passes through a point where its noise vanishes")
         place = barrier if is_inside else end
         can_end = is_inside or line.has_finite_scale(end, inward)
         stops = is_inside or (barrier == end and can_end and line.is_reached(end))

@@ -12,7 +12,6 @@ from sympy import Expr
 
 from procs.display.numbers import decimal
 from procs.errors import ModelError, NoAnswer, NoSimulatedAnswer
-from procs.formulas.nodes import sign_of
 from procs.formulas.numbers import number, to_float
 from procs.formulas.printing import brief
 from procs.language import routes
@@ -70,7 +69,7 @@ class Claim(NamedTuple):
             return is_identically_zero(gap)
         if self.slack or error or value.has(sympy.Float):
             return abs(to_float(gap)) <= (self.slack + error) * (1 + 1e-9) + 2.0**-50 * abs(to_float(value))
-        return sign_of(gap) == 0 or abs(gap.evalf(30, maxn=400)) < abs(value.evalf()) / 10**200
+        return bool(abs(gap.evalf(30, maxn=400)) < (abs(value.evalf()) or 1) / sympy.Integer(10) ** 200)
 
 
 def is_identically_zero(formula: Expr) -> bool:

@@ -7,7 +7,7 @@ from sympy import Expr, oo
 
 from procs.formulas.nodes import Node
 from procs.formulas.symbols import State
-from procs.formulas.trees import contains, find
+from procs.formulas.trees import contains, find, substitute
 
 
 def zeros_of(formula: Expr, x: State) -> list[Expr]:
@@ -55,3 +55,8 @@ def can_reach(drift: Expr, variance: Expr, x: State, level: Expr, inward: int) -
         return (2 * sympy.cancel((x - level) * drift).subs(x, level) / spread - 1).is_nonnegative is not True
     push = drift.subs(x, level)
     return bool((inward * push).is_negative) or (slope != 0 and (2 * push / slope - 1).is_nonnegative is not True)
+
+
+def leaves_through(drift: Expr, x: Expr, end: Expr, inward: int) -> bool:
+    """Whether the drift points outward at an end where the noise vanishes."""
+    return bool(end.is_finite and (inward * substitute(drift, {x: end})).is_negative)

@@ -12,6 +12,7 @@ from sympy import Expr
 from procs.errors import ModelError
 from procs.formulas.nodes import TRUE, Node, is_condition
 from procs.formulas.trees import contains, find, parameters
+from procs.model.defects import require_sound
 from procs.model.dynamics import World, check_identities
 from procs.model.monitors import At, First, InTheLimit, Monitor
 from procs.model.normal_form import normal_form
@@ -129,4 +130,5 @@ def prepared(estimand: Estimand, world: World) -> tuple[Estimand, World]:
         raise ModelError("X[oo] stands for a limit law, so it combines only with other values at oo.")
     estimand, world = with_starts(estimand, world)
     estimand = normal_form(estimand, world)
+    require_sound(estimand, world)
     return estimand, world.behind(estimand)

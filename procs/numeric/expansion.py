@@ -50,6 +50,8 @@ class _Writer:
         self.is_cut = False
 
     def leaves(self, emitter: Emitter, node: Expr) -> str | None:
+        if isinstance(node, State) and node not in self.staged.states:
+            raise Declined("it moves between jumps, so its states cannot be listed")
         return f"read(state, {self.staged.states.index(node)})" if isinstance(node, State) else None
 
     def compiled(self, stage: Stage | None) -> Expansion:

@@ -23,7 +23,7 @@ from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, mentions, spell_out, substitute
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, Jump, Source, World
-from procs.model.intervals import natural_interval
+from procs.model.intervals import leaves_through, natural_interval
 from procs.model.lowering import lower
 from procs.model.monitors import Accumulated, At, First, InTheLimit, Observation, is_random
 from procs.numeric.compiled.search import Floats
@@ -50,12 +50,13 @@ def mean_on_a_grid(value: Expr, world: World, mean: Callable[[Expr, World], Numb
         or is_random(start)
         or find(Draw, value, *flow.formulas)
     ):
-        raise Declined("a grid is used for one diffusion on a line only")
+        raise Declined("the grid method needs a single coordinate, a fixed start and no jumps")
     if mentions(sympy.Tuple(*flow.formulas), [TIME]):
         raise Declined("its coefficients depend on the time")
     variance = sympy.Add(*(loading**2 for (loading,) in flow.noise))
     drift, spread = as_function(flow.drift[0], x), as_function(variance, x)
-    ends = [to_float(end) for end in natural_interval(flow.drift[0], variance, x, start)]
+    interval = natural_interval(flow.drift[0], variance, x, start)
+    ends = [to_float(end) for end in interval]
     levels = [level for level in _levels(sympy.Tuple(value, *flow.formulas), x) if ends[0] <= level <= ends[1]]
     origin, horizon = to_float(start), _horizon(value, world)
     walls = [level for level in levels if _stops_everything(value, x, level)]
@@ -64,6 +65,8 @@ def mean_on_a_grid(value: Expr, world: World, mean: Callable[[Expr, World], Numb
         wall = min(
             (level for level in walls if side * (level - origin) >= 0), key=lambda level: side * level, default=None
         )
+        if wall is None and leaves_through(flow.drift[0], x, interval[side > 0], -side):
+            raise Declined("it passes through a point where its noise vanishes")
         knots |= _outwards(drift, spread, origin, side, end, levels, horizon) if wall is None else {wall}
     points = np.array(sorted(knots | {level for level in levels if min(knots) < level < max(knots)}))
     cells = np.maximum(np.rint(_FEWEST_CELLS * _shares(points, spread)), 2).astype(int)
@@ -177,7 +180,9 @@ def _as_chain(
     inner = np.concatenate([[grid[0] + 1e-9 * gaps[0]], grid[1:-1], [grid[-1] - 1e-9 * gaps[-1]]])
     # At a switch in the drift, the two sides count by the widths of their cells.
     push = (drift(inner - 1e-10 * below) * below + drift(inner + 1e-10 * above) * above) / (below + above)
-    variance = spread(inner)
+    variance = (spread(inner - 1e-10 * below) * spread(inner + 1e-10 * above) * (below + above)) / (
+        spread(inner - 1e-10 * below) * above + spread(inner + 1e-10 * above) * below
+    )  # at a switch in the variance, it is the times spent on the two sides that add
     up, down = (
         (variance + push * below) / (above * (above + below)),
         (variance - push * above) / (below * (above + below)),

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from sympy import S
+from sympy import Expr, S
 
 from procs.errors import ModelError
 from procs.formulas.nodes import Equal
 from procs.formulas.operations import is_list
 from procs.formulas.requirements import not_negative, positive, probability, whole
 from procs.formulas.symbols import State
-from procs.formulas.trees import contains
+from procs.formulas.trees import find, linear_parts
 from procs.language.distributions import Bernoulli, law, required, with_rest
 from procs.language.expressions import Expression
 from procs.language.process import Process, first
@@ -77,7 +77,7 @@ class RenewalProcess(Counting):
         if gaps.labels is not None or gaps.fields:
             raise ModelError("gap must be a law of single numbers.")
         lengths = [length for _, (length,) in outcomes([gaps.formula], 2000)]
-        if not any(lengths) or any(contains(length, Draw) and length.is_nonnegative is False for length in lengths):
+        if not any(lengths) or any(map(_can_be_negative, lengths)):
             raise ModelError("a gap must never be negative, and must not always be 0.")
         count, due = State.new(), State.new("next event")
         flow = Flow((S.Zero, S.Zero), scheduled=(Jump(due, (count + 1, due + gaps.formula)),))
@@ -95,3 +95,11 @@ class Hawkes(Counting):
         event = Jump(base.formula + excess, (count + 1, excess + rise.formula))
         source = Source((count, excess), (S.Zero, S.Zero), Flow((S.Zero, -fading.formula * excess), (), (event,)))
         self._count_with(source, base.world, rise.world, fading.world)
+
+
+def _can_be_negative(length: Expr) -> bool:
+    line = linear_parts(length, find(Draw, length, skip=Draw))
+    if line is None or not line[0]:
+        return False
+    least = (slope * draw.support()[bool(slope.is_negative)] for draw, slope in line[0].items())
+    return bool((line[1] + sum(least)).is_extended_negative)

@@ -14,11 +14,12 @@ from procs.formulas.nodes import FALSE, AllOf, AnyOf, AtMost, Comparison, Less, 
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, linear_parts, mentions, substitute
-from procs.laws.continuous import Gamma, Uniform
+from procs.laws.continuous import Uniform
 from procs.model.dynamics import Flow
 from procs.model.rewards import has_tame_rate
 from procs.model.system import JUMPED, System
 from procs.simulation.bridges import Bridge
+from procs.simulation.hazards import steady_wait, varying_wait
 from procs.simulation.motion import Motion
 from procs.simulation.program import STEP, Program, program_of
 
@@ -51,8 +52,8 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
     meets_deadline = FALSE if deadline is oo else Sharply(deadline - TIME, longest * _JUST_OVER)
     span = Where(meets_deadline, deadline - TIME, longest)
 
-    rates = [motion.midway(jump.rate, span) if varying else jump.rate for jump in flow.jumps]
-    wait = Gamma.fresh(1, 1) / sympy.Abs(sympy.Add(*rates), evaluate=False) if rates else oo
+    rates = [jump.rate for jump in flow.jumps]
+    wait, rates = varying_wait(motion, rates, span) if varying else (steady_wait(rates) if rates else oo, rates)
     jumps = Sharply(wait, span) if rates else FALSE
     span = Where(jumps, wait, span)
     arrival = Where(AllOf(meets_deadline, Not(jumps)), deadline, TIME + span)

@@ -71,7 +71,17 @@ class Kernel:
         )
         if check.need == _STAY_COUNTABLE:
             return NoSimulatedAnswer(message)
-        return (Diverged if check.need == _STAY_FINITE else ModelError)(message)
+        if check.need != _STAY_FINITE:
+            return ModelError(message)
+        if not place and math.isfinite(state[TIME]):
+            message = f"{message[:-1]} by time {state[TIME]:.6g}."
+        if system.is_continuous:
+            message += (
+                " The drift or the volatility has no value there: stop the process before it."
+                if math.isnan(lane[EVIDENCE])
+                else " The process explodes, or grows faster than a time step can follow: stop it at a high level."
+            )
+        return Diverged(message)
 
 
 def compile_program(original: Program) -> Kernel:

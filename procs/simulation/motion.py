@@ -128,12 +128,10 @@ class Motion:
 
         return all(map(exact, range(len(self.system.coordinates))))
 
-    def midway(self, formula: Expr, span: Expr) -> Expr:
-        """A formula halfway through a span, as far as the drift foretells it."""
+    def foretold(self, formula: Expr, wait: Expr) -> Expr:
+        """A formula after a wait, as far as the drift foretells it."""
         moved = zip(self.system.coordinates, self.flow.drift, strict=True)
-        return self.evaluated(
-            formula, {state: state + drift * span / 2 for state, drift in moved} | {TIME: TIME + span / 2}
-        )
+        return self.evaluated(formula, {state: state + drift * wait for state, drift in moved} | {TIME: TIME + wait})
 
     def after(self, span: Expr) -> dict[State, Expr]:
         normals = [Normal.fresh(0, 1) for _ in self.flow.noise]

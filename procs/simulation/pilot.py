@@ -5,13 +5,17 @@ All work is reckoned from counts of steps, never from the clock, so a seed gives
 
 from __future__ import annotations
 
+import math
+
 import attrs
 import numpy as np
+import sympy
 from sympy import Expr
 
-from procs.formulas.nodes import TRUE, AtMost
+from procs.formulas.nodes import TRUE, AtMost, Node
+from procs.formulas.numbers import as_function
 from procs.formulas.symbols import TIME
-from procs.formulas.trees import find, substitute
+from procs.formulas.trees import contains, find, nodes, substitute
 from procs.model.system import System
 from procs.simulation.chunks import Ended, Runner
 from procs.simulation.compiled.layout import DONE, UNFINISHED
@@ -22,6 +26,7 @@ from procs.simulation.program import Program, stepping_program
 BUDGET = 3e9  # nanoseconds of work on one core, when the user has set neither paths nor within
 PILOT_PATHS = 64
 _PILOT_KEY = (0,)
+_CLOCK_POINTS = 2**16
 _STEPS_IN_A_TYPICAL_PATH = 8.54  # at the coarsest; not round, so that a periodic rate cannot hide between the steps
 
 
@@ -59,23 +64,40 @@ def _last_step(system: System) -> int | None:
 
 def coarsest_step(runner: Runner) -> float:
     """A time step that cuts a typical path into a few parts. The kernel's last output must be the time."""
-    step, shortened = 1 / _STEPS_IN_A_TYPICAL_PATH, False
+    step, divergence = 1 / _STEPS_IN_A_TYPICAL_PATH, None
     for _ in range(24):
         try:
-            trial = attrs.evolve(runner, time_step=step, cap=2**12, length=8).run(_PILOT_KEY, 4 * PILOT_PATHS)
-        except Diverged:
-            if shortened and step < 1e-4:
+            cap = 2**12 if divergence is None else 2**18
+            trial = attrs.evolve(runner, time_step=step, cap=cap, length=8).run(_PILOT_KEY, 4 * PILOT_PATHS)
+        except Diverged as error:
+            if step < 1e-4:
                 raise
-            step, shortened = step / 8, True
+            step, divergence = step / 8, error
             continue
         times = trial.outputs[-1][(trial.statuses == DONE) & (trial.outputs[-1] > 0)]
         if not len(times):
-            if shortened or not np.any(trial.statuses == UNFINISHED) or np.max(trial.outputs[-1]) < 2**10 * step:
+            if divergence is not None and np.any(trial.statuses == UNFINISHED):
+                raise divergence
+            if divergence or not np.any(trial.statuses == UNFINISHED) or np.max(trial.outputs[-1]) < 2**10 * step:
                 break
             step *= 64
             continue
         wanted = float(np.median(times)) / _STEPS_IN_A_TYPICAL_PATH
         if wanted > step / 2:
-            return step if shortened else wanted
+            quickest = _quickest_change(runner.kernel.program.system, float(np.max(times)))
+            return min(step if divergence else wanted, quickest)
         step = wanted
     return step
+
+
+def _quickest_change(system: System, horizon: float) -> float:
+    """The least time in which a smooth function of the clock crosses its range. A longer step could miss a brief rush."""
+    times, quickest = (np.arange(_CLOCK_POINTS) + 0.5) * horizon / _CLOCK_POINTS, math.inf
+    for part in nodes(*system.dynamics.formulas):
+        if part.free_symbols == {TIME} and part != TIME and not contains(part, Node | sympy.floor | sympy.ceiling):
+            values = as_function(part, TIME)(times)
+            changes = np.abs(np.diff(values))
+            # A pole or a break is no brief rush: it shows as one change that dwarfs those near it.
+            if np.isfinite(values).all() and 0 < changes.max() <= 2 * np.partition(changes, -3)[-3]:
+                quickest = min(quickest, np.ptp(values) / changes.max() * horizon / _CLOCK_POINTS)
+    return quickest
