@@ -22,7 +22,8 @@ from procs.specs.format import load, method_named
 OK, FAILED, BAD_INPUT = range(3)
 
 app = typer.Typer(
-    help="Exact answers about stochastic processes, checked by simulation.\n\nTry: procs examples gamblers-ruin, and then procs check gamblers-ruin.toml",
+    help="Exact answers about stochastic processes, checked by simulation.\n\n"
+    "Try: procs examples gamblers-ruin, and then procs check gamblers-ruin.toml",
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,

@@ -43,7 +43,8 @@ def _line(label: str, text: str, style: str = "dim") -> None:
 def _shown(value: Any) -> str:
     if isinstance(value, list):
         joint = ",\n " if value and isinstance(value[0], list) and len(value[0]) > 1 else ", "
-        return f"[{joint.join(as_text(plain(item)) if isinstance(plain(item), sympy.Basic) else _shown(item) for item in value)}]"
+        items = (as_text(plain(item)) if isinstance(plain(item), sympy.Basic) else _shown(item) for item in value)
+        return f"[{joint.join(items)}]"
     if isinstance(value, Answer) and value.estimate:
         unfinished = f", {value.unfinished:,} unfinished" if value.unfinished else ""
         return f"{value}  ({value.paths:,} paths{unfinished}, seed {value.seed})"

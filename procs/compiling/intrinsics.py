@@ -1,4 +1,7 @@
-"""Single machine instructions that Numba has no name for. Each keeps a loop free of branches and of doubts about aliasing."""
+"""Single machine instructions that Numba has no name for.
+
+Each keeps a loop free of branches and of doubts about aliasing.
+"""
 
 from __future__ import annotations
 

@@ -22,7 +22,9 @@ _TWO_TO_52 = np.float64(2.0**52).view(np.uint64)
 
 
 def _economised(taylor: list[float], low: float, high: float, count: int) -> tuple[float, ...]:
-    """`count` coefficients, highest first, that stay as close to a series on an interval as Chebyshev's polynomials allow."""
+    """`count` coefficients, highest first, that stay as close to a series on an interval as Chebyshev's
+    polynomials allow.
+    """
     coefficients = np.array(taylor)
     while len(coefficients) > count:
         ripple = Chebyshev.basis(len(coefficients) - 1, [low, high]).convert(kind=Polynomial).coef
@@ -60,7 +62,10 @@ def exp(x: float) -> float:
 
 @inlined
 def log_of_normal(x: float) -> float:
-    """For x that is positive, finite and not subnormal. x = 2ᵏ·m with m near 1, and log m = 2 atanh((m − 1)/(m + 1))."""
+    """For x that is positive, finite and not subnormal.
+
+    x = 2ᵏ·m with m near 1, and log m = 2 atanh((m − 1)/(m + 1)).
+    """
     bits = bits_of(x) + _TO_ROOT_HALF
     doublings = from_bits((bits >> _EXPONENT_SHIFT) | _TWO_TO_52) - (2.0**52 + 1023.0)
     mantissa = from_bits((bits & _MANTISSA) + _ROOT_HALF)

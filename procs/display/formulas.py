@@ -53,7 +53,8 @@ def cases(formula: Expr) -> list[str]:
     if not isinstance(formula, sympy.Piecewise):
         return [as_text(formula)]
     return [
-        f"{'no answer' if value is sympy.nan else as_text(value)}  {'otherwise' if test is sympy.true else f'if {as_text(test)}'}"
+        f"{'no answer' if value is sympy.nan else as_text(value)}  "
+        f"{'otherwise' if test is sympy.true else f'if {as_text(test)}'}"
         for value, test in formula.args
     ]
 

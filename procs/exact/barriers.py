@@ -101,7 +101,10 @@ def interval_of(solver: Solver, condition: Expr, world: World) -> Interval:
 
 
 def _inside(facts: Facts, formula: Expr, own: Expr, start: Expr, edges: list[Edge]) -> Expr:
-    """A formula of the state, where the process has not stopped yet. So a rule such as max(x − 1, 0) is a walk above 0."""
+    """A formula of the state, where the process has not stopped yet.
+
+    So a rule such as max(x − 1, 0) is a walk above 0.
+    """
     if (
         not isinstance(own, State)
         or not contains(formula, State)

@@ -141,7 +141,8 @@ def by_generating_function(solver: Solver, value: Expr, world: World) -> Expr:
         and solver.facts.holds(Less(0, family.founders))
     ):
         solver.note(
-            "With a mean of 1 the line lasts n generations with a probability of order 1/n; with more, it may last for ever."
+            "With a mean of 1 the line lasts n generations with a probability of order 1/n; with more, it "
+            "may last for ever."
         )
         return oo
     times = [one.args[1] for one in seen if isinstance(one, At) and one.args[0] == size and one.args[1].is_Integer]

@@ -123,7 +123,8 @@ def _special_values(solver: Solver) -> Iterator[Values]:
         if root is not None and (len(symbols) == 1 or solver.facts.signs(factor) >= {-1, 1}):
             yield from [root] * (0 in solver.facts.signs(factor))
         elif 1 < len(symbols) <= 5:
-            # A sum of products of probabilities is 0 only at the edge of their range. Each edge has special values of its own.
+            # A sum of products of probabilities is 0 only at the edge of their range. Each edge has special values
+            # of its own.
             for corner in itertools.product((S.Zero, S.One), repeat=len(symbols)):
                 if factor.xreplace(dict(zip(symbols, corner, strict=True))) == 0 and 0 in solver.facts.signs(factor):
                     yield from ({symbol: value} for symbol, value in zip(symbols, corner, strict=True))

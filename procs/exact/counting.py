@@ -62,7 +62,8 @@ def ruin_by_claims(solver: Solver, value: Expr, world: World) -> Expr:
         return S.One
     decay = 1 / mean - rate / income
     solver.note(
-        "With R = {}, exp(−R·reserve) is a martingale that dies away if ruin never comes. The deficit at ruin is exponential "
+        "With R = {}, exp(−R·reserve) is a martingale that dies away if ruin never comes. The deficit at "
+        "ruin is exponential "
         "with mean {}, whatever went before, so stopping there gives the probability.",
         decay,
         mean,

@@ -22,7 +22,10 @@ class OverBudget(Declined):
 
 
 class Work:
-    """A budget in rough microseconds. It is counted, not timed, so a question is solved or declined alike everywhere."""
+    """A budget in rough microseconds.
+
+    It is counted, not timed, so a question is solved or declined alike everywhere.
+    """
 
     def __init__(self, limit: float) -> None:
         self.left = limit

@@ -153,7 +153,8 @@ class _Exit:
             return substitute(next(iter(payoffs.values())), {_TIME: S.Zero})
         if direction == 0 and highest > 0:
             self.solver.note(
-                "With no drift the barrier is reached with probability 1. But with a second barrier a distance L away the "
+                "With no drift the barrier is reached with probability 1. But with a second barrier a "
+                "distance L away the "
                 "mean time grows in proportion to L, so without one it is infinite."
             )
             return self.solver.facts.sign(values[-1][0]) * oo
@@ -214,7 +215,10 @@ class _Exit:
         return solution
 
     def solve(self, values: list[list[Expr]], root: Expr | None) -> Expr:
-        """values[k] has the payoff's coefficient of Tᵏ at each end. h_k is the mean of the k-th derivative in T, over k!."""
+        """values[k] has the payoff's coefficient of Tᵏ at each end.
+
+        h_k is the mean of the k-th derivative in T, over k!.
+        """
         far = sympy.Dummy("far")  # stands for root**width
         solved: dict[int, Expr] = {}
         second = _X if root is None else _WAVE
@@ -310,7 +314,8 @@ class _Exit:
         h, source = function(name, _X), self.written_out(simplified(source), root, far, _X)
         if k:
             self.solver.note(
-                f"The time already spent enters the payoff, so first find {name}, the mean coefficient of its power {k}."
+                f"The time already spent enters the payoff, so first find {name}, the mean coefficient of its "
+                f"power {k}."
             )
         if self.step is None:
             self.solver.note("By Itô's formula,")

@@ -284,6 +284,8 @@ class Facts:
 
     def presume(self, condition: Expr) -> bool:
         """Take a condition that the model suggests to be true, unless the facts or the hints say otherwise."""
+        if condition.has(sympy.Dummy):  # it stands for a random value, which takes all of its range
+            return self.holds(condition)
         verdict = self.decide(condition)
         if verdict is None:
             verdict = self.hinted(condition) is not False

@@ -207,7 +207,8 @@ class _Problem:
     def describe_large(self) -> None:
         ends = sum(map(self.is_end, self.explored))
         self.solver.note(
-            f"The path can be in {len(self.explored):,} states, and in {ends:,} of them the outcome is settled. With Q the "
+            f"The path can be in {len(self.explored):,} states, and in {ends:,} of them the outcome is "
+            "settled. With Q the "
             "transition matrix among the others and s the law of the start, the mean numbers of visits v solve"
         )
         v, s, q = sympy.symbols("v s Q", commutative=False)
@@ -267,7 +268,8 @@ class _Problem:
                 "The eigenvalues that matter here are "
                 + ", ".join(["{}"] * len(roots))
                 + f". The answer is a combination of their "
-                f"{'exponentials' if self.is_continuous else 'powers'}, whose weights are fitted to its first {'derivatives' if self.is_continuous else 'values'}.",
+                f"{'exponentials' if self.is_continuous else 'powers'}, whose weights are fitted to its first "
+                f"{'derivatives' if self.is_continuous else 'values'}.",
                 *roots,
             )
         if not all(map(self.is_end, self.explored)):

@@ -39,11 +39,13 @@ def first_step_analysis(
     formula, unknown = space.field.formula, {state: function("h", name) for state, name in names.items()}
     if remembers:
         solver.note(
-            "What comes next depends on some of the past, so name each situation by the shortest history that leads to it."
+            "What comes next depends on some of the past, so name each situation by the shortest history "
+            "that leads to it."
         )
     kind = "jump" if space.staged.system.is_continuous else "step"
     solver.note(
-        f"Let h(x) be the answer from x onwards. Conditioning on the first {kind} gives one equation for each x from which the path goes on:"
+        f"Let h(x) be the answer from x onwards. Conditioning on the first {kind} gives one equation for each "
+        "x from which the path goes on:"
     )
     for state in (state for state in names if (state, 0) in rows):
         gain = sum(weight * values[node] for node, weight in rows[state, 0].items() if node[1])

@@ -40,7 +40,9 @@ def rate_of(base: Expr) -> Expr:
 
 
 def definite_integral(solver: Solver, integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
-    """Polynomials times exponentials, and times a normal density, by formula; the rest by sympy, within a time limit."""
+    """Polynomials times exponentials, and times a normal density, by formula; the rest by sympy, within a
+    time limit.
+    """
     terms = exponential_terms(integrand, x)
     if terms is not None:
         return _total(

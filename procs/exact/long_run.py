@@ -31,7 +31,10 @@ _SMALL = 12
 def stationary_weights(
     solver: Solver, field: Field, members: Sequence[Any], row_of: Callable[[Any], Row], is_continuous: bool
 ) -> Row:
-    """The stationary law of a closed class. It is proportional to the time in each state between two visits to the first."""
+    """The stationary law of a closed class.
+
+    It is proportional to the time in each state between two visits to the first.
+    """
     first = members[0]
     inflows: dict[Any, Row] = {state: {} for state in members[1:]}
     for state in members:

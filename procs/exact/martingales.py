@@ -80,7 +80,8 @@ def verdict(solver: Solver, process: Expr, world: World) -> Verdict:
                 break
             if parameters(value) and 0 in solver.facts.signs(value):
                 raise Declined(
-                    f"its drift is {brief(drift)}, which is 0 only for some values of {', '.join(map(str, parameters(value)))}"
+                    f"its drift is {brief(drift)}, which is 0 only for some values of "
+                    f"{', '.join(map(str, parameters(value)))}"
                 )
             place = "" if not contains(drift, State) else f" in state {system.describe(point)}"
             return Verdict(False, f"its drift is {brief(substitute(drift, point) or drift)}{place}")
@@ -95,7 +96,9 @@ def verdict(solver: Solver, process: Expr, world: World) -> Verdict:
 
 
 def _vanishes_on_whole_numbers(solver: Solver, system: System, drift: Expr) -> bool:
-    """A drift with a few kinks in one whole-number state: each value among the kinks, and the formula on either side."""
+    """A drift with a few kinks in one whole-number state: each value among the kinks, and the formula on
+    either side.
+    """
     states = find(State, drift)
     known = reachable(solver.facts, system) if len(states) == 1 and contains(drift, Node | sympy.Abs) else None
     if known is None or not (x := known.stand_ins[states[0]]).is_integer:
@@ -264,7 +267,8 @@ _TAME = Node | sympy.Abs | sympy.floor | sympy.ceiling | sympy.sin | sympy.cos |
 def has_linear_growth(system: System) -> bool:
     """Then no moment explodes, and Dynkin's formula holds for the output.
 
-    A push away from 0 like 1/x does no harm. Nor does a variance that another coordinate sets, to a first power (Heston).
+    A push away from 0 like 1/x does no harm. Nor does a variance that another coordinate sets, to a first power
+    (Heston).
     """
     flow, states = system.dynamics, system.states
     assert isinstance(flow, Flow)

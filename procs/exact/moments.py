@@ -146,7 +146,9 @@ def require_valid(solver: Solver, system: System) -> None:
 
 
 def limit_of_moments(solver: Solver, value: Expr, world: World) -> Expr:
-    """A linear rule that forgets its start in mean square has a limit law, and its moments are the limits of the moments."""
+    """A linear rule that forgets its start in mean square has a limit law, and its moments are the limits of
+    the moments.
+    """
     seen = find(Observation, value, skip=Observation)
     states = [state for source in world.sources for state in source.coordinates]
     culprits: set[Expr] = set()
@@ -158,7 +160,8 @@ def limit_of_moments(solver: Solver, value: Expr, world: World) -> Expr:
     system = lower_processes([substitute(value, {one: one.args[0] for one in seen})], world).without_unused()
     if system.meanings or (system.is_continuous and not has_linear_growth(system)):
         raise NotMine
-    field, rows = Field(), {}
+    field = Field()
+    rows: dict[Expr, Row] = {}
     wanted = _vector_of(field, system.outputs[0], system.states)
     # An even power above those asked about keeps them uniformly integrable.
     queue = [*wanted, *(one.args[0] ** (2 * (highest // 2 + 1)) for one in seen)]
@@ -176,7 +179,8 @@ def limit_of_moments(solver: Solver, value: Expr, world: World) -> Expr:
     require_valid(solver, system)
     means = elimination.solve(rows, {S.One: 1}, list(wanted), solver.work, lambda pivot: None)
     solver.note(
-        "The moments obey linear equations whose solutions all settle, so the law converges. In the limit nothing changes:"
+        "The moments obey linear equations whose solutions all settle, so the law converges. In the limit "
+        "nothing changes:"
     )
     for part in (part for part in rows if part in means):
         solver.equation(

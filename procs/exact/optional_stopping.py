@@ -67,7 +67,10 @@ def _by_a_bounded_interval(solver: Solver, martingale: Expr, time: Expr, world: 
             ):
                 continue
             if len(others) == 1 and others == set(find(State | Monitor, interval.process, skip=Monitor)):
-                return "until the stopping time the underlying process stays in a bounded interval, which it leaves in a time with geometric tails"
+                return (
+                    "until the stopping time the underlying process stays in a bounded interval, "
+                    "which it leaves in a time with geometric tails"
+                )
     return None
 
 

@@ -1,4 +1,6 @@
-"""A simple walk or a Brownian motion, and one barrier: up to a fixed time by reflection, and its maximum for all time."""
+"""A simple walk or a Brownian motion, and one barrier: up to a fixed time by reflection, and its maximum for
+all time.
+"""
 
 from __future__ import annotations
 
@@ -54,7 +56,8 @@ def by_reflection(solver: Solver, value: Expr, world: World) -> Expr:
     total = solver.part(missed, world)
     if hit != missed:
         solver.note(
-            "Reflect a path in the barrier {} from when it first gets there. One that ends on the near side then matches one "
+            "Reflect a path in the barrier {} from when it first gets there. One that ends on the near side "
+            "then matches one "
             "that ends as far beyond, with {} times its probability. So only the position at time {} is needed.",
             level,
             weight,
@@ -70,7 +73,8 @@ def by_reflection(solver: Solver, value: Expr, world: World) -> Expr:
     if interval.spacing and (extra := with_process_at(case(FALSE, FALSE) - hit, interval, time, end)) != 0:
         steps = side * (end - interval.motion.start) / interval.spacing
         solver.note(
-            "By the hitting time theorem, a share {} of the paths that are at the barrier at time {} are there for the first time.",
+            "By the hitting time theorem, a share {} of the paths that are at the barrier at time {} are "
+            "there for the first time.",
             steps / time,
             time,
         )

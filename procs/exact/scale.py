@@ -1,4 +1,6 @@
-"""Diffusions on a line, by their scale and speed: where and when they leave an interval, and their stationary density."""
+"""Diffusions on a line, by their scale and speed: where and when they leave an interval, and their stationary
+density.
+"""
 
 from __future__ import annotations
 
@@ -91,7 +93,9 @@ class Line:
         return self.solver.facts.holds(Less(power, -1) if end.is_infinite else Less(-1, power))
 
     def is_reached(self, end: Expr) -> bool:
-        """Feller's test at an end with a finite scale: near a simple zero of the variance it passes, near a double one not."""
+        """Feller's test at an end with a finite scale: near a simple zero of the variance it passes, near a
+        double one not.
+        """
         return bool(
             end.is_finite
             and (self.variance.subs(self.x, end) != 0 or self.variance.diff(self.x).subs(self.x, end) != 0)

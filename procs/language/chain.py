@@ -205,7 +205,8 @@ class Chain(Process):
         if len(closed) > 1:
             firsts = " and ".join(self._table.name(self._classes.members[k][0]) for k in closed[:2])
             raise NoLimit(
-                f"this chain has {len(closed)} closed classes (such as those of {firsts}), so its stationary law is not unique. "
+                f"this chain has {len(closed)} closed classes (such as those of {firsts}), so its stationary "
+                "law is not unique. "
                 "Use stationary_laws() for one on each, or X[oo] for the limit from the start."
             )
         return self._stationary_on(self._classes.members[closed[0]])
@@ -313,7 +314,9 @@ class Chain(Process):
         )
 
     def mixing_time(self, epsilon: Any = 0.25) -> Any:
-        """The least n at which the law is within epsilon of the stationary one, in total variation, from every start."""
+        """The least n at which the law is within epsilon of the stationary one, in total variation, from
+        every start.
+        """
         distance = constant("epsilon", epsilon).formula
         if not distance.is_number or not 0 < distance < 1:
             raise ModelError(f"epsilon must be a number strictly between 0 and 1, but it is {brief(distance)}.")

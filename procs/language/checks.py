@@ -102,7 +102,8 @@ def check(question: Question, claim: Any, options: Options, answer: Answer | Non
     if claimed and reference and not claimed.matches(reference.value, reference.error):
         return Check(
             DISAGREE,
-            f"the claim is {decimal(to_float(claimed.value))}, but the {reference.method} answer is {decimal(float(reference))}",
+            f"the claim is {decimal(to_float(claimed.value))}, but the {reference.method} answer is "
+            f"{decimal(float(reference))}",
             reference,
             simulation,
         )

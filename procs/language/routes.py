@@ -63,7 +63,10 @@ def assumption(assume: Any) -> Expr:
 def exact(
     question: Question, assume: Any = None, hints: Mapping[str, Expr] | None = None, hurried: bool = False
 ) -> Answer:
-    """`hints` are values of the parameters, which settle their order. `hurried` leaves large jobs to the other routes."""
+    """`hints` are values of the parameters, which settle their order.
+
+    `hurried` leaves large jobs to the other routes.
+    """
     solution = engine.solve(question._query, Request(assumption(assume), hints or {}, HURRIED if hurried else THOROUGH))
     return Answer(solution.value, "exact", 0.0, question, solution=solution)
 

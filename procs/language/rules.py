@@ -59,7 +59,10 @@ class Rules:
         return resolved(value, self.local)
 
     def value(self, name: str, value: Any) -> Expr:
-        """A number or a formula, but no callable. In a sympy formula, a symbol with a coordinate's name is that coordinate."""
+        """A number or a formula, but no callable.
+
+        In a sympy formula, a symbol with a coordinate's name is that coordinate.
+        """
         given = value
         try:
             value = self.read(value)
@@ -150,7 +153,10 @@ class Invocation:
         return self.of(self.function, *values)
 
     def coordinate(self, result: Any, point: Sequence[Any], position: int, count: int) -> Any:
-        """One of the `count` numbers in a result. A dict leaves the coordinates that it lacks as they were at `point`."""
+        """One of the `count` numbers in a result.
+
+        A dict leaves the coordinates that it lacks as they were at `point`.
+        """
         if isinstance(result, Mapping):
             return result.get(self.keys[position], point[position])
         return result[position] if count > 1 or is_list(result) else result

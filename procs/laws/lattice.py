@@ -158,7 +158,10 @@ class DiscreteUniform(Lattice):
 
 
 class NegativeBinomial(Lattice):
-    """The failures before a number of successes. Parameters: successes, probability. One success is the geometric law."""
+    """The failures before a number of successes.
+
+    Parameters: successes, probability. One success is the geometric law.
+    """
 
     def requirements(self) -> list[Requirement]:
         successes, chance = self.parameters

@@ -1,4 +1,7 @@
-"""Tables of rates. Watched at the events of a fast Poisson process, a chain in continuous time is one in discrete time."""
+"""Tables of rates.
+
+Watched at the events of a fast Poisson process, a chain in continuous time is one in discrete time.
+"""
 
 from __future__ import annotations
 
@@ -50,10 +53,10 @@ def uniformised(rates: TransitionTable) -> tuple[TransitionTable, Expr]:
         ), pace
     from scipy.sparse import csr_array, diags_array
 
-    totals, moving = _totals(rates), rates.rows != rates.columns
-    pace = sympy.Integer(2) ** int(np.ceil(np.log2(2 * totals.max() or 1)))
+    leaving, moving = _totals(rates), rates.rows != rates.columns
+    pace = sympy.Integer(2) ** int(np.ceil(np.log2(2 * leaving.max() or 1)))
     entries = rates.weights.astype(np.float64)[moving], (rates.rows[moving], rates.columns[moving])
-    matrix = csr_array(csr_array(entries, shape=(rates.size, rates.size)) + diags_array(to_float(pace) - totals))
+    matrix = csr_array(csr_array(entries, shape=(rates.size, rates.size)) + diags_array(to_float(pace) - leaving))
     matrix.sort_indices()
     return TransitionTable(
         matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data, rates.states, True

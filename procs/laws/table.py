@@ -124,7 +124,8 @@ class TransitionTable:
         ]
 
     def describe(self, entry: int) -> str:
-        return f"the {'rate' if self.is_rates else 'probability'} from {self.name(self.rows[entry])} to {self.name(self.columns[entry])}"
+        kind = "rate" if self.is_rates else "probability"
+        return f"the {kind} from {self.name(self.rows[entry])} to {self.name(self.columns[entry])}"
 
     @functools.cached_property
     def probabilities(self) -> NDArray[np.float64]:

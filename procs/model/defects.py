@@ -72,6 +72,7 @@ def _require_room(source: Source, flow: Flow) -> None:
         for end, inward in zip(ends, (1, -1), strict=True):
             if start.is_number and leaves_through(flow.drift[position], x, end, inward):
                 raise ModelError(
-                    f"the volatility has no value beyond the state {brief(end)}, but the drift there points outward, so "
+                    f"the volatility has no value beyond the state {brief(end)}, but the drift there points "
+                    "outward, so "
                     f"paths get there and cannot go on. Stop the process at {brief(end)}, or change the drift."
                 )

@@ -23,7 +23,10 @@ def zeros_of(formula: Expr, x: State) -> list[Expr]:
 
 
 def around(start: Expr, marks: list[Expr], leans_up: bool = True) -> tuple[Expr, Expr]:
-    """The nearest marks on either side of the start. A start that is a symbol, or on the last mark, is taken to be inside."""
+    """The nearest marks on either side of the start.
+
+    A start that is a symbol, or on the last mark, is taken to be inside.
+    """
     marks = sorted(set(marks))
     if not start.is_number:
         return (marks[0] if marks else -oo), (marks[1] if len(marks) > 1 else oo)
@@ -49,7 +52,10 @@ def domain_of(loadings: list[Expr], x: State, start: Expr) -> tuple[Expr, Expr]:
 
 
 def can_reach(drift: Expr, variance: Expr, x: State, level: Expr, inward: int) -> bool:
-    """Feller's test at a level where the noise vanishes or the drift has a pole. If it cannot be settled, it is passed."""
+    """Feller's test at a level where the noise vanishes or the drift has a pole.
+
+    If it cannot be settled, it is passed.
+    """
     spread, slope = (part.subs(x, level) for part in (variance, variance.diff(x)))
     if spread != 0:
         return (2 * sympy.cancel((x - level) * drift).subs(x, level) / spread - 1).is_nonnegative is not True

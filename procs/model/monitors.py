@@ -132,7 +132,8 @@ class First(Observation):
             and self.args[1] == 0
             and all(one.args[0] == test.args[0] for one in pattern)
         ):
-            return f"{printer.parenthesize(test.args[0], 100)}.sees([{', '.join(printer._print(one.args[1]) for one in (test, *pattern))}])"
+            values = ", ".join(printer._print(one.args[1]) for one in (test, *pattern))
+            return f"{printer.parenthesize(test.args[0], 100)}.sees([{values}])"
         return f"first({condition})" if self.args[1] == 0 else f"first({condition}, after={after})"
 
 

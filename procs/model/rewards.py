@@ -1,7 +1,7 @@
 """The states that only keep score.
 
-A sum along the path takes endlessly many values, but if it never steers the path and the question is a polynomial in it,
-its moments obey linear equations on the other states. Such a state is a *reward*.
+A sum along the path takes endlessly many values, but if it never steers the path and the question is a polynomial in
+it, its moments obey linear equations on the other states. Such a state is a *reward*.
 """
 
 from __future__ import annotations
@@ -22,7 +22,10 @@ _HIGHEST_DEGREE = 8
 
 
 def degree(formula: Expr, variables: Collection[Expr], culprits: set[Expr]) -> int:
-    """The degree as a polynomial, whose coefficients may branch on other things. Variables that spoil that are noted."""
+    """The degree as a polynomial, whose coefficients may branch on other things.
+
+    Variables that spoil that are noted.
+    """
     if formula in variables:
         return 1
     if not mentions(formula, variables):

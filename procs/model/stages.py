@@ -1,7 +1,7 @@
 """A system as a graph to explore: the form that the exact and the numeric finite-state methods share.
 
-A node is a value of the steering states together with a monomial in the rewards. Its mass at any time is the mean of that
-monomial on the paths that are then in that state, and a move carries mass between nodes linearly.
+A node is a value of the steering states together with a monomial in the rewards. Its mass at any time is the mean of
+that monomial on the paths that are then in that state, and a move carries mass between nodes linearly.
 """
 
 from __future__ import annotations

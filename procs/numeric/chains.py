@@ -91,12 +91,13 @@ def dense(table: TransitionTable) -> Floats:
 
 
 def spectral_gap(table: TransitionTable, is_continuous: bool) -> float:
-    """For one aperiodic closed class. A reversible chain's matrix is made symmetric, which makes its eigenvalues well behaved."""
+    """For one aperiodic closed class.
+
+    A reversible chain's matrix is made symmetric, which makes its eigenvalues well behaved.
+    """
     matrix = dense(table)
-    if table.is_irreducible and is_reversible(table, np.arange(table.size)):
-        values = np.linalg.eigvalsh(np.sqrt(matrix * matrix.T))
-    else:
-        values = np.linalg.eigvals(matrix)
+    is_symmetrisable = table.is_irreducible and is_reversible(table, np.arange(table.size))
+    values = np.linalg.eigvalsh(np.sqrt(matrix * matrix.T)) if is_symmetrisable else np.linalg.eigvals(matrix)
     gap = float(1 - np.sort(values.real if is_continuous else np.abs(values))[-2])
     if gap < 1e-10:
         raise Declined("the gap is too small for floating point to measure")

@@ -25,7 +25,10 @@ TOO_LARGE = "it has too many states or moves to hold in memory"
 
 @attrs.frozen(eq=False, slots=False)
 class Graph:
-    """States in the order in which they were found. Those from `expanded` on are the frontier: their moves are not known."""
+    """States in the order in which they were found.
+
+    Those from `expanded` on are the frontier: their moves are not known.
+    """
 
     states: Floats
     expanded: int

@@ -67,7 +67,10 @@ class Problem:
         return 2**62 if self.staged.system.is_continuous or length.is_infinite else int(min(length, 2**62))
 
     def limits(self) -> Iterator[int]:
-        """Sizes to cut the states at. Listing is cheap beside solving, so it looks ahead for whether a cut is needed at all."""
+        """Sizes to cut the states at.
+
+        Listing is cheap beside solving, so it looks ahead for whether a cut is needed at all.
+        """
         scout = Explorer(self.staged, self.expansion(0), self.firsts)
         graph = scout.grow(max(4, len(self.firsts)), self.depth(0))
         for limit in (4**k for k in range(2, 10)):

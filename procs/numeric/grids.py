@@ -1,7 +1,7 @@
 """The backward equation of a diffusion on a line, on a grid.
 
-Finite differences make the diffusion a birth-and-death chain, which the other methods solve. The grid has a point at the
-start and at each level in the question. It is halved several times, and the errors of first and second order are
+Finite differences make the diffusion a birth-and-death chain, which the other methods solve. The grid has a point at
+the start and at each level in the question. It is halved several times, and the errors of first and second order are
 extrapolated away.
 """
 
@@ -141,7 +141,8 @@ def _outwards(
     drift: Coefficient, spread: Coefficient, origin: float, side: int, end: float, levels: list[float], horizon: float
 ) -> set[float]:
     """Knots from the start to where a path hardly gets: too far for the time there is, or too far against the drift."""
-    place, climb, distance, knots = origin, 0.0, 0.0, set()
+    place, climb, distance = origin, 0.0, 0.0
+    knots: set[float] = set()
     farthest = max([side * origin, *(side * level for level in levels)])
     reach = 7 * math.sqrt(horizon) if horizon else math.inf
     for _ in range(4000):
@@ -211,7 +212,10 @@ def _as_chain(
 
 
 def _with_killing(value: Expr, x: State, killed: State) -> tuple[Expr, Expr]:
-    """exp(−∫ g) is the chance that no event of rate g has come (Feynman and Kac). Gives the value with that event, and g."""
+    """exp(−∫ g) is the chance that no event of rate g has come (Feynman and Kac).
+
+    Gives the value with that event, and g.
+    """
     for factor in sympy.Mul.make_args(value):
         scale, total = factor.exp.as_coeff_Mul() if isinstance(factor, sympy.exp) else (S.Zero, S.Zero)
         if isinstance(total, At) and isinstance(total.args[0], Accumulated) and set(find(State, total.args[0])) == {x}:

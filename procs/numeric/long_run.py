@@ -21,7 +21,9 @@ from procs.numeric.truncation import Partial, is_past_landmarks
 
 
 def inside(graph: Graph) -> tuple[Any, Any, Floats]:
-    """The weights within the listed part; those with every move that leaves it sent to the first state; and each state's leak."""
+    """The weights within the listed part; those with every move that leaves it sent to the first state; and
+    each state's leak.
+    """
     weights = graph.matrix()
     leaks = weights @ graph.frontier.astype(np.float64)
     weights.data[graph.frontier[weights.indices]] = 0

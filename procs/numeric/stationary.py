@@ -21,7 +21,9 @@ def spanning_tree(weights: Any, root: int) -> tuple[Places, Places, int]:
 
 
 def log_balance(weights: Any) -> Floats:
-    """The logarithms of the weights that balance each edge of a spanning tree: the stationary law, if the chain is reversible."""
+    """The logarithms of the weights that balance each edge of a spanning tree: the stationary law, if the
+    chain is reversible.
+    """
     order, parents, _ = spanning_tree(weights, 0)
     gains, children = np.zeros(len(parents)), order[1:]
     forth, back = weights[parents[children], children], weights[children, parents[children]]

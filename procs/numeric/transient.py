@@ -21,7 +21,10 @@ _DENSE_UP_TO = 4000
 
 
 def carried(graph: Graph, masses: Floats, length: float, is_continuous: bool) -> tuple[Floats, float]:
-    """The masses (states × monomials) at the end, and their relative error. Ended and frontier states keep what they get."""
+    """The masses (states × monomials) at the end, and their relative error.
+
+    Ended and frontier states keep what they get.
+    """
     count = masses.shape[1]
     still = (graph.ended | graph.frontier).astype(np.float64)
     own = -graph.matrix().sum(axis=1) if is_continuous else still

@@ -41,7 +41,9 @@ class Partial(NamedTuple):
 
 
 def is_past_landmarks(staged: Staged, graph: Graph) -> bool:
-    """Whether the frontier lies beyond every number in the model, so that no barrier or turn in the rule is still unseen."""
+    """Whether the frontier lies beyond every number in the model, so that no barrier or turn in the rule is
+    still unseen.
+    """
     everything = list(nodes(*staged.system.formulas))
     if any(isinstance(node, Payload) for node in everything):  # a matrix has a last state
         return not graph.frontier.any()

@@ -62,7 +62,8 @@ class Diffusion(Process):
             law, theirs = engine.side_task(task, self.formula, self.world, Request(allow_floats=True))
         except Declined as reason:
             raise NoAnswer(
-                f"no stationary law was found: {str(reason) or 'this needs one coordinate, no jumps and no time'}. Try X[oo]."
+                "no stationary law was found: "
+                f"{str(reason) or 'this needs one coordinate, no jumps and no time'}. Try X[oo]."
             ) from None
         return RandomVariable._of(theirs(law), World((), self.world.requirements))
 
@@ -78,7 +79,8 @@ class Brownian(Diffusion):
         size = whole_number("dim", dim) if dim is not None else sizes[0] if sizes else 1
         if any(other != size for other in sizes) or size > _MOST_DIMENSIONS:
             raise ModelError(
-                f"start, drift and volatility must each have {size} values or one, and dim is at most {_MOST_DIMENSIONS}."
+                f"start, drift and volatility must each have {size} values or one, and dim is at most "
+                f"{_MOST_DIMENSIONS}."
             )
         if size > 1 and not is_list(start) and not isinstance(start, Mapping):
             start = [start] * size
@@ -169,5 +171,7 @@ _ROUNDING = sympy.Rational(1, 10**13)
 
 
 def _possible(variance: Expr) -> Requirement:
-    subject = "these correlations cannot all hold (the matrix is not positive semidefinite): the variance left to a coordinate"
+    subject = (
+        "these correlations cannot all hold (the matrix is not positive semidefinite): a coordinate's own variance"
+    )
     return Requirement(subject, variance, AtMost(-_ROUNDING if variance.is_number else 0, variance), "not be negative")

@@ -31,7 +31,9 @@ def count(name: str, value: Expr, least: int = 0) -> Requirement:
 
 
 class ContinuousMarkovChain(Chain):
-    """A chain from a matrix of rates (rows are "from"; a diagonal of zeros is filled in), or from `moves=[(to, rate), ...]`."""
+    """A chain from a matrix of rates (rows are "from"; a diagonal of zeros is filled in), or from
+    `moves=[(to, rate), ...]`.
+    """
 
     def __init__(self, rates: Any = None, states: Any = None, start: Any = None, *, moves: Any = None) -> None:
         if (rates is None) == (moves is None):
@@ -143,7 +145,8 @@ def _species(side: str, text: str) -> dict[str, int]:
         found = _TERM.fullmatch(term)
         if found is None:
             raise ModelError(
-                f'in the reaction {text!r}, {term.strip()!r} is no species. Write terms such as "A" or "2 A", or 0 for nothing.'
+                f"in the reaction {text!r}, {term.strip()!r} is no species. "
+                'Write terms such as "A" or "2 A", or 0 for nothing.'
             )
         counts[found[2]] = counts.get(found[2], 0) + int(found[1] or 1)
     return counts

@@ -11,7 +11,10 @@ from procs.language.process import Process
 
 
 class Martingale(Process):
-    """The given process, with its randomness shared. If it is not proved to be a martingale, `NotAMartingale` is raised."""
+    """The given process, with its randomness shared.
+
+    If it is not proved to be a martingale, `NotAMartingale` is raised.
+    """
 
     def __init__(self, process: Any) -> None:
         process = resolved(process)

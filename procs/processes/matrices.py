@@ -271,11 +271,15 @@ def _judge_totals(
             values[starts[row] : starts[row + 1]]
         ) * (1 - 1e-9):
             raise ModelError(
-                f"row {entries.name(row)} sums to {totals[row]:.10g}, not {unit}. {_likely_cause(entries, values, totals)}"
+                f"row {entries.name(row)} sums to {totals[row]:.10g}, not {unit}. "
+                f"{_likely_cause(entries, values, totals)}"
             )
     if len(off):
         others = f" (and {len(off) - 1} more)" if len(off) > 1 else ""
-        message = f"row {entries.name(off[0])}{others} sums to {totals[off[0]]:.10g} because its entries are rounded, and was rescaled."
+        message = (
+            f"row {entries.name(off[0])}{others} sums to {totals[off[0]]:.10g} "
+            "because its entries are rounded, and was rescaled."
+        )
         warnings.warn(message, ProcsWarning, stacklevel=4)
     sums = {
         row: sympy.Add(*map(number, entries.weights[starts[row] : starts[row + 1]]))
@@ -330,7 +334,8 @@ def rate_table(matrix: Any, states: Any) -> tuple[TransitionTable, list[Requirem
                 else "If it is the columns that sum to 0, transpose the matrix."
             )
             raise ModelError(
-                f"row {entries.name(row)} of rates sums to {values[entry] + totals[row]:.10g}, not 0. {advice} A diagonal of zeros is filled in."
+                f"row {entries.name(row)} of rates sums to {values[entry] + totals[row]:.10g}, not 0. "
+                f"{advice} A diagonal of zeros is filled in."
             )
     weights = (
         entries.weights

@@ -138,6 +138,7 @@ def by_update(rules: Rules, update: Any) -> tuple[Expr, ...]:
                 for other in later
             ):
                 raise ModelError(
-                    f"update sets {key!r}, which is not in start, and no later key uses it.{suggestion(key, rules.state)}"
+                    f"update sets {key!r}, which is not in start, and no later key uses "
+                    f"it.{suggestion(key, rules.state)}"
                 )
     return tuple(following.values())

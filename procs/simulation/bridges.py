@@ -1,8 +1,8 @@
 """What happens between the two ends of a step.
 
-Given its ends, a watched formula is taken to be a Brownian bridge with its own local variance. A bridge from a to b, with
-variance v in all, has the maximum (a + b + √((b − a)² + 2·v·E))/2 for a standard exponential E. So it reaches a level
-that lies g₀ and g₁ beyond its ends exactly when g₀·g₁ ≤ v·E/2.
+Given its ends, a watched formula is taken to be a Brownian bridge with its own local variance. A bridge from a to b,
+with variance v in all, has the maximum (a + b + √((b − a)² + 2·v·E))/2 for a standard exponential E. So it reaches a
+level that lies g₀ and g₁ beyond its ends exactly when g₀·g₁ ≤ v·E/2.
 """
 
 from __future__ import annotations
@@ -119,7 +119,8 @@ class Bridge:
     def share_before(self, before: Expr, after: Expr, variance: Expr) -> Expr:
         """The share s of the step before the first touch. s/(1 − s) is inverse Gaussian, with mean before/after.
 
-        It is drawn by the method of Michael, Schucany and Haas, in a form that is safe where `after` or the variance is 0.
+        It is drawn by the method of Michael, Schucany and Haas, in a form that is safe where `after` or the variance is
+        0.
         """
         if not self.motion.flow.noise:
             return before / (before + after)
@@ -184,7 +185,9 @@ def _peaks(system: System) -> list[Peak]:
 
 
 def _first_of(crossings: list[_Crossing]) -> list[Expr]:
-    """For each crossing, whether it is the one that cuts the step: of several, that which a straight line meets first."""
+    """For each crossing, whether it is the one that cuts the step: of several, that which a straight line
+    meets first.
+    """
     firsts = []
     for k, own in enumerate(crossings):
         beaten = [

@@ -17,7 +17,7 @@ def steady_wait(rates: list[Expr]) -> Expr:
 
 
 def varying_wait(motion: Motion, rates: list[Expr], span: Expr) -> tuple[Expr, list[Expr]]:
-    """The wait, and the rates when it ends. Each rate is taken as a line over the span, so the error is of second order.
+    """The wait, and the rates when it ends. Each rate is taken as a line over the span: a second-order error.
 
     With the total rate a + b·s/span, the wait solves a·s + b·s²/(2·span) = E for a standard exponential E.
     """

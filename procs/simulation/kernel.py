@@ -235,7 +235,10 @@ class _Writer:
         return [c for c in system.coordinates if c not in system.meanings and self.program.step[c] != c]
 
     def must_stay_numbers(self) -> list[Requirement]:
-        """A coordinate that a step forgets must be tested at each step. The others keep an inf or a NaN until the next look."""
+        """A coordinate that a step forgets must be tested at each step.
+
+        The others keep an inf or a NaN until the next look.
+        """
         steps = self.program.step
         forgetful = (
             c

@@ -1,4 +1,7 @@
-"""The paths behind one estimand. Where a time step biases them, they are run at two steps, to measure and shrink that bias."""
+"""The paths behind one estimand.
+
+Where a time step biases them, they are run at two steps, to measure and shrink that bias.
+"""
 
 from __future__ import annotations
 

@@ -1,7 +1,8 @@
 """X[oo] by simulation: X[n], for an n at which the law is seen to have settled.
 
-A chain that is stuck near its start looks settled too. So trial paths are shaken halfway, by a rule that takes rare moves
-as often as common ones, and must come back to the same law. Shaking uses only possible moves, so it keeps to a closed class.
+A chain that is stuck near its start looks settled too. So trial paths are shaken halfway, by a rule that takes rare
+moves as often as common ones, and must come back to the same law. Shaking uses only possible moves, so it keeps to a
+closed class.
 """
 
 from __future__ import annotations
@@ -67,7 +68,9 @@ def _at(formula: Expr, time: Expr) -> Any:
 
 
 def _unit_of_time(world: World) -> Expr:
-    """What stands for a step in continuous time: about the time of one jump at the start, or a small part of a relaxation."""
+    """What stands for a step in continuous time: about the time of one jump at the start, or a small part of
+    a relaxation.
+    """
     paces = [1.0] * (not world.is_continuous)
     for source in world.sources:
         if isinstance(flow := source.dynamics, Flow):

@@ -1,4 +1,6 @@
-"""Where a flow takes the coordinates in a span of time: exactly, if its structure allows, and otherwise by Heun's rule."""
+"""Where a flow takes the coordinates in a span of time: exactly, if its structure allows, and otherwise by
+Heun's rule.
+"""
 
 from __future__ import annotations
 
@@ -50,7 +52,9 @@ class Motion:
         return drift - sympy.Add(*(loading**2 for loading in loadings)) / 2, loadings
 
     def reversion(self, position: int) -> tuple[Expr, Expr] | None:
-        """The slope and the constant of a linear drift, if the coordinate is an Ornstein–Uhlenbeck process by itself."""
+        """The slope and the constant of a linear drift, if the coordinate is an Ornstein–Uhlenbeck process by
+        itself.
+        """
         state = self.system.coordinates[position]
         line = linear_parts(self.flow.drift[position], [state])
         if (
@@ -72,7 +76,9 @@ class Motion:
         return sympy.expand(sympy.Add(*(loading**2 for loading in self.loadings(position))))
 
     def square_root_form(self, position: int) -> tuple[int, Expr, Expr, Expr] | None:
-        """The power of the coordinate (1 or 2) that is a Cox–Ingersoll–Ross process, with its slope, inflow and noise."""
+        """The power of the coordinate (1 or 2) that is a Cox–Ingersoll–Ross process, with its slope, inflow
+        and noise.
+        """
         x, drift, variance = self.system.coordinates[position], self.flow.drift[position], self.variance(position)
         if not variance.has(x) and not drift.has(1 / x):
             return None

@@ -1,6 +1,7 @@
 """Short trial runs that size the real one: how long paths are, where to give up on one, and the scale of time.
 
-All work is reckoned from counts of steps, never from the clock, so a seed gives one result on a fast machine or a slow one.
+All work is reckoned from counts of steps, never from the clock, so a seed gives one result on a fast machine or a slow
+one.
 """
 
 from __future__ import annotations
@@ -91,7 +92,10 @@ def coarsest_step(runner: Runner) -> float:
 
 
 def _quickest_change(system: System, horizon: float) -> float:
-    """The least time in which a smooth function of the clock crosses its range. A longer step could miss a brief rush."""
+    """The least time in which a smooth function of the clock crosses its range.
+
+    A longer step could miss a brief rush.
+    """
     times, quickest = (np.arange(_CLOCK_POINTS) + 0.5) * horizon / _CLOCK_POINTS, math.inf
     for part in nodes(*system.dynamics.formulas):
         if part.free_symbols == {TIME} and part != TIME and not contains(part, Node | sympy.floor | sympy.ceiling):

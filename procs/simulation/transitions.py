@@ -20,7 +20,10 @@ def grown(rate: Expr, span: Expr) -> Expr:
 
 
 def square_root_step(y: Expr, slope: Expr, inflow: Expr, noise: Expr, span: Expr) -> Expr:
-    """dY = (inflow + slope·Y) dt + √(noise·Y) dW. Y is then a scaled noncentral chi-square: a Poisson mixture of gammas."""
+    """dY = (inflow + slope·Y) dt + √(noise·Y) dW.
+
+    Y is then a scaled noncentral chi-square: a Poisson mixture of gammas.
+    """
     scale = noise * grown(slope, span) / 2
     shape = 2 * inflow / noise + Poisson.fresh(y * sympy.exp(slope * span) / scale)
     return Where(Sharply(0, span), Where(Sharply(0, shape), scale * Gamma.fresh(shape, 1), 0), y)
@@ -34,7 +37,7 @@ def bridge_step(x: Expr, end: Expr, left: Expr, shock: Expr, span: Expr) -> Expr
 
 
 def not_negative_step(mean: Expr, variance: Expr, normal: Expr, exponential: Expr) -> Expr:
-    """A value that is never negative, has this mean and variance, from a standard normal or exponential (Andersen's scheme).
+    """A value of this mean and variance that is never negative, from a normal or an exponential (Andersen's scheme).
 
     Far from 0 it is a scaled square of the shifted normal. Near 0 it is 0 or an exponential.
     """

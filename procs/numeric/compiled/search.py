@@ -1,7 +1,8 @@
 """Breadth-first search over states, with a generated kernel that lists the moves from one.
 
-The kernel is `kernel(state, inputs, facts, moves, room)`. It writes one row of `facts` and a row of `moves` for each outcome
-(the new state, and then its numbers), and returns how many outcomes there are, even if that is more than `room`.
+The kernel is `kernel(state, inputs, facts, moves, room)`. It writes one row of `facts` and a row of `moves` for each
+outcome (the new state, and then its numbers), and returns how many outcomes there are, even if that is more than
+`room`.
 """
 
 from __future__ import annotations

@@ -41,7 +41,9 @@ def eliminate(
     pivots: Floats,
     progress: Wholes,
 ) -> int:
-    """Grassmann, Taksar and Heyman's elimination, a row at a time. Each pivot is a sum of what leaves, never 1 less what stays.
+    """Grassmann, Taksar and Heyman's elimination, a row at a time.
+
+    Each pivot is a sum of what leaves, never 1 less what stays.
 
     Row k's multipliers go to `bounds[2k]:bounds[2k + 1]`, and its weights to later states up to `bounds[2k + 2]`.
     `progress` is the next row and the work left.

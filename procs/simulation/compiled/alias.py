@@ -12,7 +12,9 @@ from procs.compiling.jit import compiled
 def alias_cells(
     starts: NDArray[np.int64], columns: NDArray[np.int64], chances: NDArray[np.float64], places: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    """Row k gets the equally likely cells places[k]:places[k + 1]: a threshold, the outcome below it, and that above."""
+    """Row k gets the equally likely cells places[k]:places[k + 1]: a threshold, the outcome below it, and
+    that above.
+    """
     cells = np.zeros((places[-1], 3))
     small, large = np.empty((2, np.max(np.diff(places))), np.int64)
     for row in range(len(starts) - 1):

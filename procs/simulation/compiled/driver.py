@@ -1,4 +1,6 @@
-"""The loop around every kernel: it feeds random numbers, collects the paths that end, and gives their lanes new ones."""
+"""The loop around every kernel: it feeds random numbers, collects the paths that end, and gives their lanes
+new ones.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Laws that are drawn by rejection or by search. Each takes the address of a lone stream, and gives NaN for bad parameters."""
+"""Laws that are drawn by rejection or by search.
+
+Each takes the address of a lone stream, and gives NaN for bad parameters.
+"""
 
 from __future__ import annotations
 

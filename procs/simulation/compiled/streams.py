@@ -19,7 +19,10 @@ _ONE = np.float64(1).view(np.uint64)
 
 
 def seeded(seed: int, *key: int) -> Words:
-    """The state of the streams for one piece of work: word k of stream s is at k·STREAMS + s. One lone stream follows."""
+    """The state of the streams for one piece of work: word k of stream s is at k·STREAMS + s.
+
+    One lone stream follows.
+    """
     return np.random.SeedSequence(seed, spawn_key=key).generate_state(4 * STREAMS + 4, np.uint64).view(np.uint64)
 
 
