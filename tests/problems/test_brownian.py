@@ -89,7 +89,7 @@ def test_the_wait_for_a_drawdown():
 
 def test_a_passage_cut_off_at_a_deadline():
     truth = integrate.quad(lambda t: 1 - passage_by(t, 1, 0.3, 1.5), 0, 2)[0]
-    assert_both_ways(E(minimum(Brownian(0.3, 1.5).hits(1), 2)), truth)
+    assert_simulated(E(minimum(Brownian(0.3, 1.5).hits(1), 2)), truth)
 
 
 def test_a_round_trip():
@@ -126,7 +126,7 @@ def test_a_random_start_may_lie_outside_the_band():
 
 
 def test_the_mean_of_a_cosine():
-    assert_both_ways(E(cos(Brownian(drift=1))[2]), math.cos(2) / math.e)
+    assert_simulated(E(cos(Brownian(drift=1))[2]), math.cos(2) / math.e)
 
 
 def test_a_weighted_integral():

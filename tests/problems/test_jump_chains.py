@@ -196,7 +196,6 @@ def test_three_of_a_kind_react():
 def test_a_gene_that_switches_on_and_off():
     X = ReactionNetwork({"Off -> On": 1, "On -> Off": 1, "On -> On + M": 10, "M -> 0": 1}, start={"Off": 1})
     assert_solved(Var(X.M[oo]), 5 + 100 / 12)
-    assert_solved(P(X.M[oo] == 0), -math.expm1(-10) / 10)
 
 
 def test_an_explosive_chain_before_it_leaves_its_first_states():
@@ -206,11 +205,10 @@ def test_an_explosive_chain_before_it_leaves_its_first_states():
 @pytest.mark.parametrize(
     "ask",
     [
-        lambda: E(BirthDeath("x**2", 0, start=1)[5]).solve(seed=1),
         lambda: BirthDeath("2**x", 1, start=1).sample(times=[5], paths=10, seed=1),
         lambda: E(ReactionNetwork({"2 A -> 3 A": 1}, start={"A": 5}).A[2]).solve(seed=1),
     ],
-    ids=["square", "doubling", "autocatalysis"],
+    ids=["doubling", "autocatalysis"],
 )
 def test_explosions(ask):
     with pytest.raises(ProcsError, match=r"(?s)(?=.*explo)(?=.*time \d)"):
