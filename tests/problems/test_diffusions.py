@@ -257,14 +257,14 @@ def test_a_bubble_loses_value_on_average():
 @pytest.mark.parametrize(
     ("drift", "volatility", "cause"),
     [
-        (0, "sqrt(1 - t)", "volatility"),
-        (-1, "sqrt(x)", "volatility"),
-        (-1, "1 + sqrt(x)", "volatility"),
-        ("x**2", 1, "explo"),
+        (0, "sqrt(1 - t)", r"volatility.*time 1"),
+        (-1, "sqrt(x)", "volatility.*state 0"),
+        (-1, "1 + sqrt(x)", "volatility.*state 0"),
+        ("x**2", 1, r"(?=.*explo)(?=.*time \d)"),
     ],
 )
 def test_bad_diffusions(drift, volatility, cause, route):
-    with pytest.raises(ProcsError, match=rf"(?s)(?=.*{cause})(?=.*time \d)"):
+    with pytest.raises(ProcsError, match=cause):
         getattr(Var(Diffusion(drift, volatility, 1)[3]), route)(seed=1)
 
 

@@ -61,8 +61,8 @@ def test_a_rate_that_varies_is_of_second_order_in_the_wait():
 
 
 def test_a_rate_that_varies_is_of_second_order_in_the_count():
-    N = PoissonProcess("200*t**2")
-    assert_order(N, lambda n: n, 200 / 3, 1, [1 / 2, 1 / 4, 1 / 8], order=2)
+    N = PoissonProcess("1000*t**4")
+    assert_order(N, lambda n: n, 200, 1, [1 / 4, 1 / 8, 1 / 16], order=2)
 
 
 @pytest.mark.parametrize("dt", [2, 0.3, 0.05])
