@@ -55,9 +55,10 @@ def test_noise_that_depends_on_the_state_is_of_first_order():
     assert_order(X, lambda x: x[:, 1] ** 2, 1 / 2, 1, [1 / 2, 1 / 4, 1 / 8], order=1)
 
 
-def test_a_rate_that_varies_is_of_second_order_in_the_wait():
-    N = PoissonProcess("5*t**4")
-    assert_order(N, lambda n: n == 0, math.exp(-1), 1, [1, 1 / 2, 1 / 4], order=2, scale=math.log)
+def test_the_first_wait_under_a_varying_rate_needs_few_steps():
+    # The midpoint rule would be more than 10 standard errors off at this step.
+    counts = PoissonProcess("5*t**4").sample(times=[1], dt=1 / 4, paths=PATHS, seed=1).final
+    assert_share(counts == 0, math.exp(-1))
 
 
 def test_a_rate_that_varies_is_of_second_order_in_the_count():
