@@ -91,9 +91,10 @@ def ladder_of(solver: Solver, world: World) -> Ladder:
             raise NotMine
         solver.nonzero(scale)
     system = lower_processes([state], world)
-    if not all(
-        reachable(solver.facts, system).proves(need.holds) for need in system.requirements() if need.holds.has(state)
-    ):
+    needs = [substitute(need.holds, {state: _X}) for need in system.requirements() if need.holds.has(state)]
+    listed = (substitute(need, {_X: sympy.Integer(top - depth)}) for need in needs for depth in range(len(head)))
+    is_valid = all(beyond.simplify(need) == 1 for need in (*needs, *listed))
+    if not is_valid and not all(reachable(solver.facts, system).proves(substitute(n, {_X: state})) for n in needs):
         raise Declined("its weights could not be proved valid in every reachable state")
     can_stay = source.is_continuous or any(row[0] != 0 for row in (tail, *head))
     return Ladder(

@@ -44,6 +44,10 @@ class Undecided(Exception):
         self.condition = condition
 
 
+class DrawnValue(sympy.Dummy):
+    """The value of a draw. It takes all of its range, so nothing may be presumed of it."""
+
+
 class Facts:
     """`hints` are values of the parameters. They settle nothing but orders and presumptions, which are then noted."""
 
@@ -284,7 +288,7 @@ class Facts:
 
     def presume(self, condition: Expr) -> bool:
         """Take a condition that the model suggests to be true, unless the facts or the hints say otherwise."""
-        if condition.has(sympy.Dummy):  # it stands for a random value, which takes all of its range
+        if condition.has(DrawnValue):
             return self.holds(condition)
         verdict = self.decide(condition)
         if verdict is None:

@@ -7,6 +7,7 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined, ModelError, Undefined
+from procs.exact.facts import DrawnValue
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Not, Where, is_condition
 from procs.formulas.symbols import TIME, State
@@ -143,7 +144,7 @@ def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
         else not world.behind(*(s.args[0] for s in find(At, value) if s.args[1] == chosen)).is_continuous
     )
     low, high = chosen.support() if draws else (S.Zero, S.Infinity)
-    level = sympy.Dummy(
+    level = DrawnValue(
         "k",
         real=True,
         integer=is_whole or None,

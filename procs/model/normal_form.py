@@ -27,7 +27,9 @@ from procs.formulas.nodes import (
 )
 from procs.formulas.symbols import Payload, State
 from procs.formulas.trees import build, contains, find, linear_parts, split_sum, substitute
-from procs.model.dynamics import World
+from procs.laws.averaging import outcomes
+from procs.laws.draw import Draw
+from procs.model.dynamics import Flow, World
 from procs.model.monitors import (
     Accumulated,
     At,
@@ -121,7 +123,7 @@ class _Normaliser:
         return not self.world.behind(formula).is_continuous
 
     def observed(self, process: Expr, time: Expr) -> Expr | None:
-        if time == 0:
+        if time == 0 and not _can_fire_at_once(self.world):
             if isinstance(process, State):
                 source = self.world.source_of(process)
                 return None if source.start is None else source.start[source.coordinates.index(process)]
@@ -242,3 +244,15 @@ def _earliest(node: Minimum) -> Expr | None:
         return None
     either = First(AnyOf(*(time.args[0] for time in firsts)), 0)
     return Minimum(either, *(time for time in node.args if time not in firsts))
+
+
+def _can_fire_at_once(world: World) -> bool:
+    """Whether a scheduled event can fall on time 0, so that the value there is not the start."""
+    first_times = (
+        source.start[source.coordinates.index(event.rate)]
+        for source in world.sources
+        if source.start and isinstance(source.dynamics, Flow)
+        for event in source.dynamics.scheduled
+    )
+    lengths = (length for time in first_times for _, (length,) in outcomes([time], 64, lambda _: True))
+    return any(one == 0 or (isinstance(one, Draw) and one.is_lattice and one.support()[0] == 0) for one in lengths)

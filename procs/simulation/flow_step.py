@@ -53,7 +53,7 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
     span = Where(meets_deadline, deadline - TIME, longest)
 
     rates = [jump.rate for jump in flow.jumps]
-    wait, rates = varying_wait(motion, rates, span) if varying else (steady_wait(rates) if rates else oo, rates)
+    wait = varying_wait(motion, rates, span) if varying else steady_wait(rates) if rates else oo
     jumps = Sharply(wait, span) if rates else FALSE
     span = Where(jumps, wait, span)
     arrival = Where(AllOf(meets_deadline, Not(jumps)), deadline, TIME + span)
@@ -95,7 +95,7 @@ def _no_explosion(system: System, flow: Flow) -> Requirement:
     total = sympy.Add(*(jump.rate for jump in flow.jumps))
     is_huge = AnyOf(*(Sharply(10**5, abs(state)) for state in system.coordinates if state not in system.meanings))
     subject = "the process explodes, making endlessly many jumps in a finite time: its total rate"
-    return Requirement(subject, total, Not(AllOf(is_huge, Sharply(10**11, total * TIME))), "stay within bounds")
+    return Requirement(subject, total, Not(AllOf(is_huge, Sharply(10**10, total * TIME))), "stay within bounds")
 
 
 def _switches(system: System) -> dict[Comparison, Expr]:

@@ -16,23 +16,19 @@ def steady_wait(rates: list[Expr]) -> Expr:
     return Gamma.fresh(1, 1) / sympy.Abs(sympy.Add(*rates), evaluate=False)
 
 
-def varying_wait(motion: Motion, rates: list[Expr], span: Expr) -> tuple[Expr, list[Expr]]:
-    """The wait, and the rates when it ends. Each rate is taken as a line over the span: a second-order error.
+def varying_wait(motion: Motion, rates: list[Expr], span: Expr) -> Expr:
+    """The total rate is taken as a line over the span, which leaves an error of second order.
 
     With the total rate a + b·s/span, the wait solves a·s + b·s²/(2·span) = E for a standard exponential E.
     """
-    lines = [_line(motion, rate, span) for rate in rates]
-    first, rise = (sympy.Add(*column) for column in zip(*lines, strict=True))
+    first, rise = _line(motion, sympy.Add(*rates), span)
     hazard = Gamma.fresh(1, 1)
     root = sympy.sqrt(Maximum(first**2 + 2 * rise * hazard / span, 0), evaluate=False)
-    wait = 2 * hazard / sympy.Abs(first + root, evaluate=False)
-    return wait, [start + change * wait / span for start, change in lines]
+    return 2 * hazard / sympy.Abs(first + root, evaluate=False)
 
 
 def _line(motion: Motion, rate: Expr, span: Expr) -> tuple[Expr, Expr]:
     """A rate at the start of the span, and its rise to the end. The line keeps the mean, and does not go below 0."""
-    if not motion.varies(rate):
-        return rate, S.Zero
     early, late = (Maximum(motion.foretold(rate, span * (S.Half + side * _GAUSS_OFFSET)), 0) for side in (-1, 1))
     rise = Maximum(Minimum((late - early) / (2 * _GAUSS_OFFSET), early + late), -early - late)
     return (early + late - rise) / 2, rise

@@ -72,7 +72,8 @@ class Kernel:
         if check.need == _STAY_COUNTABLE:
             return NoSimulatedAnswer(message)
         if check.need != _STAY_FINITE:
-            return ModelError(message)
+            explodes = system.is_continuous and lane[EVIDENCE] == math.inf and state[TIME] > 0
+            return ModelError(message + " The process explodes: stop it at a high level." * bool(explodes))
         if not place and math.isfinite(state[TIME]):
             message = f"{message[:-1]} by time {state[TIME]:.6g}."
         if system.is_continuous:
