@@ -126,13 +126,14 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
         if system.is_continuous
         else "Let L f be the mean change of f in one step."
     )
-    for part, change in shown[:8]:
+    for part, change in list(dict.fromkeys(shown))[:8]:
         solver.equation(function("L", part), change)
     solver.note(
         "So the means of these functions obey a closed set of linear equations, which are solved from the start."
     )
     if evolution.roots:
-        solver.note("Their eigenvalues are " + ", ".join(["{}"] * len(evolution.roots)) + ".", *evolution.roots)
+        opening = "Their eigenvalues are " if len(evolution.roots) > 1 else "Their eigenvalue is "
+        solver.note(opening + ", ".join(["{}"] * len(evolution.roots)) + ".", *evolution.roots)
     return result
 
 
@@ -192,7 +193,9 @@ def limit_of_moments(solver: Solver, value: Expr, world: World) -> Expr:
 def _dies_away(solver: Solver, step: sympy.Matrix, is_continuous: bool) -> bool:
     """For the matrix of one step; or in continuous time, for I plus that of the rates."""
     if step.shape == (1, 1):
-        return solver.facts.holds(Less(step[0], 1)) and (is_continuous or solver.facts.holds(Less(-1, step[0])))
+        if is_continuous:  # a rate of decay that is a symbol is taken not to be 0, and the answer says so
+            return solver.facts.presume(Less(step[0], 1))
+        return solver.facts.holds(Less(step[0], 1)) and solver.facts.holds(Less(-1, step[0]))
     if step.free_symbols:
         return False
     values = np.linalg.eigvals(np.array(step.evalf(), np.float64))

@@ -68,9 +68,7 @@ def _at(formula: Expr, time: Expr) -> Any:
 
 
 def _unit_of_time(world: World) -> Expr:
-    """What stands for a step in continuous time: about the time of one jump at the start, or a small part of
-    a relaxation.
-    """
+    """What stands for a step in continuous time: about one jump at the start, or a small part of a relaxation."""
     paces = [1.0] * (not world.is_continuous)
     for source in world.sources:
         if isinstance(flow := source.dynamics, Flow):
@@ -127,7 +125,9 @@ def _shaken(world: World, begins: int, unit: Expr) -> World:
             Jump(Where(shaking, Less(0, jump.rate) / (unit * len(dynamics.jumps)), jump.rate), jump.to)
             for jump in dynamics.jumps
         )
-        return Flow(tuple(Where(shaking, drift / 8, drift) for drift in dynamics.drift), dynamics.noise, tuple(even))
+        return Flow(
+            tuple(drift * Where(shaking, S.One / 8, 1) for drift in dynamics.drift), dynamics.noise, tuple(even)
+        )
 
     return World(
         tuple(attrs.evolve(source, dynamics=shaken(source.dynamics)) for source in world.sources), world.requirements

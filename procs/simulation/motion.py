@@ -47,7 +47,7 @@ class Motion:
         """The drift and the loadings of the logarithm, if all of the coordinate's own are multiples of it."""
         state = self.system.coordinates[position]
         drift, *loadings = (sympy.expand_mul(f / state) for f in (self.flow.drift[position], *self.loadings(position)))
-        if not any(loadings) or any(mentions(formula, [state]) for formula in (drift, *loadings)):
+        if not any(loadings) or any(mentions(one, [state]) for one in loadings) or not drift.is_polynomial(state):
             return None
         return drift - sympy.Add(*(loading**2 for loading in loadings)) / 2, loadings
 
