@@ -30,7 +30,8 @@ def textbook_ruin(size):
 def rational_ruin(goal):
     """As a matrix, so that the closed form for walks cannot be used."""
     X = ruin_matrix(Fraction(49, 100), goal)
-    assert P(X[X.hits(0, goal)] == goal).exact() == 1 / (1 + sympy.Rational(51, 49) ** (goal // 2))
+    chance = P(X[X.hits(0, goal)] == goal).exact()
+    assert (chance.p, chance.q) == (49 ** (goal // 2), 49 ** (goal // 2) + 51 ** (goal // 2))
 
 
 def symbolic_ruin(goal):
@@ -72,9 +73,13 @@ def stationary_on_a_line(states):
     assert abs(float(X.stationary().variance()) / (states / 4) - 1) < 1e-3
 
 
-def barrier_to_a_thousandth(digits):
-    X = Diffusion("x - x**3", 0.7, -1)
-    question = P(X.hits(0) <= 2)
+def barrier_on_a_grid(horizon):
+    answer = P(Diffusion("x - x**3", 0.7, -1).hits(0) <= horizon).solve()
+    assert answer.error < 1e-3 * float(answer)
+
+
+def barrier_by_simulation(digits):
+    question = P(Diffusion("x - x**3", 0.7, -1).hits(0) <= 2)
     reference = float(question.numeric())
     answer = question.simulate(within=reference * 10.0**-digits)
     assert abs(float(answer) - reference) < 5 * answer.error
@@ -104,7 +109,8 @@ JOBS = {
     "hitting-cube": (hitting_in_a_cube, 8, 50),
     "stationary-square": (stationary_on_a_square, 20, 1000),
     "stationary-line": (stationary_on_a_line, 100, 1_000_000),
-    "barrier": (barrier_to_a_thousandth, 1, 3),
+    "barrier-grid": (barrier_on_a_grid, 1, 2),
+    "barrier-simulated": (barrier_by_simulation, 1, 2),
     "transient": (transient_law, 40, 317),
     "long-path": (one_long_path, 1000, 10_000_000),
 }

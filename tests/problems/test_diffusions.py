@@ -278,3 +278,10 @@ def test_a_drift_that_breaks_down_in_time(drift):
 def test_sampling_an_explosion():
     with pytest.raises(ProcsError, match=r"time \d"):
         Diffusion("x**3", 1, 2).sample(until=3, seed=1)
+
+
+def test_a_claim_with_fractional_powers():
+    S = GeometricBrownian(0.06, 0.25, 80)
+    question = P(S[S.exits(60, 120)] == 120)
+    assert question.check("(80**-0.92 - 60**-0.92) / (120**-0.92 - 60**-0.92)", paths=5000, seed=1)
+    assert not question.check("(80**-0.93 - 60**-0.93) / (120**-0.93 - 60**-0.93)", paths=5000, seed=1)
