@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sympy
@@ -38,7 +40,20 @@ def finite_state(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     system = lower([value], world).without_unused()
     space = StateSpace(solver, staged(system, solver.facts.no_later), Field())
-    return _Problem(solver, space, MAY_NEVER_COME if contains(value, First) else NO_VALUE).solve()
+    with _collector_paused():
+        return _Problem(solver, space, MAY_NEVER_COME if contains(value, First) else NO_VALUE).solve()
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Listing states makes many small containers that all stay alive. Scanning them for cycles is wasted time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def small_finite_state(solver: Solver, value: Expr, world: World) -> Expr:

@@ -10,10 +10,11 @@ import math
 
 import attrs
 import numpy as np
+import sympy
 from sympy import Expr
 
 from procs.errors import NoSimulatedAnswer
-from procs.formulas.nodes import TRUE, AllOf, Equal, Where
+from procs.formulas.nodes import TRUE, AllOf, Comparison, Equal, Where
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find
 from procs.model.dynamics import Flow, World
@@ -64,6 +65,13 @@ def _has_a_density(process: Expr, world: World) -> bool:
     return any(row[source.coordinates.index(process)].is_nonzero for row in flow.noise)
 
 
+def _has_broken_noise(world: World) -> bool:
+    """Whether a volatility jumps at some level of the state."""
+    flows = (source.dynamics for source in world.sources if isinstance(source.dynamics, Flow))
+    breaks = find(Comparison | sympy.sign | sympy.floor, *(one for flow in flows for row in flow.noise for one in row))
+    return bool(set(find(State, *breaks)) - {TIME})
+
+
 def kernel_for(estimand: Estimand, world: World) -> Kernel:
     given = estimand.given
     for test in (part for part in AllOf.parts(given) if isinstance(part, Equal)):
@@ -92,6 +100,10 @@ class Levels:
         self.runner = Runner(kernel_for(estimand, world), options.seed)
         self.is_stepped = self.runner.kernel.program.is_stepped
         self.next_step = coarsest_step(self.runner) if self.is_stepped else math.inf
+        # The gap between two steps, over the finer one's bias, which shrinks like the step.
+        self.gap_ratio = _REFINEMENT - 1.0
+        if _has_broken_noise(world):  # then it shrinks like the root of the step, and only once that is very short
+            self.gap_ratio, self.next_step = math.sqrt(_REFINEMENT) - 1, self.next_step / 64
         self.made = self.divergences = 0
         self.samples: list[Sample] = []
         self.grow_to(0)
@@ -133,7 +145,9 @@ class Levels:
         if not self.is_stepped:
             return False
         gap, noise = self.gap()
-        return gap > 2.5 * noise and gap / 3 > 0.35 * noise * math.sqrt(self.samples[-1].tally.paths / final_paths)
+        return gap > 2.5 * noise and gap / self.gap_ratio > 0.35 * noise * math.sqrt(
+            self.samples[-1].tally.paths / final_paths
+        )
 
     @property
     def can_refine(self) -> bool:
@@ -153,4 +167,4 @@ class Levels:
             return attrs.evolve(
                 estimate, bias=gap, doubt="the time step could not be made short enough within the budget"
             )
-        return attrs.evolve(estimate, bias=gap / (_REFINEMENT - 1) if math.isfinite(estimate.sampling) else 0.0)
+        return attrs.evolve(estimate, bias=gap / self.gap_ratio if math.isfinite(estimate.sampling) else 0.0)
