@@ -22,8 +22,10 @@ _PROBES = 7
 
 def require_sound(question: Expr, world: World) -> None:
     """For a question about fixed times. A path that is stopped may never meet the fault."""
+    if not world.is_continuous or contains(question, First | Minimum):
+        return
     for source in world.sources:
-        if isinstance(source.dynamics, Flow) and not contains(question, First | Minimum):
+        if isinstance(source.dynamics, Flow):
             times = [seen.args[1] for seen in find(At, question) if mentions(seen.args[0], source.coordinates)]
             horizon = max((time for time in times if time.is_Rational), default=S.Zero)
             if horizon > 0:
@@ -73,6 +75,6 @@ def _require_room(source: Source, flow: Flow) -> None:
             if start.is_number and leaves_through(flow.drift[position], x, end, inward):
                 raise ModelError(
                     f"the volatility has no value beyond the state {brief(end)}, but the drift there points "
-                    "outward, so "
-                    f"paths get there and cannot go on. Stop the process at {brief(end)}, or change the drift."
+                    f"outward, so paths get there and cannot go on. Stop the process at {brief(end)}, or change "
+                    "the drift."
                 )

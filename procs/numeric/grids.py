@@ -179,11 +179,11 @@ def _as_chain(
     gaps = np.diff(grid)
     below, above = np.append(gaps[0], gaps), np.append(gaps, gaps[-1])
     inner = np.concatenate([[grid[0] + 1e-9 * gaps[0]], grid[1:-1], [grid[-1] - 1e-9 * gaps[-1]]])
-    # At a switch in the drift, the two sides count by the widths of their cells.
-    push = (drift(inner - 1e-10 * below) * below + drift(inner + 1e-10 * above) * above) / (below + above)
-    variance = (spread(inner - 1e-10 * below) * spread(inner + 1e-10 * above) * (below + above)) / (
-        spread(inner - 1e-10 * below) * above + spread(inner + 1e-10 * above) * below
-    )  # at a switch in the variance, it is the times spent on the two sides that add
+    # At a switch, the two sides count by the widths of their cells: their drifts add, and so do the times spent there.
+    left, right = inner - 1e-10 * below, inner + 1e-10 * above
+    push = (drift(left) * below + drift(right) * above) / (below + above)
+    on_left, on_right = spread(left), spread(right)
+    variance = on_left * on_right * (below + above) / (on_left * above + on_right * below)
     up, down = (
         (variance + push * below) / (above * (above + below)),
         (variance - push * above) / (below * (above + below)),
