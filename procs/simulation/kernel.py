@@ -21,16 +21,13 @@ from procs.formulas.nodes import FALSE, TRUE, AllOf, Call, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions
-from procs.laws.continuous import Gamma
 from procs.laws.draw import Draw
-from procs.laws.lattice import Binomial, Poisson
 from procs.simulation.compiled import layout, samplers
 from procs.simulation.compiled.layout import BLOCK_ROW, EVIDENCE, FAULT, FIRST_STATE, PATH, RECORDS, ROW, STATUS
 from procs.simulation.program import PATH_NUMBER, RECORDED, STEP, Program
-from procs.simulation.standard_draws import Position, standard_kind, standardiser
+from procs.simulation.standard_draws import SAMPLERS, Position, standard_kind, standardiser
 
-_SAMPLERS = {Gamma: "gamma", Poisson: "poisson", Binomial: "binomial"}
-_NAMES = NAMES | {name: getattr(samplers, name) for name in _SAMPLERS.values()}
+_NAMES = NAMES | {name: getattr(samplers, name) for name in SAMPLERS.values()}
 _EXACT_WHOLES = 2**53
 _STAY_FINITE, _STAY_COUNTABLE = "stay a finite number", "stay below 2**53, past which floats cannot count"
 
@@ -146,9 +143,9 @@ class _Writer:
                 draws.append(node)
                 return f"read(noise, at + {(len(draws) - 1) * BLOCK_ROW})"
             if isinstance(node, Draw):
-                if node.func not in _SAMPLERS:
+                if node.func not in SAMPLERS:
                     raise Declined("there is no way to draw from a law that is known only by its density")
-                return f"{_SAMPLERS[node.func]}(stream, {', '.join(map(emitter.number, node.parameters))})"
+                return f"{SAMPLERS[node.func]}(stream, {', '.join(map(emitter.number, node.parameters))})"
             return self.inputs.names[STEP] if node == STEP else None
 
         emitter = Emitter(self.inputs, self.grain, leaves, prefix)

@@ -16,11 +16,12 @@ from procs.formulas.numbers import to_float
 from procs.formulas.trees import rewrite
 from procs.laws.continuous import Gamma, Normal, Uniform
 from procs.laws.draw import Draw
-from procs.laws.lattice import Choice, Row
+from procs.laws.lattice import Binomial, Choice, Poisson, Row
 from procs.simulation.compiled import streams
 from procs.simulation.compiled.alias import alias_cells
 
 _STANDARD = {(Uniform, 0, 1): streams.UNIFORM, (Normal, 0, 1): streams.NORMAL, (Gamma, 1, 1): streams.EXPONENTIAL}
+SAMPLERS = {Gamma: "gamma", Poisson: "poisson", Binomial: "binomial"}  # in `compiled/samplers.py`
 _LONGEST_SEARCH = 8  # a choice among more outcomes than this uses an alias table
 
 
