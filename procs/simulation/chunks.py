@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import attrs
 import numpy as np
 
+from procs.progress import Meter
 from procs.simulation.compiled import driver, streams
 from procs.simulation.compiled.driver import Wholes
 from procs.simulation.compiled.layout import BLOCK_ROW, LANES, ROW
@@ -44,6 +45,7 @@ class Runner:
     length: float = 16  # the steps of a typical path
     lanes: int = LANES
     cancelled: threading.Event = attrs.field(factory=threading.Event)
+    meter: Meter = attrs.field(factory=Meter)  # counts paths
 
     @property
     def path_cost(self) -> float:
@@ -77,9 +79,14 @@ class Runner:
             records,
             progress,
         )
+        reported = 0.0
         while not driver.run(job, int(_PAUSE_AFTER / kernel.cost)):
             if self.cancelled.is_set():
                 raise KeyboardInterrupt
+            reached = min(progress[driver.STEPS] / max(self.length, 1), paths)  # parts of long paths count too
+            self.meter.advance(reached - reported)
+            reported = reached
+        self.meter.advance(paths - reported)
         if progress[driver.FAILED_LANE] >= 0:
             raise kernel.failure(job.work[:, progress[driver.FAILED_LANE]])
         return Ended(job.results[0], job.results[1:], int(progress[driver.STEPS]))

@@ -55,8 +55,10 @@ class Sample:
         missing, size = paths - self.tally.paths, self.runner.chunk_size
         chunks = ((next(self.keys), min(size, missing - done)) for done in range(0, missing, size))
         workers = 1 if missing <= size else self.workers
-        for part in self.runner.spread(lambda chunk: self.tally.summarise(self.runner.run(*chunk)), chunks, workers):
-            self.tally.add(part)
+        parts = self.runner.spread(lambda chunk: self.tally.summarise(self.runner.run(*chunk)), chunks, workers)
+        with self.runner.meter.running("simulating", missing):
+            for part in parts:
+                self.tally.add(part)
 
 
 def _has_a_density(process: Expr, world: World) -> bool:

@@ -98,7 +98,8 @@ def in_order(
             )
         return paths
 
-    sum(runner.spread(work, range(0, count, size), 1 if count <= size else workers))
+    with runner.meter.running("sampling", count):
+        sum(runner.spread(work, range(0, count, size), 1 if count <= size else workers))
     return outputs
 
 
