@@ -28,7 +28,7 @@ from procs.formulas.nodes import (
     is_condition,
 )
 from procs.formulas.trees import contains, find, linear_parts, mentions, nodes, split_product, substitute
-from procs.laws.averaging import Averager, exponential_terms
+from procs.laws.averaging import Averager, exponential_terms, known_moments
 from procs.laws.draw import Draw
 from procs.laws.guards import draw_requirements
 from procs.laws.lattice import Choice, Row
@@ -89,7 +89,7 @@ class Integrator(Averager):
         if isinstance(formula, Where) and not mentions(formula.args[0], [draw]):
             inner = Integrator(self.solver.given(formula.args[0]))
             return Where(formula.args[0], inner.over(formula.args[1], draw), self.over(formula.args[2], draw))
-        if draw.has_moment_formulas and exponential_terms(formula, draw) is not None:
+        if known_moments(formula, draw) is not None:
             return super().over(formula, draw)
         scale, rest = split_product(formula, [draw])
         return self.otherwise(formula, draw) if scale == 1 else _times(scale, self.over(rest, draw))
@@ -99,7 +99,9 @@ class Integrator(Averager):
         if base != 1:
             self.solver.nonzero(base - 1)
         if isinstance(moment, Where) and not contains(moment.args[0], Draw):
-            return moment.args[1] if self.solver.facts.holds(moment.args[0]) else self.divergent()
+            if self.solver.facts.holds(moment.args[0]):
+                return moment.args[1]
+            return moment.args[2] if base == 1 else self.divergent()
         return moment
 
     def divergent(self) -> Expr:

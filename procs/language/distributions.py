@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from procs.formulas.nodes import Point, Select
 from procs.formulas.numbers import number, to_float
 from procs.formulas.operations import is_list
 from procs.formulas.printing import brief
-from procs.formulas.requirements import Requirement, checked, not_negative
+from procs.formulas.requirements import Requirement, checked, finite, not_negative, positive
 from procs.formulas.symbols import Payload
 from procs.formulas.trees import contains, find
 from procs.language.expressions import (
@@ -27,24 +27,36 @@ from procs.language.expressions import (
     resolved,
 )
 from procs.language.variables import RandomVariable
-from procs.laws import continuous, lattice
+from procs.laws import continuous, heavy, lattice
 from procs.laws.draw import Draw, Fresh, independent_copy
 from procs.laws.guards import draw_requirements
 from procs.laws.table import TransitionTable
 from procs.model.dynamics import World
 from procs.model.monitors import Observation, is_random
 
+Need = Callable[[str, Expr], Requirement]
+
 
 class Distribution(RandomVariable):
     _node: ClassVar[type[Draw]]
+    _needs: ClassVar[Mapping[str, Need]] = {}  # of parameters that the node knows by other names
 
     def __init_subclass__(cls) -> None:
-        VOCABULARY[cls.__name__] = cls
+        if not cls.__name__.startswith("_"):
+            VOCABULARY[cls.__name__] = cls
 
     def _draw(self, **given: Any) -> None:
         """Become one draw of this class's law, with these parameters."""
         parts = [constant(f"{type(self).__name__}'s {name}", value) for name, value in given.items()]
+        parts = [
+            self._needing(name, part, self._needs[name]) if name in self._needs else part
+            for name, part in zip(given, parts, strict=True)
+        ]
         self._become(self._formula(*(part.formula for part in parts)), parts)
+
+    def _needing(self, name: str, part: Expression, *needs: Need) -> Expression:
+        subject = f"{type(self).__name__}'s {name}"
+        return Expression(part.formula, required(part.world, *(need(subject, part.formula) for need in needs)))
 
     def _formula(self, *parameters: Expr) -> Expr:
         return self._node.once(*parameters)
@@ -88,6 +100,15 @@ class NegativeBinomial(Distribution):
         self._draw(r=r, p=p)
 
 
+class Hypergeometric(Distribution):
+    """The marked items among `draws` that are taken from a population without replacement."""
+
+    _node = lattice.Hypergeometric
+
+    def __init__(self, population: Any, marked: Any, draws: Any) -> None:
+        self._draw(population=population, marked=marked, draws=draws)
+
+
 class Poisson(Distribution):
     _node = lattice.Poisson
 
@@ -125,10 +146,59 @@ class Gamma(Distribution):
         self._draw(shape=shape, rate=rate)
 
 
+class ChiSquared(Distribution):
+    _needs: ClassVar = {"df": positive}
+
+    def __init__(self, df: Any) -> None:
+        self._draw(df=df)
+
+    def _formula(self, *parameters: Expr) -> Expr:
+        return continuous.Gamma.once(parameters[0] / 2, sympy.S.Half)
+
+
+class Beta(Distribution):
+    _node = continuous.Beta
+
+    def __init__(self, a: Any, b: Any) -> None:
+        self._draw(a=a, b=b)
+
+
+class Weibull(Distribution):
+    """P(X > x) = exp(−(x/scale)**shape)."""
+
+    _node = continuous.Weibull
+
+    def __init__(self, shape: Any, scale: Any = 1) -> None:
+        self._draw(shape=shape, scale=scale)
+
+
+class StudentT(Distribution):
+    _node = heavy.StudentT
+
+    def __init__(self, df: Any) -> None:
+        self._draw(df=df)
+
+
+class FisherF(Distribution):
+    """The ratio of two chi-squared variables, each over its degrees of freedom."""
+
+    _node = heavy.FisherF
+
+    def __init__(self, df1: Any, df2: Any) -> None:
+        self._draw(df1=df1, df2=df2)
+
+
+class Cauchy(Distribution):
+    _node = heavy.Cauchy
+
+    def __init__(self, location: Any = 0, scale: Any = 1) -> None:
+        self._draw(location=location, scale=scale)
+
+
 class Pareto(Distribution):
     """P(X > x) = (minimum/x)**shape."""
 
-    _node = continuous.Pareto
+    _node = heavy.Pareto
 
     def __init__(self, shape: Any, minimum: Any = 1) -> None:
         self._draw(shape=shape, minimum=minimum)
@@ -148,6 +218,18 @@ class Normal(Distribution):
                 sympy.sqrt(spread.formula), required(spread.world, not_negative("Normal's variance", spread.formula))
             )
         self._draw(mean=mean, sd=1 if sd is None else sd)
+
+
+class LogNormal(Distribution):
+    """Its logarithm is Normal(mu, sigma)."""
+
+    _needs: ClassVar = {"mu": finite, "sigma": not_negative}
+
+    def __init__(self, mu: Any = 0, sigma: Any = 1) -> None:
+        self._draw(mu=mu, sigma=sigma)
+
+    def _formula(self, *parameters: Expr) -> Expr:
+        return sympy.exp(continuous.Normal.once(*parameters))
 
 
 class Categorical(Distribution):

@@ -70,10 +70,18 @@ def _product(left: dict[tuple[int, Expr], Expr], right: dict[tuple[int, Expr], E
     return _collected([((j + k, a * b), c * d) for (j, a), c in left.items() for (k, b), d in right.items()])
 
 
+def known_moments(formula: Expr, draw: Draw) -> dict[tuple[int, Expr], Expr] | None:
+    """The formula's `exponential_terms`, if the draw's law has a formula for the mean of each."""
+    terms = exponential_terms(formula, draw) if draw.has_moment_formulas else None
+    return terms if terms is None or draw.has_mgf_formula or all(base == 1 for _, base in terms) else None
+
+
 def tilted_moment(draw: Draw, order: int, base: Expr) -> Expr:
     """E[X**order · base**X], where it exists."""
     if base == 1:
         return draw.moment(order) if order else S.One
+    if not draw.has_mgf_formula:
+        raise Declined(f"no closed form is known for the generating function of {draw}")
     s = sympy.Dummy("s")
     transform = draw.mgf(s).diff(s, order)
     rate = base.exp if isinstance(base, sympy.exp) else sympy.log(base)
@@ -105,7 +113,7 @@ class Averager:
         if isinstance(draw, Row):
             return self.over_row(formula, draw)
         values = draw.finite_values(MOST_VALUES)
-        terms = None if isinstance(draw, Choice) or not draw.has_moment_formulas else exponential_terms(formula, draw)
+        terms = None if isinstance(draw, Choice) else known_moments(formula, draw)
         if terms is not None and not (values and len(values) <= 2):
             return sympy.Add(*(factor * self.moment(draw, *key) for key, factor in terms.items()))
         if values is not None:

@@ -5,11 +5,16 @@ from __future__ import annotations
 import sympy
 from sympy import Expr, S, exp, oo
 
-from procs.formulas.nodes import Equal, Less, Maximum, Minimum, Where
+from procs.formulas.nodes import Equal, Less, Where
 from procs.formulas.operations import normal_cdf
 from procs.formulas.requirements import Requirement, finite, not_negative, positive
 from procs.formulas.symbols import Internal
+from procs.formulas.trees import build, power
 from procs.laws.draw import Draw
+from procs.laws.special import BetaBelow, BetaPoint, GammaAbove, GammaBelow, GammaPoint, NormalPoint, beta_function
+
+SMALLEST_SAFE_SHAPE = sympy.Rational(1, 10)  # a gamma of this shape underflows a float once in 10³⁰ draws
+_MOST_EXPONENTIALS = 4  # a gamma that is the sum of this many is quicker to add up than to draw by rejection
 
 
 class Continuous(Draw):
@@ -39,9 +44,13 @@ class Uniform(Continuous):
         low, high = self.parameters
         return sympy.Add(*(low**k * high ** (order - k) for k in range(order + 1))) / (order + 1)
 
-    def cdf(self, x: Expr) -> Expr:
+    def tails(self, x: Expr) -> tuple[Expr, Expr]:
         low, high = self.parameters
-        return Minimum(Maximum((x - low) / (high - low), 0), 1)
+        return (x - low) / (high - low), (high - x) / (high - low)
+
+    def quantile(self, below: Expr, above: Expr) -> Expr:
+        low, high = self.parameters
+        return low * above + high * below
 
     def from_standard(self) -> Expr:
         low, high = self.parameters
@@ -70,9 +79,16 @@ class Normal(Continuous):
         mean, deviation = self.parameters
         return mean + deviation * Normal.fresh(0, 1)
 
-    def cdf(self, x: Expr) -> Expr | None:
+    def tails(self, x: Expr) -> tuple[Expr, Expr]:
         mean, deviation = self.parameters
-        return normal_cdf((x - mean) / deviation) if deviation.is_positive else None
+        return normal_cdf((x - mean) / deviation), normal_cdf((mean - x) / deviation)
+
+    def quantile(self, below: Expr, above: Expr) -> Expr:
+        mean, deviation = self.parameters
+        return mean + deviation * NormalPoint(below, above)
+
+    def cdf(self, x: Expr) -> Expr | None:
+        return super().cdf(x) if self.parameters[1].is_positive else None
 
     def certain_value(self) -> Expr:
         mean, deviation = self.parameters
@@ -95,11 +111,11 @@ class Gamma(Continuous):
 
     def density(self, x: Expr) -> Expr:
         shape, rate = self.parameters
-        return rate**shape * x ** (shape - 1) * exp(-rate * x) / sympy.gamma(shape)
+        return power(rate, shape) * power(x, shape - 1) * exp(-rate * x) / build(sympy.gamma, shape)
 
     def mgf(self, s: Expr) -> Expr:
         shape, rate = self.parameters
-        return (rate / (rate - s)) ** shape
+        return power(rate / (rate - s), shape)
 
     def mgf_exists(self, s: Expr) -> Expr:
         return Less(s, self.parameters[1])
@@ -110,41 +126,92 @@ class Gamma(Continuous):
 
     def from_standard(self) -> Expr | None:
         shape, rate = self.parameters
-        return Gamma.fresh(1, 1) / rate if shape == 1 else None
+        if not ((2 * shape).is_Integer and 0 < shape <= _MOST_EXPONENTIALS):
+            return None
+        half = S.Zero if shape.is_Integer else Normal.fresh(0, 1) ** 2 / 2
+        return sympy.Add(half, *(Gamma.fresh(1, 1) for _ in range(int(shape)))) / rate
 
     def sum_of(self, count: Expr, kind: type[Internal]) -> Expr:
         shape, rate = self.parameters
         return Where(Equal(count, 0), 0, Gamma(kind.new(), count * shape, rate))
 
-    def cdf(self, x: Expr) -> Expr | None:
+    def tails(self, x: Expr) -> tuple[Expr, Expr]:
         shape, rate = self.parameters
-        return 1 - exp(-rate * Maximum(x, 0)) if shape == 1 else None
+        return GammaBelow(shape, rate * x), GammaAbove(shape, rate * x)
+
+    def quantile(self, below: Expr, above: Expr) -> Expr:
+        shape, rate = self.parameters
+        return GammaPoint(shape, below, above) / rate
 
 
-class Pareto(Continuous):
-    """Parameters: shape, minimum."""
+def gamma_ratio(top: Expr, bottom: Expr) -> Expr:
+    """The ratio of fresh gammas with these shapes. Gamma(a) is Gamma(a + 1)·U^(1/a), whose power is kept as a log."""
+    gammas, logs = [], []
+    for shape in (top, bottom):
+        is_safe = shape.is_number and shape >= SMALLEST_SAFE_SHAPE
+        gammas.append(Gamma.fresh(shape if is_safe else shape + 1, 1))
+        logs.append(S.Zero if is_safe else -Gamma.fresh(1, 1) / shape)
+    return gammas[0] / gammas[1] * exp(logs[0] - logs[1])
+
+
+class Beta(Continuous):
+    """Parameters: a, b."""
+
+    has_mgf_formula = False
 
     def requirements(self) -> list[Requirement]:
-        return [positive("Pareto's shape", self.parameters[0]), positive("Pareto's minimum", self.parameters[1])]
+        return [positive("Beta's a", self.parameters[0]), positive("Beta's b", self.parameters[1])]
 
     def support(self) -> tuple[Expr, Expr]:
-        return self.parameters[1], oo
+        return S.Zero, S.One
 
     def density(self, x: Expr) -> Expr:
-        shape, minimum = self.parameters
-        return shape * minimum**shape / x ** (shape + 1)
-
-    def mgf(self, s: Expr) -> Expr:
-        shape, minimum = self.parameters
-        return shape * (-s * minimum) ** shape * sympy.uppergamma(-shape, -s * minimum)
-
-    def mgf_exists(self, s: Expr) -> Expr:
-        return Less(s, 0)
+        a, b = self.parameters
+        return power(x, a - 1) * power(1 - x, b - 1) / beta_function(a, b)
 
     def moment(self, order: int) -> Expr:
-        shape, minimum = self.parameters
-        return Where(Less(order, shape), shape * minimum**order / (shape - order), oo)
+        a, b = self.parameters
+        return sympy.Mul(*((a + k) / (a + b + k) for k in range(order)))
+
+    def tails(self, x: Expr) -> tuple[Expr, Expr]:
+        a, b = self.parameters
+        return BetaBelow(a, b, x, 1 - x), BetaBelow(b, a, 1 - x, x)
+
+    def quantile(self, below: Expr, above: Expr) -> Expr:
+        return BetaPoint(*self.parameters, below, above)
 
     def from_standard(self) -> Expr:
-        shape, minimum = self.parameters
-        return minimum * exp(Gamma.fresh(1, 1) / shape)
+        a, b = self.parameters
+        return 1 / (1 + gamma_ratio(b, a))
+
+
+class Weibull(Continuous):
+    """Parameters: shape, scale. (X/scale)**shape is a standard exponential."""
+
+    has_mgf_formula = False
+
+    def requirements(self) -> list[Requirement]:
+        return [positive("Weibull's shape", self.parameters[0]), positive("Weibull's scale", self.parameters[1])]
+
+    def support(self) -> tuple[Expr, Expr]:
+        return S.Zero, oo
+
+    def density(self, x: Expr) -> Expr:
+        shape, scale = self.parameters
+        return shape / scale * power(x / scale, shape - 1) * exp(-power(x / scale, shape))
+
+    def moment(self, order: int) -> Expr:
+        shape, scale = self.parameters
+        return scale**order * build(sympy.gamma, 1 + order / shape)
+
+    def tails(self, x: Expr) -> tuple[Expr, Expr]:
+        shape, scale = self.parameters
+        return GammaBelow(1, power(x / scale, shape)), GammaAbove(1, power(x / scale, shape))
+
+    def quantile(self, below: Expr, above: Expr) -> Expr:
+        shape, scale = self.parameters
+        return scale * GammaPoint(1, below, above) ** (1 / shape)
+
+    def from_standard(self) -> Expr:
+        shape, scale = self.parameters
+        return scale * exp(sympy.log(Gamma.fresh(1, 1)) / shape, evaluate=False)  # a power would be a scalar call

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import sympy
-from sympy import Expr
+from sympy import Expr, S
 
-from procs.formulas.nodes import TRUE, AllOf, AtMost, Node, Where, is_whole
+from procs.errors import Declined
+from procs.formulas.nodes import TRUE, AllOf, AtMost, Equal, Maximum, Minimum, Node, Where, is_whole
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import Internal
 from procs.formulas.trees import find, rewrite
+from procs.laws.special import in_closed_form
 
 MISSED_BY_BULK = 1e-70
+_FAMILY = "one of "
 
 
 class Once(Internal):
     """The identity of a draw that is made once a path."""
+
+    @classmethod
+    def family(cls) -> Callable[[], Self]:
+        """A maker of identities for the draws behind one vector. They are redrawn together or not at all."""
+        label = _FAMILY + cls.new().name
+        return lambda: cls.new(label)
 
 
 class Fresh(Internal):
@@ -30,6 +40,7 @@ class Draw(Node):
     is_real = True
     is_lattice: ClassVar[bool]  # whether it takes whole values only
     has_moment_formulas: ClassVar[bool] = True
+    has_mgf_formula: ClassVar[bool] = True
 
     @classmethod
     def once(cls, *parameters: Any) -> Self:
@@ -77,13 +88,32 @@ class Draw(Node):
         """The draw as a formula in fresh standard uniforms, normals and exponentials; None if it needs a loop."""
         return None
 
-    def cdf(self, x: Expr) -> Expr | None:
-        """For a continuous law that has one in closed form."""
+    def tails(self, x: Expr) -> tuple[Expr, Expr] | None:
+        """P(X ≤ x) and P(X > x), for x in the support and below its top. Each keeps its digits where it is small."""
         return None
+
+    def quantile(self, below: Expr, above: Expr) -> Expr | None:
+        """For a continuous law, the point that has these tails."""
+        return None
+
+    def cdf(self, x: Expr) -> Expr | None:
+        """At any x, for a continuous law whose cdf is elementary."""
+        low, high = self.support()
+        tails = self.tails(Minimum(Maximum(x, low), high))
+        try:
+            cdf = None if tails is None else in_closed_form(tails[0])
+        except Declined:
+            return None
+        return None if cdf is None or cdf.has(sympy.uppergamma) else cdf
+
+    def log_density(self, x: Expr) -> Expr:
+        """The logarithm of the density, as a sum whose terms do not overflow a float."""
+        blanks, logarithm = _log_density(self.func, len(self.parameters))
+        return _filled(logarithm, dict(zip(blanks, (x, *self.parameters), strict=True)))
 
     def float_density(self, x: Expr) -> Expr:
         """The density, in a form whose parts do not overflow a float."""
-        return self.density(x)
+        return sympy.exp(self.log_density(x), evaluate=False)
 
     def bulk(self) -> tuple[Expr, Expr]:
         """The support, or if that is endless a range that misses a probability below `MISSED_BY_BULK`."""
@@ -91,7 +121,7 @@ class Draw(Node):
 
     def certain_value(self) -> Expr:
         """The draw's value where its parameters leave it only one, and nan elsewhere."""
-        return sympy.S.NaN
+        return S.NaN
 
     def sum_of(self, count: Expr, kind: type[Internal]) -> Expr | None:
         """The sum of `count` independent copies, in new draws of this kind; None if no law here is that sum."""
@@ -107,16 +137,54 @@ class Draw(Node):
     def density_anywhere(self, x: Expr) -> Expr:
         low, high = self.support()
         inside = AllOf(AtMost(low, x), AtMost(x, high), is_whole(x) if self.is_lattice else TRUE)
-        return sympy.S.Zero if inside == 0 else Where(inside, self.density(x), 0)
+        return S.Zero if inside == 0 else Where(inside, self.density(x), 0)
 
     def _eval_derivative(self, symbol: Expr) -> Expr:
-        return sympy.S.Zero
+        return S.Zero
 
     def _eval_is_extended_nonnegative(self) -> bool | None:
         return self.support()[0].is_extended_nonnegative or None
 
     def _sympystr(self, printer: Any) -> str:
         return f"{type(self).__name__}({printer.stringify(self.parameters, ', ')})"
+
+
+@functools.cache
+def _log_density(law: type[Draw], count: int) -> tuple[list[Expr], Expr]:
+    """Stand-ins for the point and the parameters, and the log density in them."""
+    x, *parameters = blanks = [sympy.Dummy(real=True) for _ in range(count + 1)]
+    return blanks, _logarithm(law.once(*parameters).density(x))
+
+
+def _logarithm(factor: Expr) -> Expr:
+    if factor.is_Mul:
+        return sympy.Add(*map(_logarithm, factor.args))
+    if isinstance(factor, sympy.exp):
+        return factor.exp
+    if factor.is_Pow and factor.exp.is_number:
+        return factor.exp * _logarithm(factor.base)
+    if factor.is_Pow:
+        return Where(Equal(factor.exp, 0), 0, factor.exp * sympy.log(Maximum(factor.base, 0)))  # 0⁰ is 1
+    if isinstance(factor, sympy.binomial):
+        n, k = factor.args
+        return _logarithm(sympy.gamma(n + 1) / (sympy.gamma(k + 1) * sympy.gamma(n - k + 1)))
+    if isinstance(factor, sympy.gamma | sympy.factorial):
+        return sympy.loggamma(factor.args[0] + int(isinstance(factor, sympy.factorial)))
+    return sympy.log(factor)
+
+
+def _filled(formula: Expr, values: Mapping[Expr, Expr]) -> Expr:
+    """A substitution that leaves logarithms as they are: sympy would write out the factorial in loggamma(10⁹)."""
+
+    def rule(node: Expr) -> Expr | None:
+        if not isinstance(node, sympy.loggamma | sympy.log):
+            return values.get(node)
+        inner = rewrite(node.args[0], rule)
+        if inner == 0:
+            return S.Infinity if isinstance(node, sympy.loggamma) else S.NegativeInfinity
+        return node.func(inner, evaluate=inner == 1)
+
+    return rewrite(formula, rule)
 
 
 def redraw(formula: Expr, chosen: Callable[[Draw], bool], kind: type[Internal]) -> Expr:
@@ -136,4 +204,5 @@ def redraw(formula: Expr, chosen: Callable[[Draw], bool], kind: type[Internal]) 
 def independent_copy(formula: Expr, kind: type[Internal]) -> Expr:
     """Another variable with the same law. A draw that is only a parameter of other draws stays the one that it was."""
     outermost = set(find(Draw, formula, skip=Draw))
-    return redraw(formula, outermost.__contains__, kind)
+    families = {draw.identity.label for draw in outermost if draw.identity.label.startswith(_FAMILY)}
+    return redraw(formula, lambda draw: draw in outermost or draw.identity.label in families, kind)

@@ -7,18 +7,20 @@ from typing import Any
 
 import sympy
 from sympy import Expr, S, exp, oo
+from sympy.functions.combinatorial.numbers import stirling
 
-from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Node, Select, Where
+from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Node, Select, Where
 from procs.formulas.requirements import Requirement, not_negative, probability, whole
 from procs.formulas.symbols import Internal
 from procs.formulas.trees import build, contains, power
 from procs.laws.continuous import Gamma, Uniform
 from procs.laws.draw import Draw
+from procs.laws.special import BetaBelow, GammaAbove, GammaBelow
 
 TOTAL_TOLERANCE = sympy.Rational(1, 10**12)
 
 
-def _totals_one(total: Expr) -> Requirement:
+def totals_one(total: Expr) -> Requirement:
     gap = total - 1 if total.is_number or contains(total, Node) else sympy.cancel(total - 1)
     return Requirement("the total of the probabilities", total, AtMost(sympy.Abs(gap), TOTAL_TOLERANCE), "be 1")
 
@@ -28,12 +30,22 @@ class Lattice(Draw):
     is_integer = True
 
 
-class Choice(Lattice):
+class Tabled(Lattice):
+    """A law whose probabilities are given as they are, so that none can overflow."""
+
+    def float_density(self, x: Expr) -> Expr:
+        return self.density(x)
+
+    def log_density(self, x: Expr) -> Expr:
+        return sympy.log(self.density(x))
+
+
+class Choice(Tabled):
     """A position 0, 1, …, with one parameter for the probability of each."""
 
     def requirements(self) -> list[Requirement]:
         each = [probability(f"probability number {k}", weight) for k, weight in enumerate(self.parameters, 1)]
-        return [*each, _totals_one(sympy.Add(*self.parameters))]
+        return [*each, totals_one(sympy.Add(*self.parameters))]
 
     def support(self) -> tuple[Expr, Expr]:
         return S.Zero, sympy.Integer(len(self.parameters) - 1)
@@ -49,7 +61,7 @@ class Choice(Lattice):
         return sympy.Add(*(AtMost(total, uniform) for total in itertools.accumulate(self.parameters[:-1])))
 
 
-class Row(Lattice):
+class Row(Tabled):
     """The next state of a matrix. Parameters: the `TransitionTable` as a payload, and the position of the row."""
 
     @property
@@ -67,7 +79,7 @@ class Row(Lattice):
         return Select(self.parameters[1], *rows)
 
 
-class Listed(Lattice):
+class Listed(Tabled):
     """A position in the list of moves that a Python callable gives. Parameters: a `MoveList` payload, and the state."""
 
     def _ask(self, question: str, *arguments: Expr) -> Expr:
@@ -75,7 +87,7 @@ class Listed(Lattice):
 
     def requirements(self) -> list[Requirement]:
         least, total = self._ask("least"), self._ask("total")
-        return [probability("a move's probability", least), _totals_one(total)]
+        return [probability("a move's probability", least), totals_one(total)]
 
     def support(self) -> tuple[Expr, Expr]:
         return S.Zero, self._ask("count") - 1
@@ -115,8 +127,11 @@ class Binomial(Lattice):
         trials, chance = self.parameters
         if trials == 1:
             return Where(Equal(x, 1), chance, 1 - chance)
-        ways = _log_factorial(trials) - _log_factorial(x) - _log_factorial(trials - x)
-        return exp(ways + _log_power(chance, x) + _log_power(1 - chance, trials - x), evaluate=False)
+        return super().float_density(x)
+
+    def tails(self, x: Expr) -> tuple[Expr, Expr]:
+        trials, chance = self.parameters
+        return BetaBelow(trials - x, x + 1, 1 - chance, chance), BetaBelow(x + 1, trials - x, chance, 1 - chance)
 
     def certain_value(self) -> Expr:
         trials, chance = self.parameters
@@ -127,7 +142,7 @@ class Binomial(Lattice):
         return Binomial(kind.new(), count * trials, chance)
 
 
-class DiscreteUniform(Lattice):
+class DiscreteUniform(Tabled):
     """Parameters: low, high; both are possible."""
 
     def requirements(self) -> list[Requirement]:
@@ -151,6 +166,10 @@ class DiscreteUniform(Lattice):
         x = sympy.Dummy("x")
         total = sympy.bernoulli(order + 1, x) / (order + 1)  # Faulhaber: its differences are the powers
         return sympy.cancel((total.subs(x, high + 1) - total.subs(x, low)) / (high - low + 1))
+
+    def tails(self, x: Expr) -> tuple[Expr, Expr]:
+        low, high = self.parameters
+        return (x - low + 1) / (high - low + 1), (high - x) / (high - low + 1)
 
     def from_standard(self) -> Expr:
         low, high = self.parameters
@@ -189,11 +208,12 @@ class NegativeBinomial(Lattice):
             return Where(Less(chance, 1), sympy.floor(-Gamma.fresh(1, 1) / sympy.log(1 - chance)), 0)
         return Where(Equal(successes, 0), 0, Poisson.fresh(Gamma.fresh(successes, 1) * (1 - chance) / chance))
 
-    def float_density(self, x: Expr) -> Expr:
+    def log_density(self, x: Expr) -> Expr:
+        return Where(Equal(self.parameters[0], 0), Where(Equal(x, 0), 0, -oo), super().log_density(x))
+
+    def tails(self, x: Expr) -> tuple[Expr, Expr]:
         successes, chance = self.parameters
-        ways = _log_factorial(x + successes - 1) - _log_factorial(x) - _log_factorial(successes - 1)
-        density = exp(ways + _log_power(chance, successes) + _log_power(1 - chance, x), evaluate=False)
-        return Where(Equal(successes, 0), Equal(x, 0), density)
+        return BetaBelow(successes, x + 1, chance, 1 - chance), BetaBelow(x + 1, successes, 1 - chance, chance)
 
     def bulk(self) -> tuple[Expr, Expr]:
         successes, chance = self.parameters
@@ -230,18 +250,58 @@ class Poisson(Lattice):
     def sum_of(self, count: Expr, kind: type[Internal]) -> Expr:
         return Poisson(kind.new(), count * self.parameters[0])
 
-    def float_density(self, x: Expr) -> Expr:
-        (mean,) = self.parameters
-        return exp(_log_power(mean, x) - mean - _log_factorial(x), evaluate=False)
+    def tails(self, x: Expr) -> tuple[Expr, Expr]:
+        return GammaAbove(x + 1, *self.parameters), GammaBelow(x + 1, *self.parameters)
 
     def bulk(self) -> tuple[Expr, Expr]:
         (mean,) = self.parameters
         return Maximum(sympy.floor(mean - 18 * sympy.sqrt(mean)), 0), sympy.ceiling(mean + 19 * sympy.sqrt(mean) + 60)
 
 
-def _log_factorial(n: Expr) -> Expr:
-    return sympy.loggamma(n + 1, evaluate=False)
+class Hypergeometric(Lattice):
+    """The marked items among those drawn without replacement. Parameters: population, marked, draws."""
 
+    has_mgf_formula = False
 
-def _log_power(base: Expr, exponent: Expr) -> Expr:
-    return Where(Equal(exponent, 0), 0, exponent * sympy.log(Maximum(base, 0), evaluate=False))
+    def requirements(self) -> list[Requirement]:
+        population, marked, draws = self.parameters
+        counts = {"population": population, "marked": marked, "draws": draws}
+        subjects = {f"Hypergeometric's {name}": count for name, count in counts.items()}
+        return [
+            *(test(subject, count) for subject, count in subjects.items() for test in (not_negative, whole)),
+            *(
+                Requirement(subject, count, AtMost(count, population), "be at most the population")
+                for subject, count in list(subjects.items())[1:]
+            ),
+        ]
+
+    def support(self) -> tuple[Expr, Expr]:
+        population, marked, draws = self.parameters
+        return Maximum(draws + marked - population, 0), Minimum(draws, marked)
+
+    def density(self, x: Expr) -> Expr:
+        population, marked, draws = self.parameters
+        ways = build(sympy.binomial, marked, x) * build(sympy.binomial, population - marked, draws - x)
+        return ways / build(sympy.binomial, population, draws)
+
+    def moment(self, order: int) -> Expr:
+        """From the means of the falling powers X(X − 1)…, which are 0 once a factor is."""
+        population, marked, draws = self.parameters
+        total, falling = S.Zero, S.One
+        for k in range(order):
+            top = (marked - k) * (draws - k)
+            if top == 0:
+                break
+            falling *= top / (Maximum(population - k, 1) if contains(population, Draw) else population - k)
+            total += stirling(order, k + 1) * falling
+        return total
+
+    def bulk(self) -> tuple[Expr, Expr]:
+        """Its tails are no heavier than those of the Poisson law with its mean."""
+        population, marked, draws = self.parameters
+        (least, most), (low, high) = self.support(), Poisson.once(marked * draws / Maximum(population, 1)).bulk()
+        return Maximum(least, low), Minimum(most, high)
+
+    def certain_value(self) -> Expr:
+        low, high = self.support()
+        return Where(Equal(low, high), low, S.NaN)

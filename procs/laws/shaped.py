@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sympy
 from sympy import Expr
 
 from procs.formulas.requirements import Requirement
@@ -22,6 +23,9 @@ class Shaped(Continuous):
 
     def support(self) -> tuple[Expr, Expr]:
         return self.parameters[1], self.parameters[2]
+
+    def log_density(self, x: Expr) -> Expr:
+        return sympy.log(self.density(x))
 
     def density(self, x: Expr) -> Expr:
         return substitute(self.parameters[0], {POINT: x})

@@ -14,14 +14,15 @@ from procs.formulas.columns import column, look_up
 from procs.formulas.nodes import Lookup, Node, Not
 from procs.formulas.numbers import to_float
 from procs.formulas.trees import rewrite
-from procs.laws.continuous import Gamma, Normal, Uniform
+from procs.laws.continuous import Beta, Gamma, Normal, Uniform
 from procs.laws.draw import Draw
-from procs.laws.lattice import Binomial, Choice, Poisson, Row
+from procs.laws.lattice import Binomial, Choice, Hypergeometric, Poisson, Row
 from procs.simulation.compiled import streams
 from procs.simulation.compiled.alias import alias_cells
 
 _STANDARD = {(Uniform, 0, 1): streams.UNIFORM, (Normal, 0, 1): streams.NORMAL, (Gamma, 1, 1): streams.EXPONENTIAL}
-SAMPLERS = {Gamma: "gamma", Poisson: "poisson", Binomial: "binomial"}  # in `compiled/samplers.py`
+# The laws that are drawn by the functions of `compiled/samplers.py`.
+SAMPLERS = {Gamma: "gamma", Poisson: "poisson", Binomial: "binomial", Hypergeometric: "hypergeometric"}
 _LONGEST_SEARCH = 8  # a choice among more outcomes than this uses an alias table
 
 
@@ -40,6 +41,9 @@ def standardiser() -> Callable[[Expr], Expr]:
 
     @functools.cache
     def rule(node: Expr) -> Expr | None:
+        if node.is_Add and len(node.args) == 2 and 1 in node.args and isinstance(1 - node, Beta):
+            odds = 1 / rewrite(1 - node, rule) - 1  # subtracting would lose a beta's distance from 1
+            return 1 / (1 + 1 / odds)
         if not isinstance(node, Draw) or standard_kind(node) is not None:
             return None
         if isinstance(node, Row):

@@ -119,3 +119,28 @@ def _rare_binomial(stream: int, trials: float, chance: float) -> float:
         ratio -= _log_poisson(mode, mean) + _log_poisson(trials - mode, trials - mean)
         if math.log(height * (2.83 + 5.1 / b) * spread / (a / margin**2 + b)) <= ratio:
             return k
+
+
+@compiled
+def hypergeometric(stream: int, population: float, marked: float, draws: float) -> float:
+    """Stadlober's ratio of uniforms (1989). The law is that of a two-by-two table of Poissons, given its margins."""
+    if not (0 <= marked <= population < np.inf and 0 <= draws <= population):
+        return np.nan
+    low, high = max(draws + marked - population, 0.0), min(draws, marked)
+    if low == high:
+        return low
+    share, unmarked = draws / population, population - marked
+
+    def log_weight(k: float) -> float:
+        drawn = _log_poisson(k, marked * share) + _log_poisson(draws - k, unmarked * share)
+        left = _log_poisson(marked - k, marked * (1 - share))
+        return drawn + left + _log_poisson(unmarked - draws + k, unmarked * (1 - share))
+
+    variance = marked * share * (1 - share) * unmarked / (population - 1)
+    width = math.sqrt(8 / math.e * (variance + 0.5)) + 3 - math.sqrt(12 / math.e)
+    peak = log_weight(min(max(np.floor((draws + 1) * (marked + 1) / (population + 2)), low), high))
+    while True:
+        height = _uniform(stream)
+        k = np.floor(marked * share + 0.5 + width * (_uniform(stream) - 0.5) / height)
+        if low <= k <= high and 2 * log_of_normal(height) <= log_weight(k) - peak:
+            return k

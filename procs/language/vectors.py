@@ -1,0 +1,84 @@
+"""Distributions of several coordinates, which are `.x1`, `.x2`, …"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from sympy import Add, Expr
+
+from procs.errors import ModelError
+from procs.formulas.nodes import AtMost, Equal, Point
+from procs.formulas.operations import is_list
+from procs.formulas.requirements import Requirement, finite, not_negative, positive, probability, whole
+from procs.language.distributions import Distribution, Need, numbered_fields, required, with_rest
+from procs.language.expressions import Expression, constant, coordinates_of, resolved
+from procs.laws import vectors
+from procs.laws.lattice import TOTAL_TOLERANCE, totals_one
+from procs.model.dynamics import World
+
+MOST_COORDINATES = 100
+
+
+class _Vector(Distribution):
+    def _items(self, name: str, value: Any) -> list[Any]:
+        value = resolved(value)
+        items = coordinates_of(value, ()) if isinstance(value, Expression) else value
+        if not is_list(items) or not 2 <= len(items) <= MOST_COORDINATES:
+            raise ModelError(f"{type(self).__name__}'s {name} must be a list of 2 to {MOST_COORDINATES} items.")
+        return list(items)
+
+    def _numbers(self, name: str, items: Sequence[Any], *needs: Need) -> list[Expression]:
+        return [
+            self._needing(f"{name}[{k}]", constant(f"{type(self).__name__}'s {name}[{k}]", item), *needs)
+            for k, item in enumerate(items)
+        ]
+
+    def _join(self, values: Sequence[Expr], parts: Sequence[Expression], *requirements: Requirement) -> None:
+        own = Expression(Point(), required(World(), *requirements))
+        self._become(Point(*values), [*parts, own], None, numbered_fields(len(values)))
+
+
+class Multinomial(_Vector):
+    """How many of n trials have each outcome. One probability may be "rest"."""
+
+    def __init__(self, n: Any, probabilities: Any) -> None:
+        trials = self._needing("n", constant("Multinomial's n", n), not_negative, whole)
+        parts = self._numbers("probabilities", with_rest(self._items("probabilities", probabilities)), probability)
+        chances = _formulas(parts)
+        self._join(vectors.multinomial(trials.formula, chances), [trials, *parts], totals_one(Add(*chances)))
+
+
+class Dirichlet(_Vector):
+    """Shares that total 1, with means in proportion to `alpha`."""
+
+    def __init__(self, alpha: Any) -> None:
+        shapes = self._numbers("alpha", self._items("alpha", alpha), positive)
+        self._join(vectors.dirichlet(_formulas(shapes)), shapes)
+
+
+class MultivariateNormal(_Vector):
+    """The covariance matrix may be singular."""
+
+    def __init__(self, mean: Any, covariance: Any) -> None:
+        means = self._numbers("mean", self._items("mean", mean), finite)
+        rows = self._items("covariance", covariance.tolist() if hasattr(covariance, "tolist") else covariance)
+        if len(rows) != len(means) or not all(is_list(row) and len(row) == len(means) for row in rows):
+            size = len(means)
+            raise ModelError(f"MultivariateNormal's covariance must be {size} rows of {size} numbers, as its mean is.")
+        entries = [self._numbers(f"covariance[{k}]", row, finite) for k, row in enumerate(rows)]
+        matrix = list(map(_formulas, entries))
+        values, requirements = vectors.multivariate_normal(_formulas(means), matrix)
+        symmetry = (_mirrored(matrix, i, j) for i in range(len(matrix)) for j in range(i))
+        self._join(values, [*means, *(entry for row in entries for entry in row)], *symmetry, *requirements)
+
+
+def _formulas(parts: Sequence[Expression]) -> list[Expr]:
+    return [part.formula for part in parts]
+
+
+def _mirrored(matrix: Sequence[Sequence[Expr]], i: int, j: int) -> Requirement:
+    gap = matrix[i][j] - matrix[j][i]
+    holds = AtMost(abs(gap), TOTAL_TOLERANCE * abs(matrix[j][i])) if gap.is_Float else Equal(gap, 0)
+    subject = f"MultivariateNormal's covariance[{i}][{j}]"
+    return Requirement(subject, matrix[i][j], holds, f"equal covariance[{j}][{i}], as the matrix is symmetric")
