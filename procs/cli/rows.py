@@ -7,6 +7,7 @@ from typing import Any
 
 from sympy import Expr
 
+from procs.display.documents import Text
 from procs.display.numbers import decimal
 from procs.formulas.numbers import to_float
 from procs.formulas.printing import full_text
@@ -45,8 +46,7 @@ def row(outcome: Outcome, checking: bool, explain: bool) -> dict[str, Any]:
 
 
 def derivation(outcome: Outcome) -> str | None:
-    exact = [answer for answer in (outcome.formula, outcome.value) if isinstance(answer, Answer) and answer.solution]
-    return str(exact[0].explain()) if exact else None
+    return Text()(outcome.derivation) or None
 
 
 def method_of(value: Any) -> str:

@@ -1,24 +1,15 @@
-"""Formulas for people to read, in text and in LaTeX."""
+"""Formulas as text, for people to read."""
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterator
 from typing import Any
 
 import sympy
 from sympy import Expr
-from sympy.printing.latex import LatexPrinter
 
-from procs.formulas import nodes
 from procs.formulas.printing import FullPrinter, for_reading
-from procs.model.monitors import At, First, InTheLimit, Previous
-from procs.model.normal_form import Before
-from procs.model.query import Estimand
-
-_LATEX_SPECIALS = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"} | {
-    c: "\\" + c for c in "#$%&_{}"
-}
-_LATEX_SIGNS = {"<": "<", "<=": r"\le", "==": "=", "!=": r"\ne"}
+from procs.model.spelling import Drawn, ProcessName
 
 
 def printable(text: object) -> str:
@@ -26,8 +17,27 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() or c == "\n" else " " if c.isspace() else repr(c)[1:-1] for c in str(text))
 
 
-def latex_text(text: object) -> str:
-    return "".join(_LATEX_SPECIALS.get(character, character) for character in printable(text))
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def terms_in_order(total: Expr) -> list[Expr]:
+    """A positive term first, and a value before the draw that changes it: 1 - p, and X[t] + Normal(0, 1)."""
+    terms = total.as_ordered_terms()
+    if total.has(Drawn):
+        terms.sort(key=lambda term: not term.has(ProcessName))
+    lead = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
+    terms.remove(lead)
+    return [lead, *terms]
+
+
+def branches(formula: Expr, within: Any = sympy.true) -> Iterator[tuple[Expr, Any]]:
+    """Each value and its condition, with cases inside cases brought to the top. The first that holds applies."""
+    if not isinstance(formula, sympy.Piecewise):
+        yield formula, within
+        return
+    for value, test in formula.args:
+        yield from branches(value, sympy.And(within, test))
 
 
 class _TextPrinter(FullPrinter):
@@ -37,76 +47,32 @@ class _TextPrinter(FullPrinter):
     def _print_Relational(self, relation: Expr) -> str:
         return f"{self._print(relation.lhs)} {relation.rel_op.replace('==', '=')} {self._print(relation.rhs)}"
 
+    def _print_And(self, junction: Expr) -> str:
+        parts = (
+            f"({self._print(part)})" if isinstance(part, sympy.And | sympy.Or) else self._print(part)
+            for part in junction.args
+        )
+        return f" {type(junction).__name__.lower()} ".join(parts)
+
+    _print_Or = _print_And
+
     def _print_Piecewise(self, formula: Expr) -> str:
         return f"({'; '.join(cases(formula))})"
 
     def _print_Add(self, total: Expr, order: Any = None) -> str:
-        """A positive term first: 1 - p, not -p + 1."""
-        terms = total.as_ordered_terms()
-        lead = next((term for term in terms if not term.could_extract_minus_sign()), terms[0])
-        terms.remove(lead)
-        return super()._print_Add(sympy.Add(lead, *terms, evaluate=False), order="none")
+        return super()._print_Add(sympy.Add(*terms_in_order(total), evaluate=False), order="none")
 
 
-def cases(formula: Expr) -> list[str]:
+def cases(formula: Any) -> list[str]:
     """One line for each branch."""
     if not isinstance(formula, sympy.Piecewise):
         return [as_text(formula)]
     return [
         f"{'no answer' if value is sympy.nan else as_text(value)}  "
         f"{'otherwise' if test is sympy.true else f'if {as_text(test)}'}"
-        for value, test in formula.args
+        for value, test in branches(formula)
     ]
 
 
 def as_text(formula: Any) -> str:
     return printable(_TextPrinter().doprint(for_reading(formula)) if isinstance(formula, sympy.Basic) else formula)
-
-
-class _LatexPrinter(LatexPrinter):
-    def _print_Symbol(self, symbol: Expr, style: str = "plain") -> str:
-        name = getattr(symbol, "label", symbol.name)
-        is_name = re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)?|-?[0-9]+", name)
-        return super()._print_Symbol(sympy.Symbol(name)) if is_name else rf"\text{{{latex_text(name)}}}"
-
-    _print_Dummy = _print_Symbol
-
-    def _print_Payload(self, payload: Expr) -> str:
-        return rf"\text{{{latex_text(payload)}}}"
-
-    def _print_Node(self, node: Expr, exp: str | None = None) -> str:
-        text = self._spelled(node)
-        return text if exp is None else rf"\left({text}\right)^{{{exp}}}"
-
-    def _print_Function(self, function: Expr, exp: str | None = None) -> str:
-        return (self._print_Node if isinstance(function, nodes.Node) else super()._print_Function)(function, exp)
-
-    def _spelled(self, node: Expr) -> str:
-        parts = [self._print(part) for part in node.args]
-        if isinstance(node, nodes.Comparison):
-            if isinstance(node.args[0], nodes.Modulo) and "whole" in str(node):
-                return rf"\text{{{latex_text(as_text(node))}}}"
-            return f"{parts[0]} {_LATEX_SIGNS[node.sign]} {parts[1]}"
-        if isinstance(node, nodes.Junction):
-            return rf" \text{{ {node.word} }} ".join(parts)
-        if isinstance(node, At | InTheLimit):
-            return rf"{{{parts[0]}}}_{{{parts[1] if isinstance(node, At) else self._print(sympy.oo)}}}"
-        if isinstance(node, Before):
-            return f"{parts[0]} < {parts[1]}"
-        if isinstance(node, First) and not node.has(Previous):
-            return rf"\min\{{t \ge {parts[1]} : {parts[0]}\}}"
-        if isinstance(node, nodes.Extreme):
-            return rf"\{'min' if node.direction < 0 else 'max'}\left({', '.join(parts)}\right)"
-        if isinstance(node, Estimand):
-            name, shown = node.spelled()
-            condition = "" if node.given == 1 else rf" \mid {parts[-1]}"
-            return rf"\operatorname{{{name}}}\left({', '.join(map(self._print, shown))}{condition}\right)"
-        return rf"\text{{{latex_text(as_text(node))}}}"
-
-
-def as_latex(formula: Any) -> str:
-    return (
-        _LatexPrinter().doprint(for_reading(formula))
-        if isinstance(formula, sympy.Basic)
-        else rf"\text{{{latex_text(formula)}}}"
-    )

@@ -37,6 +37,7 @@ def with_error(value: float, error: float) -> str:
     """To two digits of the error."""
     if not error or not math.isfinite(value) or not math.isfinite(error):
         return decimal(value) + (f" ± {decimal(error)}" if error else "")
+    error = float(f"{error:.2g}")  # first, since 0.00996 has become 0.010
     places = 1 - math.floor(math.log10(error))
     if -6 < places < 9:
         return f"{round(value, places):.{max(places, 0)}f} ± {round(error, places):.{max(places, 0)}f}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 from sympy import Expr
 
-from procs.display.derivations import FORMATS, render
+from procs.display.documents import WRITERS
 from procs.display.numbers import exact_and_decimal, to_its_error, with_error
 from procs.errors import ModelError, UsageError, suggestion
 from procs.exact.engine import Solution
@@ -34,10 +34,10 @@ class Explanation(str):
 
 
 def explanation(derivation: Any, format: str = "text") -> Explanation:
-    if format not in FORMATS:
-        raise ModelError(f"there is no format {format!r}.{suggestion(format, FORMATS)}")
-    result = Explanation(render(derivation, format))
-    result.markdown, result.latex = render(derivation, "markdown"), render(derivation, "latex")
+    if format not in WRITERS:
+        raise ModelError(f"there is no format {format!r}.{suggestion(format, WRITERS)}")
+    result = Explanation(WRITERS[format](derivation))
+    result.markdown, result.latex = WRITERS["markdown"](derivation), WRITERS["latex"](derivation)
     return result
 
 

@@ -33,6 +33,7 @@ from procs.laws.table import TransitionTable, reversed_table, table_of
 from procs.model.classes import Classes
 from procs.model.dynamics import Change, Flow, Jump, Source, Stepping, World
 from procs.model.monitors import is_random
+from procs.model.naming import table_in
 
 
 class _Endless(NoAnswer):
@@ -119,8 +120,8 @@ class Chain(Process):
     @functools.cached_property
     def _weights(self) -> TransitionTable:
         (source,) = self.world.sources
-        if rows := [row for row in find(Row, *source.dynamics.formulas) if row.parameters[1] in source.coordinates]:
-            return rows[0].table
+        if (given := table_in(source)) is not None:
+            return given
         has_symbols = bool(parameters(*source.formulas))
         try:
             table, theirs = self._exactly(chains.tabulated, THOROUGH if has_symbols else HURRIED)

@@ -10,18 +10,18 @@ import attrs
 import sympy
 from sympy import Expr, S
 
+from procs.display.expressions import typeset, variable_repr
 from procs.errors import FormulaError, ModelError, UsageError, suggestion
 from procs.formulas.nodes import AllOf, AnyOf, Condition, Equal, Point, Select, Unequal
 from procs.formulas.numbers import number
 from procs.formulas.operations import FUNCTIONS, REDUCTIONS, Operand, Operation, apply, elementwise, is_list
-from procs.formulas.printing import brief, full_text
+from procs.formulas.printing import brief
 from procs.formulas.reading import Names, Text, read
 from procs.formulas.requirements import checked
 from procs.formulas.tracing import StandIn
 from procs.formulas.trees import by_name, contains, parameters
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import World
-from procs.model.naming import Naming
 
 # The functions that a formula may call. The modules that define laws and questions add theirs.
 VOCABULARY: dict[str, Callable[..., Any]] = FUNCTIONS | REDUCTIONS
@@ -84,7 +84,10 @@ class Expression(Operand):
         return id(self)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {full_text(Naming(self.world, [self.formula])(self.formula, True)):.200}>"
+        return variable_repr(type(self).__name__, self.formula, self.world, self.labels)
+
+    def _repr_latex_(self) -> str | None:
+        return typeset(self.formula, self.world, self.labels)
 
     def __bool__(self) -> bool:
         raise UsageError(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import sympy
 from sympy import Expr, S, oo
 
+from procs.display.expressions import process_markdown, process_repr
 from procs.errors import ModelError
 from procs.formulas.nodes import (
     AllOf,
@@ -62,6 +63,15 @@ class Process(Valued):
                 "one of these processes moves in discrete time and another in continuous time; they do not mix."
             )
         return Process._bare(formula, world, labels, fields)
+
+    def __repr__(self) -> str:
+        return process_repr(type(self).__name__, self.formula, self.world)
+
+    def _repr_latex_(self) -> None:
+        """A rule takes more than one formula, so a notebook is to use the Markdown."""
+
+    def _repr_markdown_(self) -> str | None:
+        return process_markdown(type(self).__name__, self.formula, self.world)
 
     def _as_constant(self) -> Expression:
         raise ModelError("a process has a value at each time. Say which, as in X[3] or X[T].")

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from sympy import Expr
 
+from procs.display.expressions import written
 from procs.formulas.nodes import TRUE, AllOf, Less
 from procs.formulas.numbers import number
-from procs.formulas.printing import full_text
 from procs.formulas.requirements import Requirement
 from procs.language import routes
 from procs.language.expressions import Expression, constant
 from procs.language.variables import event, variable
 from procs.model.dynamics import World
-from procs.model.naming import Naming
 from procs.model.query import Correlation, Covariance, Estimand, Mean, QuantileOf, Query
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ class Question(Expression):
         return Question._bare(formula, world)
 
     def __repr__(self) -> str:
-        return full_text(Naming(self.world, [self.formula])(self.formula))
+        return written(self.formula, self.world)
 
     def __float__(self) -> float:
         return float(self.solve())

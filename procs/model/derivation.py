@@ -1,4 +1,4 @@
-"""The record of how an answer was derived. It holds formulas, and is turned into text only when someone asks."""
+"""The record of a derivation or a description. It holds formulas, and is turned into text only when someone asks."""
 
 from __future__ import annotations
 
@@ -23,4 +23,11 @@ class Section(NamedTuple):
     steps: tuple[Any, ...]
 
 
-Step = Note | Equation | Section
+class Table(NamedTuple):
+    """Each cell is a formula or text. The first cell of a row names it. The header may be empty."""
+
+    header: tuple[Any, ...]
+    rows: tuple[tuple[Any, ...], ...]
+
+
+Step = Note | Equation | Section | Table

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from sympy import Expr, S, oo
+from sympy.printing.precedence import PRECEDENCE
 
 from procs.formulas.nodes import FALSE, TRUE, AllOf, AtMost, Condition, Equal, Extreme, Maximum, Minimum, Node
 from procs.formulas.symbols import TIME, State
@@ -21,6 +22,7 @@ class Monitor(Node):
 
     method: ClassVar[str]
     is_number = False
+    precedence = PRECEDENCE["Atom"]
 
     def _eval_derivative(self, symbol: Expr) -> Expr:
         return S.Zero

@@ -21,7 +21,12 @@ from procs.language.answers import Answer
 from procs.language.checks import AGREE, DISAGREE, Check, Claim
 from procs.language.expressions import Expression
 from procs.language.martingales import Stopping
+from procs.language.process import Process
 from procs.language.questions import Question
+from procs.model.derivation import Step
+from procs.model.describing import is_whole_source
+from procs.model.monitors import First, Monitor
+from procs.model.naming import Names, readable
 from procs.simulation.estimate import Options
 from procs.specs.format import Asked, Spec
 from procs.specs.scope import Scope
@@ -45,6 +50,27 @@ class Outcome:
     formula: Any = None  # the same in the symbols that were asked for
     check: Check | None = None
     message: str | None = None  # why it failed
+    names: Names = attrs.field(factory=dict)  # what the spec calls the parts of the derivation
+
+    @property
+    def derivation(self) -> list[Step]:
+        """Of the formula if there is one, and otherwise of the value; empty if neither is an exact answer."""
+        for answer in (self.formula, self.value):
+            if isinstance(answer, Answer) and (found := answer.solution):
+                return readable(found.steps, found.query.formula, found.query.world, self.names)
+        return []
+
+
+def names_in(scope: Scope) -> Names:
+    """The spec's names for the sources, first times and monitors that have been evaluated."""
+    names: dict[Expr, str] = {}
+    for name in scope.spec.names:
+        if isinstance(value := scope.values.get(name), Expression):
+            if isinstance(value, Process) and is_whole_source(value.formula, value.world):
+                names.setdefault(value.world.behind(value.formula).sources[0].coordinates[0], name)
+            elif isinstance(value.formula, First | Monitor):
+                names.setdefault(value.formula, name)
+    return names
 
 
 def outcomes(spec: Spec, settings: Settings) -> Iterator[Outcome]:
@@ -83,12 +109,13 @@ def _answered(spec: Spec, asked: Asked, settings: Settings, scope: Scope, symbol
             name: known for name in asked.symbolic if isinstance(known := scope.value(name), Expr) and known.is_number
         }
         formula = _solved(read(asked.ask, symbolic), "exact", options, hints)
+    outcome = Outcome(spec, asked, value, formula, names=names_in(scope if formula is None else symbolic))
     if not settings.checking:
-        return Outcome(spec, asked, value, formula)
+        return outcome
     check = _checked(subject, value, asked.answer, scope, options)
     if formula is not None and not _matches(value, _with_values(formula, scope), scope):
         check = Check(DISAGREE, "the formula does not give this value", None, None)
-    return Outcome(spec, asked, value, formula, check)
+    return attrs.evolve(outcome, check=check)
 
 
 def _solved(subject: Any, method: str | None, options: Options, hints: Mapping[str, Expr] | None = None) -> Any:

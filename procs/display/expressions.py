@@ -1,0 +1,63 @@
+"""Processes, variables and questions: a short repr, and what a notebook shows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from sympy import Expr
+
+from procs.display.documents import Markdown, Text
+from procs.display.formulas import as_text, shortened
+from procs.display.latex import as_latex
+from procs.model.derivation import Equation, Note
+from procs.model.describing import described, is_whole_source, too_long
+from procs.model.dynamics import World
+from procs.model.naming import Naming, labelled
+from procs.model.spelling import Drawn
+
+_LONGEST_REPR = 200
+
+
+def written(formula: Expr, world: World, labels: Sequence[Any] | None = None) -> str:
+    return "…" if too_long(formula) else as_text(labelled(Naming(world, [formula])(formula, True), labels))
+
+
+def variable_repr(kind: str, formula: Expr, world: World, labels: Sequence[Any] | None) -> str:
+    text = shortened(written(formula, world, labels), _LONGEST_REPR)
+    is_a_law = not too_long(formula) and isinstance(Naming(world, [formula])(formula), Drawn)
+    return text if is_a_law else f"<{kind} {text}>"
+
+
+def process_repr(kind: str, formula: Expr, world: World) -> str:
+    if too_long(formula):
+        return f"<{kind} …>"
+    shown, rules = described(formula, world)
+    subject = kind if is_whole_source(formula, world) else f"{kind} {as_text(shown)}"
+    return f"<{shortened(f'{subject}: {Text().line(rules)}'.removesuffix(': '), _LONGEST_REPR)}>"
+
+
+def process_markdown(kind: str, formula: Expr, world: World) -> str | None:
+    if too_long(formula):
+        return None
+    shown, rules = described(formula, world)
+    subject = Note("{}, where", (shown,)) if rules and not is_whole_source(formula, world) else Note("{}", (shown,))
+    return f"**{kind}** " + Markdown()([subject, *(_as_sentence(rule) for rule in rules)])
+
+
+def _as_sentence(step: Any) -> Any:
+    """A notebook centres an equation, and this is to read as a list."""
+    if not isinstance(step, Equation):
+        return step
+    return Note("{} = {} ({})", step) if step.remark else Note("{} = {}", step[:2])
+
+
+def typeset(formula: Expr, world: World, labels: Sequence[Any] | None = None, value: str = "") -> str | None:
+    """`value` is LaTeX that follows the formula. First times are named, and defined at the end of the line."""
+    if too_long(formula):
+        return None
+    naming = Naming(world, [formula], names_times=True)
+    line = as_latex(labelled(naming(formula, True), labels)) + value
+    definitions = (f"{as_latex(name)} = {as_latex(time)}" for name, time, _ in naming.definitions)
+    parts = list(definitions) if formula in naming.names and not value else [line, *definitions]
+    return r"$\displaystyle " + r",\qquad ".join(parts or [line]).replace("<", r"\lt ").replace(">", r"\gt ") + "$"

@@ -1,0 +1,138 @@
+"""A process's start and rule, as a book would state them. They are read from its formulas, so they stay true."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+
+import sympy
+from sympy import Expr
+
+from procs.formulas.nodes import Point, Select
+from procs.formulas.numbers import number
+from procs.formulas.symbols import TIME, State
+from procs.formulas.trees import contains, find, nodes, rewrite, substitute
+from procs.laws.draw import Draw
+from procs.laws.lattice import Choice
+from procs.laws.table import TransitionTable
+from procs.model.derivation import Equation, Note, Step, Table
+from procs.model.dynamics import Flow, Formulas, Source, World
+from procs.model.naming import MOST_CHANCES, Names, Naming, labelled, table_in
+from procs.model.spelling import Differential, Move, ProcessName, ValueAt
+
+_MOST_STATES, _MOST_MOVES, _LONGEST_RULE = 16, 16, 600  # the last counts nodes
+
+
+def is_whole_source(formula: Expr, world: World) -> bool:
+    """Whether a process is a source's own state, and not something made of it."""
+    if len(sources := world.behind(formula).sources) != 1:
+        return False
+    own, table = sources[0].coordinates, table_in(sources[0])
+    values = table.values_at(own[0]) if table else own
+    return formula == Point(*values) or (formula == values[0] and own[0].label == "x")
+
+
+def described(formula: Expr, world: World, names: Names | None = None) -> tuple[Expr, list[Step]]:
+    """A process as it is written, and the rules of its sources."""
+    sources = world.behind(formula).sources
+    naming = Naming(world, [formula, *(part for source in sources for part in source.formulas)], names)
+    if len(sources) == 1:  # then S and I are clear without X.S and X.I
+        named = (state for state in sources[0].coordinates if state.label not in {"x", *naming.taken})
+        naming.names |= {state: ProcessName(naming.unused([state.label.replace(" ", "_")], "X")) for state in named}
+    return naming(formula, True), [step for source in sources for step in _rule(source, naming)]
+
+
+def too_long(*formulas: Expr) -> bool:
+    """A shared branch is written out at each use, so a small graph can be a vast text."""
+
+    @functools.cache
+    def size(node: Expr) -> int:
+        is_a_choice = isinstance(node.args[0] if isinstance(node, Select) else node, Choice)
+        return 1 + sum(map(size, node.args[: MOST_CHANCES + 1] if is_a_choice else node.args))
+
+    return sum(map(size, formulas)) > _LONGEST_RULE
+
+
+def _rule(source: Source, naming: Naming) -> Iterator[Step]:
+    own = [naming.names[state] for state in source.coordinates]
+    if (table := table_in(source)) is None and too_long(*source.dynamics.formulas):
+        yield Note("{} has a rule that is too long to write out", (own[0],))
+        return
+    for name, state, start in zip(own, source.coordinates, source.start or (), strict=False):
+        if start is not sympy.nan:
+            yield Equation(ValueAt(name, 0), naming.state(state, start))
+    if table is not None:
+        yield from _matrix(own[0], table)
+    elif isinstance(source.dynamics, Flow):
+        yield from _flow(source.coordinates, source.dynamics, naming)
+    else:
+        yield from _stepping(source.coordinates, source.dynamics.following, naming)
+
+
+def _matrix(name: Expr, table: TransitionTable) -> Iterator[Step]:
+    kind = "rates" if table.is_rates else "probabilities"
+    yield Note(f"{{}} moves among {table.size:,} state{'s' * (table.size > 1)} by a matrix of {kind}", (name,))
+    if table.size <= _MOST_STATES:
+        weights = {(row, column): as_typed(weight) for row, column, weight in table.edges()}
+        states = [table.name(position) for position in range(table.size)]
+        rows = (
+            (state, *(weights.get((row, column), "·") for column in range(table.size)))
+            for row, state in enumerate(states)
+        )
+        yield Table(("from \\ to", *states), tuple(rows))
+
+
+def as_typed(weight: float | Expr) -> str | Expr:
+    """A short decimal as it is, a simple fraction as a fraction, and any other number to four digits."""
+    if not isinstance(weight, float):
+        return weight
+    exact = number(weight)
+    return exact if exact.is_Rational and exact.q <= 100 and 10**4 % exact.q else f"{weight:.4g}"
+
+
+def _move(coordinates: Sequence[State], to: Formulas, naming: Naming) -> Expr | str:
+    changes = [(state, new) for state, new in zip(coordinates, to, strict=True) if new != state]
+    return Move(*(naming(part, True) for part in itertools.chain(*changes))) if changes else "no change"
+
+
+def _flow(coordinates: Sequence[State], flow: Flow, naming: Naming) -> Iterator[Step]:
+    noises = [ProcessName(naming.unused("W" * (len(flow.noise) == 1), "W")) for _ in flow.noise]
+    for position, state in enumerate(coordinates):
+        terms = zip((row[position] for row in (flow.drift, *flow.noise)), (TIME, *noises), strict=True)
+        if parts := [part for factor, noise in terms if factor != 0 for part in (naming(factor, True), noise)]:
+            yield Equation(Differential(1, naming.names[state]), Differential(*parts))
+    for wording, jumps in (("{} at rate {}", flow.jumps), ("{} at time {}", flow.scheduled)):
+        for jump in jumps:
+            yield Note(wording, (_move(coordinates, jump.to, naming), naming(jump.rate, True)))
+
+
+def _stepping(coordinates: Sequence[State], following: Formulas, naming: Naming) -> Iterator[Step]:
+    choices = [draw for draw in find(Draw, *following, skip=Draw) if draw.is_fresh]
+    is_a_list = len(choices) == 1 and isinstance(choices[0], Choice) and len(choices[0].parameters) <= _MOST_MOVES
+    if is_a_list and any(contains(formula, State) for formula in following):
+        for position, chance in enumerate(choices[0].parameters):
+            to = tuple(substitute(formula, {choices[0]: sympy.Integer(position)}) for formula in following)
+            yield Note("{} with probability {}", (_move(coordinates, to, naming), naming(chance, True)))
+        return
+    yield from _updates(coordinates, following, naming)
+
+
+def _updates(coordinates: Sequence[State], following: Formulas, naming: Naming) -> Iterator[Step]:
+    """A draw that was written twice would read as two draws. So it gets a name, or goes by the value that it gave."""
+
+    def before_the_step(node: Expr) -> Expr | None:
+        return node if isinstance(node, ValueAt) else ValueAt(node, TIME) if isinstance(node, ProcessName) else None
+
+    uses = collections.Counter(part for node in nodes(sympy.Tuple(*following)) for part in node.args)
+    for state, formula in zip(coordinates, following, strict=True):
+        for draw in reversed(find(Draw, formula)):
+            if draw.is_fresh and uses[draw] > 1 and draw != formula and draw not in naming.names:
+                name = sympy.Symbol(naming.unused("", "Z"))
+                yield Equation(name, rewrite(naming(draw, True), before_the_step), Note("afresh at each step"))
+                naming.names[draw] = name
+        new = ValueAt(naming.names[state], TIME + 1)
+        yield Equation(new, labelled(rewrite(naming(formula, True), before_the_step), naming.labels.get(state)))
+        if contains(formula, Draw):
+            naming.names.setdefault(formula, new)
