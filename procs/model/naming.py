@@ -148,7 +148,7 @@ class Naming:
         return self._rebuilt(node, [self(part, in_process) for part in node.args])
 
     def _rebuilt(self, node: Expr, parts: list[Expr]) -> Expr:
-        if isinstance(node, Less | AtMost) and _weight(node.args[0]) < _weight(node.args[1]):
+        if isinstance(node, Less | AtMost) and is_random(node.args[1]) and not is_random(node.args[0]):
             return (spelling.Greater if isinstance(node, Less) else spelling.AtLeast)(*parts[::-1], evaluate=False)
         if isinstance(node, At | InTheLimit):
             sign = -1 if parts[0].could_extract_minus_sign() else 1
@@ -213,11 +213,6 @@ def _numbers_for_twins(draws: Iterable[Draw]) -> dict[Expr, int]:
         by_law[_law_name(draw)].append(draw)
     crowded = (group for group in by_law.values() if len({draw.parameters for draw in group}) < len(group))
     return {draw: number for group in crowded for number, draw in enumerate(group, 1)}
-
-
-def _weight(side: Expr) -> int:
-    """The side of a comparison that varies more is read first."""
-    return 0 if side.is_number else 2 if is_random(side) else 1
 
 
 def _watched(node: Expr) -> Expr:
