@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import sys
+import warnings
 from collections.abc import Iterable
 
 
@@ -20,6 +22,10 @@ class FormulaError(ModelError):
 
 class NotAMartingale(ModelError):
     """A process that was declared a martingale and is not one, or could not be proved to be."""
+
+
+class DataError(ModelError):
+    """Data that cannot be read, that could be read in two ways, or that the model cannot be fitted to."""
 
 
 class SpecError(ProcsError, ValueError):
@@ -56,6 +62,20 @@ class Declined(ProcsError):
 
 class ProcsWarning(UserWarning):
     """A note on how some input was understood."""
+
+
+def note(message: str) -> None:
+    """Say how some input was understood, pointing at the user's own line of code."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("procs."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ProcsWarning, stacklevel=level)
+
+
+def listing(names: Iterable[object], most: int = 6) -> str:
+    """Names for a message, with text in quotes."""
+    shown = [f'"{name:.40}"' if isinstance(name, str) else str(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -31,6 +31,7 @@ class Scope:
         symbols = [*symbolic, *(name for name in spec.unknowns if name not in settings)]
         self.values: dict[str, Any] = {name: sympy.Symbol(name) for name in symbols}
         self.open: list[str] = []
+        self.folder = spec.path.parent  # where the files that it names are
 
     def defines(self, name: str) -> bool:
         return name in self.spec.names
