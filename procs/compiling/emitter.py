@@ -5,6 +5,8 @@ Every number goes into an array that is passed at run time, so models that diffe
 
 from __future__ import annotations
 
+import functools
+
 import ctypes
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -21,7 +23,7 @@ from procs.formulas import nodes
 from procs.formulas.columns import column
 from procs.formulas.grain import Grain, OnLattice
 from procs.formulas.numbers import to_float
-from procs.formulas.symbols import Payload
+from procs.formulas.symbols import Payload, State
 from procs.formulas.trees import parameters
 
 # Values that differ by less than this share of their terms are equal: they differ by rounding only.
@@ -68,6 +70,7 @@ class Inputs:
         self.preamble: list[str] = []
         self.kept: list[Any] = []  # what the addresses among the values point to
         self.failures: list[str] = []  # what the callables raised
+        self.room = 0  # how many values of working memory lie below the inputs
 
     def scalar(self, key: Any, value: Callable[[], float], conversion: str = "") -> str:
         if key not in self.names:
@@ -100,8 +103,19 @@ class Inputs:
 
         return self.scalar(payload, address, "np.int64")
 
+    def reserve(self, count: int) -> str:
+        """The name of the address of working memory for this many values."""
+        return self.scalar(object(), lambda: self.grown(count), "inputs - 8 * np.int64")
+
+    def grown(self, count: int) -> int:
+        self.room += count
+        return self.room
+
     def as_array(self) -> NDArray[np.float64]:
-        return np.array([*self.values, 0.0], dtype=np.float64)
+        """Each caller gets a copy, with working memory of its own."""
+        array = np.empty(self.room + len(self.values) + 1)[self.room :]
+        array[:-1] = self.values
+        return array
 
 
 class Emitter:
@@ -169,7 +183,9 @@ class Emitter:
             return self.rounded(node)
         if (simpler := _in_other_terms(node)) is not None:
             return self.number(simpler)
-        return self.apply(node, [self.number(argument) for argument in node.args])
+        # Fixed parts go first, so that their sum or product is worked out before the loop.
+        parts = sorted(node.args, key=_varies) if node.is_Add or node.is_Mul else node.args
+        return self.apply(node, [self.number(part) for part in parts])
 
     def apply(self, node: Expr, arguments: list[str]) -> str:
         if node.is_Add or node.is_Mul:
@@ -266,6 +282,11 @@ class Emitter:
 
 class Sharply(nodes.Less):
     """`<` on the floats as they are, with no allowance for rounding."""
+
+
+@functools.lru_cache(maxsize=2**14)
+def _varies(node: Expr) -> bool:
+    return isinstance(node, State | nodes.Node) or any(map(_varies, node.args))
 
 
 def _in_other_terms(node: Expr) -> Expr | None:

@@ -52,6 +52,7 @@ def _writer(region: str) -> Any:
 read = _reader("input")  # memory that the kernel never writes
 write = _writer("output")  # memory that the kernel never reads
 load, store = _reader("state"), _writer("state")
+load_stream, store_stream = _reader("stream"), _writer("stream")
 
 
 @intrinsic
@@ -101,3 +102,41 @@ def _caller(numba_type: Any, llvm_type: Any) -> Any:
 
 call_kernel = _caller(types.int64, _WORD)
 call_back = _caller(types.float64, _DOUBLE)
+
+
+@intrinsic
+def add_in_any_order(typing: Any, total: Any, term: Any) -> Any:
+    """A sum along a loop uses vector instructions only if its terms may be regrouped."""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments, flags=["reassoc"])
+
+    return types.float64(types.float64, types.float64), code
+
+
+TILE = 8
+
+
+@intrinsic
+def transpose_tile(typing: Any, source: Any, source_stride: Any, target: Any, target_stride: Any) -> Any:
+    """Copy a square of `TILE` rows with rows and columns exchanged, in registers. Strides count values."""
+    row_type = ir.VectorType(_DOUBLE, TILE)
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def place(address: Any, stride: Any, row: int) -> Any:
+            return builder.bitcast(_item(builder, address, builder.mul(stride, _WORD(row))), row_type.as_pointer())
+
+        def woven(one: Any, other: Any, half: int) -> Any:
+            order = [half * TILE // 2 + k // 2 + TILE * (k % 2) for k in range(TILE)]
+            return builder.shuffle_vector(one, other, ir.Constant(ir.VectorType(ir.IntType(32), TILE), order))
+
+        rows = [builder.load(place(*arguments[:2], row), align=8) for row in range(TILE)]
+        for _ in range(
+            TILE.bit_length() - 1
+        ):  # each perfect shuffle moves one bit from the row's number to the column's
+            rows = [woven(rows[k // 2], rows[(k + TILE) // 2], k % 2) for k in range(TILE)]
+        for row, values in enumerate(rows):
+            builder.store(values, place(*arguments[2:], row), align=8)
+        return context.get_dummy_value()
+
+    return types.none(*[types.int64] * 4), code

@@ -41,7 +41,12 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """For arithmetic that must melt into the loop around it, or that loop will not use vector instructions."""
-    return compiled(function, forceinline=True)
+    return compiled(function, forceinline=True, _nrt=False)
+
+
+def borrowing(function: Callable[..., Any]) -> Any:
+    """For code that makes no array. Counting references to those that it is given would cost more than a short step."""
+    return compiled(function, _nrt=False)
 
 
 def summing(function: Callable[..., Any]) -> Any:
@@ -71,7 +76,7 @@ class _FirstRunNotice(event.Listener):
     def on_start(self, started: Any) -> None:
         if (
             not self.given
-            and started.data["dispatcher"].py_func.__module__.startswith("procs.")
+            and str(started.data["dispatcher"].py_func.__module__).startswith("procs.")
             and sys.stderr.isatty()
         ):
             self.given = True

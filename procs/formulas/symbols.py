@@ -23,11 +23,21 @@ class Internal(sympy.Symbol):
 
     Its name is `serial:nonce:label`. sympy orders terms by name, so the serial number makes that order the
     order of creation, and a seed gives one result in every run. The nonce keeps symbols from another process apart.
+    In a symbol for a list of n values, it ends in `*n`.
     """
 
     @classmethod
-    def new(cls, label: str = "x") -> Self:
-        return cls(f"{next_serial():012d}:{secrets.token_hex(6)}:{label}", real=True)
+    def new(cls, label: str = "x", length: int = 0) -> Self:
+        return cls(f"{next_serial():012d}:{secrets.token_hex(6)}{f'*{length}' * bool(length)}:{label}", real=True)
+
+    @property
+    def length(self) -> int:
+        return int(self.name.split(":", 2)[1].partition("*")[2] or 0)
+
+    def part(self, position: int) -> Self:
+        """The symbol for one item of this one."""
+        serial, nonce, label = self.name.split(":", 2)
+        return type(self)(f"{serial}:{nonce.partition('*')[0]}.{position:06d}:{label}[{position}]", real=True)
 
     @property
     def serial(self) -> int:

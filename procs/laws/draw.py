@@ -187,13 +187,16 @@ def _filled(formula: Expr, values: Mapping[Expr, Expr]) -> Expr:
     return rewrite(formula, rule)
 
 
-def redraw(formula: Expr, chosen: Callable[[Draw], bool], kind: type[Internal]) -> Expr:
-    """The formula with a new identity of this kind for each chosen draw."""
+def redraw(formula: Expr, chosen: Callable[[Draw], bool], kind: type[Internal], length: int = 0) -> Expr:
+    """The formula with a new identity of this kind for each chosen draw. With a length, each is that many draws."""
 
     def rule(node: Expr) -> Expr | None:
         if isinstance(node, Draw) and chosen(node):
             if node not in renamed:
-                renamed[node] = node.func(kind.new(), *(rewrite(parameter, rule) for parameter in node.parameters))
+                renamed[node] = node.func(
+                    kind.new(length=length or node.identity.length),
+                    *(rewrite(parameter, rule) for parameter in node.parameters),
+                )
             return renamed[node]
         return None
 

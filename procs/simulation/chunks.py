@@ -12,10 +12,11 @@ from typing import NamedTuple, TypeVar
 import attrs
 import numpy as np
 
+from procs.compiling.intrinsics import TILE
 from procs.progress import Meter
 from procs.simulation.compiled import driver, streams
 from procs.simulation.compiled.driver import Wholes
-from procs.simulation.compiled.layout import BLOCK_ROW, LANES, ROW
+from procs.simulation.compiled.layout import BLOCK_ROW, DONE, LANES, ROW, UNFINISHED
 from procs.simulation.compiled.streams import Floats
 from procs.simulation.kernel import Kernel
 
@@ -34,6 +35,7 @@ class Ended(NamedTuple):
     statuses: Floats
     outputs: Floats
     steps: int
+    unfinished: int = 0
 
 
 @attrs.frozen(eq=False)
@@ -54,12 +56,30 @@ class Runner:
     @property
     def chunk_size(self) -> int:
         """Enough paths to keep the lanes full for most of the run."""
-        return int(np.clip(_CHUNK_WORK / self.path_cost // LANES, 4, _MOST_PATHS_IN_A_CHUNK // LANES)) * LANES
+        lanes = self.kernel.most_lanes
+        most = _MOST_PATHS_IN_A_CHUNK * (8 if self.kernel.program.is_instant else 1)
+        return int(np.clip(_CHUNK_WORK / self.path_cost // lanes, min(4, lanes), most // lanes)) * lanes
+
+    @property
+    def stride(self) -> int:
+        """The steps between two looks for paths that have ended."""
+        steps = min(max(int(self.length / 24), min(8, int(self.length / 3))), _PAUSE_AFTER // self.kernel.cost)
+        return int(max(1, min(steps - steps % TILE if steps > TILE else steps, self.cap)))
+
+    def run_instant(self, key: tuple[int, ...], outputs: Floats) -> None:
+        kernel, noise = self.kernel, streams.aligned(len(self.kernel.begin_draws), BLOCK_ROW)
+        state = streams.seeded(self.seed, *key)
+        driver.run_instant(kernel.address, kernel.input_values(np.inf), kernel.begin_draws, state, noise, outputs)
+        self.meter.advance(outputs.shape[1])
 
     def run(
         self, key: tuple[int, ...], paths: int, offsets: Wholes = _NO_OFFSETS, records: Floats = _NO_RECORDS
     ) -> Ended:
         kernel, program = self.kernel, self.kernel.program
+        if program.is_instant:
+            outputs = streams.aligned(program.width, paths)
+            self.run_instant(key, outputs)
+            return Ended(np.broadcast_to(float(DONE), paths), outputs, paths)
         progress = np.zeros(driver.FAILED_LANE + 1, np.int64)
         progress[driver.FAILED_LANE] = -1
         job = driver.Job(
@@ -67,14 +87,15 @@ class Runner:
             kernel.input_values(self.time_step),
             kernel.begin_draws,
             kernel.step_draws,
-            self.lanes,
-            max(1, min(max(int(self.length / 24), min(8, int(self.length / 3))), self.cap)),
+            min(self.lanes, kernel.most_lanes),
+            self.stride,
             self.cap,
+            bool(program.clock),
             streams.seeded(self.seed, *key),
-            _aligned(kernel.height, ROW),
-            _aligned(max(len(kernel.begin_draws), len(kernel.step_draws)), BLOCK_ROW),
-            np.empty((1 + len(program.outputs), paths)),
-            _aligned(program.traced + 1, BLOCK_ROW),
+            streams.aligned(kernel.height, ROW),
+            streams.aligned(max(len(kernel.begin_draws), len(kernel.step_draws)), BLOCK_ROW),
+            np.empty((1 + program.width, paths)),
+            streams.aligned(program.traced_width + 1, BLOCK_ROW),
             offsets,
             records,
             progress,
@@ -89,7 +110,8 @@ class Runner:
         self.meter.advance(paths - reported)
         if progress[driver.FAILED_LANE] >= 0:
             raise kernel.failure(job.work[:, progress[driver.FAILED_LANE]])
-        return Ended(job.results[0], job.results[1:], int(progress[driver.STEPS]))
+        unfinished = int(np.count_nonzero(job.results[0] == UNFINISHED))
+        return Ended(job.results[0], job.results[1:], int(progress[driver.STEPS]), unfinished)
 
     def spread(self, work: Callable[[Item], Result], items: Iterable[Item], workers: int | None) -> Iterator[Result]:
         """`map(work, items)` on threads, in order, and never far ahead of the reader."""
@@ -115,10 +137,3 @@ class Runner:
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _aligned(rows: int, width: int) -> Floats:
-    """Rows that begin on cache lines: a vector that straddles two takes twice as long to move."""
-    memory = np.empty(rows * width + 8)
-    skip = -memory.ctypes.data % 64 // 8
-    return memory[skip : skip + rows * width].reshape(rows, width)

@@ -9,7 +9,6 @@ import itertools
 import math
 
 import attrs
-import numpy as np
 import sympy
 from sympy import Expr
 
@@ -22,7 +21,7 @@ from procs.model.lowering import lower
 from procs.model.monitors import At, is_random
 from procs.model.query import Estimand
 from procs.simulation.chunks import Runner
-from procs.simulation.compiled.layout import HOPELESS, UNFINISHED
+from procs.simulation.compiled.layout import HOPELESS
 from procs.simulation.estimate import Estimate, Options
 from procs.simulation.kernel import Diverged, Kernel, compile_program
 from procs.simulation.pilot import calibrated, coarsest_step, program_for
@@ -40,7 +39,7 @@ class Sample:
         self.runner, trial = calibrated(runner)
         self.tally = Tally.around(estimand, trial)
         if self.runner.cap < 2**62 and not runner.kernel.program.is_stepped and HOPELESS not in trial.statuses:
-            self.tally.require_finished(int(np.count_nonzero(trial.statuses == UNFINISHED)), len(trial.statuses))
+            self.tally.require_finished(trial.unfinished, len(trial.statuses))
         self.keys = ((*key, number) for number in itertools.count())
         self.workers = workers
 
@@ -87,7 +86,9 @@ def kernel_for(estimand: Estimand, world: World) -> Kernel:
             raise NoSimulatedAnswer(
                 "its condition sets a continuous variable equal to one value, which no path will meet"
             )
-    variables: list[Expr] = [given, *(v if given is TRUE else Where(given, v, 0) for v in estimand.variables)]
+    variables: list[Expr] = list(estimand.variables)
+    if given is not TRUE:
+        variables = [*(Where(given, variable, 0) for variable in variables), given]
     system = lower(variables, world, to_simulate=True)
     if system.is_continuous:
         system = attrs.evolve(system, outputs=(*system.outputs, TIME))

@@ -153,15 +153,17 @@ class Motion:
             return sympy.Add(*map(sympy.Mul, middle, normals))
 
         def moved(position: int, state: State, foretold: dict[State, Expr]) -> Expr:
-            def mean_of(drift: Expr) -> Expr:
-                return (drift + self.evaluated(drift, foretold)) / 2 if foretold and self.varies(drift) else drift
+            def travel(drift: Expr) -> Expr:
+                if foretold and self.varies(drift):  # the half is kept outside the sum, where it costs no more work
+                    return (drift + self.evaluated(drift, foretold)) * (span / 2)
+                return drift * span
 
             if (pin := self.pin(position)) is not None:
                 return bridge_step(state, pin.end, pin.time - TIME, shock(self.loadings(position)), span)
             if position in roots:
                 return roots[position]
             if (growth := self.growth(position)) is not None:
-                return state * sympy.exp(mean_of(growth[0]) * span + sympy.sqrt(span) * shock(growth[1]))
+                return state * sympy.exp(travel(growth[0]) + sympy.sqrt(span) * shock(growth[1]))
             if (reverting := self.reversion(position)) is not None:
                 slope, constant = reverting
                 spread = sympy.sqrt(grown(2 * slope, span)) * shock(self.loadings(position))
@@ -171,8 +173,9 @@ class Motion:
             reach = grown(line[0].get(state, S.Zero), span) if line and is_linear else span
             if (kept := self.inside(position, state + self.flow.drift[position] * reach, normals, span)) is not None:
                 return kept
-            change = mean_of(self.flow.drift[position])
-            travelled = change * span if self.flow.noise else Where(change, change * span, 0)  # a span may be endless
+            travelled = travel(self.flow.drift[position])
+            if not self.flow.noise and not self.varies(self.flow.drift[position]):  # a span may be endless
+                travelled = Where(self.flow.drift[position], travelled, 0)
             return state + travelled + sympy.sqrt(span) * shock(self.loadings(position))
 
         states = list(enumerate(self.system.coordinates))

@@ -19,7 +19,7 @@ from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains, find, nodes, substitute
 from procs.model.system import System
 from procs.simulation.chunks import Ended, Runner
-from procs.simulation.compiled.layout import DONE, UNFINISHED
+from procs.simulation.compiled.layout import DONE
 from procs.simulation.flow_step import flow_program
 from procs.simulation.kernel import Diverged
 from procs.simulation.program import Program, stepping_program
@@ -41,7 +41,7 @@ def calibrated(runner: Runner) -> tuple[Runner, Ended]:
     cap, stalled = 2**10, None
     while True:
         trial = attrs.evolve(runner, cap=cap, length=max(16, cap // 64) if stalled else 1).run(_PILOT_KEY, PILOT_PATHS)
-        unfinished = int(np.count_nonzero(trial.statuses == UNFINISHED))
+        unfinished = trial.unfinished
         length = trial.steps / PILOT_PATHS
         if not unfinished:
             return attrs.evolve(runner, length=length, cap=max(64 * cap, int(BUDGET / 200 / cost))), trial
@@ -77,9 +77,9 @@ def coarsest_step(runner: Runner) -> float:
             continue
         times = trial.outputs[-1][(trial.statuses == DONE) & (trial.outputs[-1] > 0)]
         if not len(times):
-            if divergence is not None and np.any(trial.statuses == UNFINISHED):
+            if divergence is not None and trial.unfinished:
                 raise divergence
-            if divergence or not np.any(trial.statuses == UNFINISHED) or np.max(trial.outputs[-1]) < 2**10 * step:
+            if divergence or not trial.unfinished or np.max(trial.outputs[-1]) < 2**10 * step:
                 break
             step *= 64
             continue

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 
 import attrs
 from sympy import Expr
 
-from procs.formulas.nodes import TRUE
+from procs.formulas.lists import length_of
+from procs.formulas.nodes import TRUE, Call
 from procs.formulas.requirements import Requirement
-from procs.formulas.symbols import Internal, State
+from procs.formulas.symbols import TIME, Internal, State
+from procs.formulas.trees import find
+from procs.laws.draw import Draw
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import Formulas, Stepping
 from procs.model.system import System
@@ -19,7 +23,7 @@ PATH_NUMBER = State.new("path")  # within its chunk
 STEP = Internal.new("dt")  # the longest time step; it gets its value at run time
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Program:
     system: System
     begin: Mapping[State, Expr]  # formulas of draws
@@ -32,6 +36,27 @@ class Program:
     traced: int = 0  # how many of the first outputs are recorded along the way
     is_stepped: bool = False  # whether the time step biases the results
 
+    @functools.cached_property
+    def width(self) -> int:
+        """How many numbers the outputs are, since one may be a list."""
+        return width_of(self.outputs)
+
+    @property
+    def traced_width(self) -> int:
+        return width_of(self.outputs[: self.traced])
+
+    @property
+    def is_instant(self) -> bool:
+        """Whether a path ends as it begins, and cannot fail."""
+        return self.done is TRUE and not self.begin_checks and not self.traced
+
+    @functools.cached_property
+    def clock(self) -> tuple[State, ...]:
+        """If all paths end together: the states that they share, which are worked out once for all."""
+        shared = tuple(state for state in (TIME, RECORDED) if state in self.begin)
+        formulas = [self.done, self.settled, *(values[state] for values in (self.begin, self.step) for state in shared)]
+        return shared if set(find(State | Draw | Call, *formulas)) <= set(shared) and self.done is not TRUE else ()
+
     def rewritten(self, change: Callable[[Expr], Expr]) -> Program:
         return attrs.evolve(
             self,
@@ -43,6 +68,10 @@ class Program:
             settled=change(self.settled),
             outputs=tuple(map(change, self.outputs)),
         )
+
+
+def width_of(formulas: Iterable[Expr]) -> int:
+    return sum(length_of(formula) or 1 for formula in formulas)
 
 
 def program_of(system: System, step: Mapping[State, Expr], is_stepped: bool = False) -> Program:

@@ -24,11 +24,10 @@ from procs.model.normal_form import normal_form
 from procs.model.system import System
 from procs.simulation.chunks import Runner
 from procs.simulation.compiled.driver import Wholes
-from procs.simulation.compiled.layout import UNFINISHED
 from procs.simulation.compiled.streams import Floats
 from procs.simulation.kernel import compile_program
 from procs.simulation.pilot import calibrated, coarsest_step, program_for
-from procs.simulation.program import PATH_NUMBER, RECORDED, Program
+from procs.simulation.program import PATH_NUMBER, RECORDED, Program, width_of
 from procs.simulation.values import in_order, require_memory, time_step
 
 _DEFAULT_INTERVALS = 1000
@@ -87,7 +86,7 @@ def _at_times(request: Request, system: System) -> Recording:
     times = None
     if request.until is not oo:
         count = int(sympy.ceiling(request.until / interval - S(1) / 10**9)) + 1
-        require_memory(count * request.paths * len(request.processes))
+        require_memory(count * request.paths * width_of(request.processes))
         times = np.minimum(_multiples(interval, count), to_float(request.until))
     return _on_grid(request, system, step, RECORDED * interval, times, interval)
 
@@ -108,7 +107,7 @@ def _interval(request: Request, system: System) -> Expr:
 def _on_grid(
     request: Request, system: System, step: float, due: Expr, times: Floats | None, interval: Expr = S.One
 ) -> Recording:
-    count, grid = len(request.processes), request.dt
+    count, grid = width_of(request.processes), request.dt
     if system.deadlines or (
         grid
         and request.times is not None
@@ -121,7 +120,7 @@ def _on_grid(
     program = program_for(attrs.evolve(system, deadlines=(*system.deadlines, due)), grid)
     is_due = Not(Sharply(program.step[TIME], due * _JUST_UNDER))
     at_start = Not(Sharply(0, substitute(due, {RECORDED: S.Zero})))
-    runner = _runner(request, _tracing(program, count, at_start, is_due), step)
+    runner = _runner(request, _tracing(program, len(request.processes), at_start, is_due), step)
     if times is None:  # a first run finds how long the paths are; the second repeats it
         longest = np.max(in_order(runner, request.paths, request.workers)[-1])
         require_memory((longest / to_float(interval) + 1) * request.paths * count)
@@ -160,5 +159,5 @@ def _runner(request: Request, program: Program, step: float) -> Runner:
     return attrs.evolve(
         runner,
         cap=_LONGEST_PATH,
-        length=probe.steps / len(probe.statuses) * (16 if UNFINISHED in probe.statuses else 1),
+        length=probe.steps / len(probe.statuses) * (16 if probe.unfinished else 1),
     )

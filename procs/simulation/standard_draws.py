@@ -11,11 +11,13 @@ from sympy import Expr
 
 from procs.compiling.emitter import Sharply
 from procs.formulas.columns import column, look_up
+from procs.formulas.lists import length_of
 from procs.formulas.nodes import Lookup, Node, Not
 from procs.formulas.numbers import to_float
+from procs.formulas.symbols import next_serial
 from procs.formulas.trees import rewrite
 from procs.laws.continuous import Beta, Gamma, Normal, Uniform
-from procs.laws.draw import Draw
+from procs.laws.draw import Draw, Fresh, redraw
 from procs.laws.lattice import Binomial, Choice, Hypergeometric, Poisson, Row
 from procs.simulation.compiled import streams
 from procs.simulation.compiled.alias import alias_cells
@@ -50,10 +52,13 @@ def standardiser() -> Callable[[Expr], Expr]:
             table = node.table
             return _by_alias(table.starts, table.columns, table.probabilities, rewrite(node.parameters[1], rule))
         weights = node.parameters
-        if isinstance(node, Choice) and len(weights) > _LONGEST_SEARCH and all(w.is_number for w in weights):
+        is_wide = isinstance(node, Choice) and len(weights) > _LONGEST_SEARCH and not length_of(node)
+        if is_wide and all(weight.is_number for weight in weights):
             chances = np.array([to_float(weight) for weight in weights])
             return _by_alias(np.array([0, len(weights)]), np.arange(len(weights)), chances, sympy.S.Zero)
-        formula = node.from_standard()
+        began, formula = next_serial(), node.from_standard()
+        if formula is not None and length_of(node):  # each item has standard draws of its own
+            formula = redraw(formula, lambda draw: draw.identity.serial > began, Fresh, length_of(node))
         return None if formula is None else rewrite(formula, rule)
 
     return lambda formula: rewrite(formula, rule)

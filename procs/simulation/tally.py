@@ -38,7 +38,7 @@ class Part:
 
 @attrs.define(eq=False)
 class Tally:
-    """The outputs of the paths are the condition, and then the variables."""
+    """The outputs of the paths are the variables, and then the condition if there is one."""
 
     estimand: Estimand
     origins: Floats  # of the variables: a spread is measured about these, so that a large mean costs it no digits
@@ -66,8 +66,7 @@ class Tally:
             sums = sums_of_products(rows, np.zeros(len(rows)))
         if not np.isfinite(sums).all():
             infinite = self.infinities(rows, statuses)
-        unfinished = 0 if len(statuses) == len(ended.statuses) else np.count_nonzero(ended.statuses == UNFINISHED)
-        return Part(len(ended.statuses), int(unfinished), ended.steps, sums, rows, infinite)
+        return Part(len(ended.statuses), ended.unfinished, ended.steps, sums, rows, infinite)
 
     def infinities(self, rows: Floats, statuses: Floats) -> frozenset[float]:
         if np.isnan(rows).any():
@@ -80,8 +79,8 @@ class Tally:
         return frozenset(np.unique(rows[0][endless]).tolist())
 
     def add(self, part: Part) -> None:
-        if self.count < (MOST_FOR_A_QUANTILE if isinstance(self.estimand, QuantileOf) else _KEPT):
-            self.kept.append(part.rows)
+        if (room := (MOST_FOR_A_QUANTILE if isinstance(self.estimand, QuantileOf) else _KEPT) - self.count) > 0:
+            self.kept.append(part.rows[:, :room])
         self.sums = part.sums + (self.sums if self.paths else 0)
         self.paths, self.unfinished, self.steps = (
             self.paths + part.paths,
@@ -167,8 +166,10 @@ def _is_probability(estimand: Estimand) -> bool:
 
 def _usable(estimand: Estimand, ended: Ended) -> tuple[Floats, Floats]:
     """The variables and statuses of the finished paths that meet the condition."""
-    rows = ended.outputs[1 : 1 + len(estimand.variables)]
-    if estimand.given is TRUE and ended.statuses.max() < UNFINISHED:
+    rows = ended.outputs[: len(estimand.variables)]
+    if estimand.given is TRUE and not ended.unfinished:
         return rows, ended.statuses
-    chosen = (ended.statuses != UNFINISHED) & (ended.outputs[0] != 0)
+    chosen = ended.statuses != UNFINISHED
+    if estimand.given is not TRUE:
+        chosen &= ended.outputs[len(rows)] != 0
     return np.compress(chosen, rows, axis=1), ended.statuses[chosen]

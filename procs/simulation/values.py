@@ -21,29 +21,29 @@ from procs.model.normal_form import normal_form
 from procs.model.system import System
 from procs.simulation.chunks import Runner
 from procs.simulation.compiled.driver import Wholes
-from procs.simulation.compiled.layout import UNFINISHED
 from procs.simulation.compiled.streams import Floats
 from procs.simulation.kernel import Diverged, compile_program
 from procs.simulation.pilot import calibrated, coarsest_step, program_for
-from procs.simulation.program import PATH_NUMBER
+from procs.simulation.program import PATH_NUMBER, width_of
 
 _PROBE_PATHS = 2**13
 
 
 def sample_values(variables: Sequence[Expr], world: World, size: int, seed: int, step: float | None = None) -> Floats:
     """variables × size."""
-    require_memory(size * (len(variables) + 2))
+    require_memory(size * (width_of(variables) + 2))
     try:
         if any(contains(variable, InTheLimit) for variable in variables):
             raise Declined("it is a limit. Sample X[n] for a large n, or the stationary law")
         system = lower(normal_form(sympy.Tuple(*variables), world), world, to_simulate=True)
-        system = attrs.evolve(system, outputs=(*system.outputs, PATH_NUMBER, TIME))
-        program = program_for(system)
+        if not (program := program_for(system)).is_instant:
+            system = attrs.evolve(system, outputs=(*system.outputs, PATH_NUMBER, TIME))
+            program = program_for(system)
         step = step if step and program.is_stepped else time_step(system, seed)
         runner, _ = calibrated(Runner(compile_program(program), seed, step))
     except Declined as reason:
         raise NoSimulatedAnswer(f"this cannot be sampled: {reason}.") from None
-    return in_order(runner, size, None)[:-2]
+    return in_order(runner, size, None)[: width_of(variables)]
 
 
 def time_step(system: System, seed: int) -> float:
@@ -83,16 +83,19 @@ def in_order(
     runner: Runner, count: int, workers: int | None, offsets: Wholes | None = None, records: Floats | None = None
 ) -> Floats:
     """The outputs of every path, in the order of the paths."""
-    outputs, size = np.empty((len(runner.kernel.program.outputs), count)), runner.chunk_size
+    outputs, size = np.empty((runner.kernel.program.width, count)), runner.chunk_size
 
     def work(first: int) -> int:
         paths = min(size, count - first)
+        if runner.kernel.program.is_instant:
+            runner.run_instant((1, first), outputs[:, first : first + paths])
+            return paths
         where: Sequence[np.ndarray] = (
             () if offsets is None or records is None else (offsets[first : first + paths + 1], records)
         )
         ended = runner.run((1, first), paths, *where)
         outputs[:, first + ended.outputs[-2].astype(np.intp)] = ended.outputs
-        if UNFINISHED in ended.statuses:
+        if ended.unfinished:
             raise NoSimulatedAnswer(
                 f"a path had not stopped after {runner.cap:,} steps, and may never. Give an earlier until=."
             )

@@ -40,7 +40,8 @@ def xoshiro(state, count):
 
 def drawn(kind, count, *key, seed=1):
     numbers = np.empty(count)
-    streams.fill(kind, streams.seeded(seed, *key), numbers, count)
+    state = streams.seeded(seed, *key)
+    streams.fill(kind, state.ctypes.data, numbers.ctypes.data, count)
     return numbers
 
 
@@ -61,7 +62,7 @@ def test_each_stream_is_xoshiro_and_goes_on_where_it_stopped():
     state = streams.seeded(7, 3)
     begun, numbers = state[: 4 * STREAMS].reshape(4, STREAMS).copy(), np.empty((2, 3 * BATCH))
     for part in numbers:
-        streams.fill(UNIFORM, state, part, len(part))
+        streams.fill(UNIFORM, state.ctypes.data, part.ctypes.data, len(part))
     for stream, column in enumerate(numbers.reshape(-1, STREAMS).T):
         assert column.tolist() == [((word >> 12) + 0.5) / 2**52 for word in xoshiro(begun[:, stream], len(column))]
 

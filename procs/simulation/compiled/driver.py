@@ -9,15 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from procs.compiling.intrinsics import call_kernel, load, store
-from procs.compiling.jit import compiled, inlined, summing
+from procs.compiling.intrinsics import TILE, call_kernel, load, store, transpose_tile
+from procs.compiling.jit import borrowing, inlined, summing
 from procs.simulation.compiled.layout import (
     ADVANCE,
     BEGIN,
     BLOCK,
+    BLOCK_ROW,
     BORN,
     FAILED,
     FINISH,
+    HURRY,
     PATH,
     RECORDS,
     RUNNING,
@@ -25,7 +27,7 @@ from procs.simulation.compiled.layout import (
     UNFINISHED,
     WRITTEN,
 )
-from procs.simulation.compiled.streams import STREAMS, Floats, Words, fill
+from procs.simulation.compiled.streams import LONE_STREAM, Floats, Words, fill
 
 Wholes = NDArray[np.int64]
 
@@ -41,6 +43,7 @@ class Job(NamedTuple):
     lanes: int
     stride: int  # the most steps between two looks for paths that have ended
     cap: int  # the most steps of one path
+    in_step: bool  # whether all lanes keep one clock, so that `trace` holds only the steps that are recorded
     streams: Words
     work: Floats
     noise: Floats
@@ -51,30 +54,57 @@ class Job(NamedTuple):
     progress: Wholes
 
 
-@compiled
+@inlined
+def _address(array: Floats) -> int:
+    return np.int64(array.ctypes.data)
+
+
+@borrowing
 def _call(job: Job, mode: int, first: int, lanes: int, steps: int) -> int:
+    noise, streams = _address(job.noise), _address(job.streams)
     if mode != FINISH:
         kinds = job.begin_draws if mode == BEGIN else job.step_draws
         for row in range(len(kinds)):
-            fill(kinds[row], job.streams, job.noise[row], lanes * steps)
-    work, lone_stream = job.work.ctypes.data + np.uint64(8 * first), job.streams.ctypes.data + np.uint64(32 * STREAMS)
-    addresses = np.int64(work), np.int64(job.noise.ctypes.data), np.int64(job.inputs.ctypes.data), np.int64(lone_stream)
-    ended = call_kernel(job.kernel, (mode, lanes, steps, *addresses, np.int64(job.trace.ctypes.data)))
+            fill(kinds[row], streams, noise + 8 * row * BLOCK_ROW, lanes * steps)
+    addresses = _address(job.work) + 8 * first, noise, _address(job.inputs), streams + LONE_STREAM, _address(job.trace)
+    ended = call_kernel(job.kernel, (mode, lanes, steps, *addresses))
     if mode != FINISH and len(job.offsets):
-        _record(job.work, job.trace, job.offsets, job.records, first, lanes, steps)
+        if job.in_step:
+            _record_together(job.work, job.trace, job.offsets, job.records, lanes)
+        else:
+            _record(job.work, job.trace, job.offsets, job.records, first, lanes, steps)
     return ended
 
 
+@borrowing
+def run_instant(kernel: int, inputs: Floats, kinds: Wholes, state: Words, noise: Floats, outputs: Floats) -> None:
+    streams, paths = _address(state), outputs.shape[1]
+    for first in range(0, paths, BLOCK // 2):
+        count = min(BLOCK // 2, paths - first)
+        for row in range(len(kinds)):
+            fill(kinds[row], streams, _address(noise) + 8 * row * BLOCK_ROW, count)
+        addresses = _address(outputs) + 8 * first, _address(noise), _address(inputs), streams + LONE_STREAM, 0
+        call_kernel(kernel, (BEGIN, count, outputs.strides[0] // 8, *addresses))
+
+
 @inlined
-def _copy_every(source: int, stride: int, target: int, count: int) -> None:
-    """Four at a time and by hand, since the gather that LLVM would choose is slower."""
-    done = 0
-    while done + 4 <= count:
-        for k in range(4):
-            store(target, done + k, load(source, (done + k) * stride))
-        done += 4
-    for k in range(done, count):
-        store(target, k, load(source, k * stride))
+def _record_together(work: Floats, trace: Floats, offsets: Wholes, records: Floats, lanes: int) -> None:
+    """The lanes hold consecutive paths, each with as many records."""
+    path, written = int(work[PATH, 0]), int(work[WRITTEN, 0])
+    length = offsets[path + 1] - offsets[path]
+    count = min(int(work[RECORDS, 0]), length) - written
+    for column in range(len(records)):
+        source = _address(trace) + 8 * (column + 1) * BLOCK_ROW
+        target = _address(records) + 8 * (column * records.shape[1] + offsets[path] + written)
+        for lane in range(0, lanes, TILE):
+            tiled = count - count % TILE if lane + TILE <= lanes else 0
+            for step in range(0, tiled, TILE):
+                transpose_tile(source + 8 * (step * lanes + lane), lanes, target + 8 * (lane * length + step), length)
+            for own in range(lane, min(lane + TILE, lanes) if tiled < count else lane):
+                for step in range(tiled, count):
+                    store(target, own * length + step, load(source, step * lanes + own))
+    for lane in range(lanes):
+        work[WRITTEN, lane] = written + count
 
 
 @inlined
@@ -85,13 +115,8 @@ def _record(work: Floats, trace: Floats, offsets: Wholes, records: Floats, first
         due = min(int(work[RECORDS, first + lane]), offsets[path + 1] - place)
         if due > written:
             for column in range(len(records)):
-                source, target = (
-                    np.int64(trace.ctypes.data) + 8 * ((column + 1) * trace.shape[1] + lane),
-                    np.int64(records.ctypes.data) + 8 * (column * records.shape[1] + place + written),
-                )
-                if work[RECORDS, first + lane] == due == written + steps:
-                    _copy_every(source, lanes, target, steps)
-                    continue
+                source = _address(trace) + 8 * ((column + 1) * BLOCK_ROW + lane)
+                target = _address(records) + 8 * (column * records.shape[1] + place + written)
                 count = 0
                 for step in range(steps):
                     if written + count < min(trace[0, step * lanes + lane], due):
@@ -111,14 +136,16 @@ def _move_ended_to_the_back(work: Floats, lanes: int, ended: int) -> None:
                 work[row, lane], work[row, back] = work[row, back], work[row, lane]
 
 
-@compiled
+@borrowing
 def _collect(job: Job, ended: int) -> None:
     work, progress = job.work, job.progress
     last = progress[ACTIVE]
     first, outputs = last - ended, len(job.results) - 1
     _move_ended_to_the_back(work, last, ended)
     if _call(job, FINISH, first, ended, 1):
-        progress[FAILED_LANE] = first + np.argmax(work[STATUS, first:last] == FAILED)
+        for lane in range(first, last):
+            if work[STATUS, lane] == FAILED:
+                progress[FAILED_LANE] = lane
     for row in range(outputs + 1):
         source, target = work[row - outputs - 1 if row else STATUS, first:last], job.results[row, progress[ENDED] :]
         for lane in range(ended):
@@ -126,9 +153,8 @@ def _collect(job: Job, ended: int) -> None:
     for lane in range(first, last if len(job.offsets) else first):  # a path that has stopped holds its last value
         path = int(work[PATH, lane])
         for column in range(len(job.records)):
-            job.records[column, job.offsets[path] + int(work[WRITTEN, lane]) : job.offsets[path + 1]] = work[
-                column - outputs, lane
-            ]
+            for place in range(job.offsets[path] + int(work[WRITTEN, lane]), job.offsets[path + 1]):
+                job.records[column, place] = work[column - outputs, lane]
     progress[ACTIVE], progress[ENDED] = first, progress[ENDED] + ended
 
 
@@ -146,7 +172,7 @@ def _expire(work: Floats, progress: Wholes, cap: int) -> int:
     return expired
 
 
-@compiled
+@borrowing
 def run(job: Job, quota: int) -> bool:
     """Take about `quota` steps. True when every path has ended, or one has failed."""
     work, progress, paths = job.work, job.progress, job.results.shape[1]
@@ -165,9 +191,11 @@ def run(job: Job, quota: int) -> bool:
             ended = _call(job, BEGIN, active, new, 1)
         else:
             steps, ended = min(BLOCK // active, job.stride), 0
-            for _ in range(min(job.stride // steps, 8)):
-                ended = _call(job, ADVANCE, 0, active, steps)
+            for left in range(min(job.stride // steps, 8), 0, -1):
+                ended = _call(job, HURRY if left > 1 else ADVANCE, 0, active, steps)
                 progress[CLOCK], progress[STEPS] = progress[CLOCK] + steps, progress[STEPS] + steps * active
+                if ended == active:
+                    break
             if progress[CLOCK] >= progress[EXPIRY]:
                 ended += _expire(work, progress, job.cap)
         if ended:

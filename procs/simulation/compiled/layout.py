@@ -2,6 +2,8 @@
 
 A kernel works on *lanes*: paths side by side, with one row of memory for each quantity.
 It is `kernel(mode, lanes, steps, work, noise, inputs, stream, trace)`, and returns how many lanes have ended.
+An *instant* kernel has paths that end as they begin. It has no modes and no state: `work` is where the outputs go, in
+rows that lie `steps` apart.
 """
 
 LANES = 256
@@ -9,8 +11,9 @@ ROW = LANES + 8  # rows a multiple of 4 KB apart would fight over the same cache
 BLOCK = 2048  # the most lane-steps in one call
 BLOCK_ROW = BLOCK + 8
 
-# Modes. BEGIN starts new paths, ADVANCE takes steps, and FINISH writes the outputs.
-BEGIN, ADVANCE, FINISH = range(3)
+# Modes. BEGIN starts new paths, ADVANCE takes steps, and FINISH writes the outputs. HURRY takes steps too, but may
+# leave it to a later call to find the paths that have ended.
+BEGIN, ADVANCE, HURRY, FINISH = range(4)
 
 # The first rows of `work`. The states follow, and then the outputs.
 STATUS, FAULT, EVIDENCE, PATH, BORN, WRITTEN, RECORDS, FIRST_STATE = range(8)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from procs.compiling.intrinsics import from_bits
-from procs.compiling.jit import compiled, inlined
+from procs.compiling.intrinsics import bits_of, from_bits, load, load_stream, store, store_stream
+from procs.compiling.jit import borrowing, inlined
 from procs.compiling.vector_math import log_of_normal, sine_and_cosine_of_turns
 
 STREAMS = 32
 BATCH = 4 * STREAMS  # numbers are made in whole batches: four from each stream while its state is in registers
+LONE_STREAM = 8 * 4 * STREAMS  # how many bytes into the state it lies
 UNIFORM, NORMAL, EXPONENTIAL = range(3)
 
 Words = NDArray[np.uint64]
@@ -23,7 +24,16 @@ def seeded(seed: int, *key: int) -> Words:
 
     One lone stream follows.
     """
-    return np.random.SeedSequence(seed, spawn_key=key).generate_state(4 * STREAMS + 4, np.uint64).view(np.uint64)
+    state = aligned(1, 4 * STREAMS + 4)[0].view(np.uint64)
+    state[:] = np.random.SeedSequence(seed, spawn_key=key).generate_state(len(state), np.uint64)
+    return state
+
+
+def aligned(rows: int, width: int) -> Floats:
+    """Rows that begin on cache lines: a vector that straddles two takes twice as long to move."""
+    memory = np.empty(rows * width + 8)
+    skip = -memory.ctypes.data % 64 // 8
+    return memory[skip : skip + rows * width].reshape(rows, width)
 
 
 @inlined
@@ -47,37 +57,30 @@ def as_uniform(word: np.uint64) -> float:
     return from_bits((word >> np.uint64(12)) | _ONE) - (1.0 - 2.0**-53)
 
 
-@compiled
-def fill(kind: int, state: Words, numbers: Floats, count: int) -> None:
-    """At least `count` standard draws. `numbers` has room for `count` rounded up to a whole batch."""
-    batches = (count + BATCH - 1) // BATCH
-    for batch in range(batches):
-        part = numbers[batch * BATCH :]
+@borrowing
+def fill(kind: int, state: int, numbers: int, count: int) -> None:
+    """At least `count` standard draws, at an address that has room for `count` rounded up to a whole batch."""
+    total = (count + BATCH - 1) // BATCH * BATCH
+    for first in range(0, total, BATCH):
         for stream in range(STREAMS):
-            a, b, c, d = (
-                state[stream],
-                state[STREAMS + stream],
-                state[2 * STREAMS + stream],
-                state[3 * STREAMS + stream],
-            )
+            a, b = bits_of(load_stream(state, stream)), bits_of(load_stream(state, STREAMS + stream))
+            c, d = bits_of(load_stream(state, 2 * STREAMS + stream)), bits_of(load_stream(state, 3 * STREAMS + stream))
             for turn in range(4):
                 word, a, b, c, d = advance(a, b, c, d)
-                part[turn * STREAMS + stream] = as_uniform(word)
-            state[stream], state[STREAMS + stream], state[2 * STREAMS + stream], state[3 * STREAMS + stream] = (
-                a,
-                b,
-                c,
-                d,
-            )
+                store(numbers, first + turn * STREAMS + stream, as_uniform(word))
+            store_stream(state, stream, from_bits(a))
+            store_stream(state, STREAMS + stream, from_bits(b))
+            store_stream(state, 2 * STREAMS + stream, from_bits(c))
+            store_stream(state, 3 * STREAMS + stream, from_bits(d))
     if kind == EXPONENTIAL:
-        for k in range(batches * BATCH):
-            numbers[k] = -log_of_normal(numbers[k])
+        for k in range(total):
+            store(numbers, k, -log_of_normal(load(numbers, k)))
     elif kind == NORMAL:  # Box and Muller
-        half = batches * BATCH // 2
-        radii, angles = numbers[:half], numbers[half:]
+        half = total // 2
         for k in range(half):
-            radii[k] = -2.0 * log_of_normal(radii[k])
+            store(numbers, k, -2.0 * log_of_normal(load(numbers, k)))
         for k in range(half):
-            sine, cosine = sine_and_cosine_of_turns(angles[k] - 0.5)
-            radius = np.sqrt(radii[k])
-            radii[k], angles[k] = radius * sine, radius * cosine
+            sine, cosine = sine_and_cosine_of_turns(load(numbers, half + k) - 0.5)
+            radius = np.sqrt(load(numbers, k))
+            store(numbers, k, radius * sine)
+            store(numbers, half + k, radius * cosine)

@@ -1,0 +1,190 @@
+"""Formulas that stand for lists.
+
+A formula is a list if one of its leaves is: the index 0, 1, …, n − 1, a `Listing`, or a state or a draw whose symbol
+has a length. Everything above such a leaf works item by item, up to a `Reduction`, which is one number again. So a
+formula's size does not grow with its data, and a parameter can be given a list after the formula was written.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import sympy
+from sympy import Expr
+
+from procs.errors import ModelError
+from procs.formulas.columns import look_up
+from procs.formulas.nodes import Maximum, Minimum, Node, Select
+from procs.formulas.numbers import number, to_float
+from procs.formulas.symbols import Internal
+from procs.formulas.trees import build, contains, parameters, rewrite
+
+SHORT = 20  # a list of up to this many items is written out, one formula an item
+NEEDS_A_LIST = "len(), sum(), mean(), median(), variance() and [...] need a list."
+
+
+class Index(Internal):
+    """The list 0, 1, …, n − 1."""
+
+    @classmethod
+    def of(cls, length: int) -> Index:
+        return cls(f"{0:012d}:*{length}:i", integer=True)
+
+
+class Listing(Node):
+    """The list of its arguments."""
+
+    is_number = False
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"[{printer.stringify(self.args, ', ')}]"
+
+
+class Reduction(Node):
+    """One number from the list that is its first argument."""
+
+    is_number = False
+    spelling: ClassVar[str]
+
+    @classmethod
+    def eval(cls, items: Expr, *others: Expr) -> Expr | None:
+        if not length_of(items) and not parameters(items):
+            raise ModelError(NEEDS_A_LIST)
+        return cls.fold(items, *others) if length_of(items) else None
+
+    @classmethod
+    def fold(cls, items: Expr, *others: Expr) -> Expr | None:
+        """The value, where it can be had without going through the items."""
+        return None
+
+    def of_items(self, items: Sequence[Expr], *others: Expr) -> Expr:
+        raise NotImplementedError
+
+    def _sympystr(self, printer: Any) -> str:
+        return self.spelling.format(*map(printer._print, self.args))
+
+
+class Count(Reduction):
+    spelling = "len({})"
+    is_lattice = True
+
+    @classmethod
+    def fold(cls, items: Expr, *others: Expr) -> Expr:
+        return sympy.Integer(length_of(items))
+
+
+class Total(Reduction):
+    spelling = "sum({})"
+
+    def of_items(self, items: Sequence[Expr], *others: Expr) -> Expr:
+        return sympy.Add(*items)
+
+
+class Ranked(Reduction):
+    """`Ranked(items, k)`: item k, counted from 0, of the list in ascending order."""
+
+    spelling = "sorted({})[{}]"
+
+    @classmethod
+    def fold(cls, items: Expr, *others: Expr) -> Expr | None:
+        if isinstance(items, Listing) and all(part.is_number for part in (*items.args, *others)):
+            return sorted(items.args, key=to_float)[int(others[0])]
+        return None
+
+    def of_items(self, items: Sequence[Expr], *others: Expr) -> Expr:
+        extreme = {0: Minimum, len(items) - 1: Maximum}.get(others[0])
+        return Ranked(Listing(*items), *others) if extreme is None else extreme(*items)
+
+
+class Item(Reduction):
+    """`Item(items, k)`, counted from 0, or from the end if k is negative. A list of positions gives a list."""
+
+    spelling = "{}[{}]"
+
+    @classmethod
+    def fold(cls, items: Expr, *others: Expr) -> Expr | None:
+        (position,), length = others, length_of(items)
+        if position.is_Number and not (position.is_Integer and -length <= position < length):
+            raise ModelError(f"a list of {length} items has no item {position}; the first is item 0.")
+        return cls(items, position + length) if position.is_Number and position < 0 else None
+
+    def of_items(self, items: Sequence[Expr], *others: Expr) -> Expr:
+        return Select(*others, *items)
+
+
+@functools.lru_cache(maxsize=2**14)
+def length_of(formula: Expr) -> int:
+    """0 for a formula that is one number."""
+    if isinstance(formula, Internal):
+        return formula.length
+    if isinstance(formula, Listing):
+        return len(formula.args)
+    lengths = sorted(set(map(length_of, formula.args[isinstance(formula, Reduction) :])) - {0})
+    if len(lengths) > 1:
+        raise ModelError(f"lists of {lengths[0]} and {lengths[1]} items cannot be combined item by item.")
+    return lengths[0] if lengths else 0
+
+
+def packed(items: Sequence[Any]) -> Expr:
+    """Numbers or formulas as one formula. Plain numbers stay an array."""
+    if not len(items):
+        raise ModelError("a list needs at least one value.")
+    formulas = list(map(number, items))
+    if all(item.is_Number for item in formulas):
+        return look_up(list(map(to_float, formulas)), Index.of(len(items)))
+    return Listing(*formulas)
+
+
+def has_lists(formula: Expr) -> bool:
+    return contains(formula, Reduction) or bool(length_of(formula))
+
+
+class Speller:
+    """Writes out the lists of up to `longest` items. A state or a draw becomes one of its own for each item."""
+
+    def __init__(self, longest: int) -> None:
+        self.longest = longest
+        self.known: dict[tuple[Expr, int], Expr] = {}
+
+    def __call__(self, formula: Expr) -> Expr:
+        def rule(node: Expr) -> Expr | None:
+            if isinstance(node, Reduction) and self.is_short(node.args[0]) and not length_of(node):
+                return node.of_items(self.items(node.args[0]), *map(self, node.args[1:]))
+            if isinstance(node, Item) and self.is_short(node.args[0]):  # at a long list of positions
+                return Item(Listing(*self.items(node.args[0])), self(node.args[1]))
+            return None
+
+        if (formula, -1) not in self.known:
+            self.known[formula, -1] = rewrite(formula, rule)
+        return self.known[formula, -1]
+
+    def is_short(self, formula: Expr) -> bool:
+        return 0 < length_of(formula) <= self.longest
+
+    def items(self, formula: Expr) -> list[Expr]:
+        """One formula for each item of a short list; otherwise only the formula."""
+        if not self.is_short(formula):
+            return [self(formula)]
+        return [self.item(formula, position) for position in range(length_of(formula))]
+
+    def item(self, formula: Expr, position: int) -> Expr:
+        if not length_of(formula):
+            return self(formula)
+        if (formula, position) not in self.known:
+            self.known[formula, position] = self.work_out(formula, position)
+        return self.known[formula, position]
+
+    def work_out(self, node: Expr, position: int) -> Expr:
+        if isinstance(node, Internal):
+            return sympy.Integer(position) if isinstance(node, Index) else node.part(position)
+        if isinstance(node, Listing):
+            return self(node.args[position])
+        if isinstance(node, Item):
+            items, chosen = node.args[0], self.item(node.args[1], position)
+            return node.of_items(self.items(items), chosen) if self.is_short(items) else Item(self(items), chosen)
+        parts = [self.item(part, position) for part in node.args]
+        if hasattr(node, "identity") and parts[0] == node.identity:  # a draw whose parameters are lists
+            parts[0] = node.identity.part(position)
+        return build(node.func, *parts)

@@ -1,0 +1,308 @@
+"""The source of a kernel: a program's step, inside thin loops over lanes."""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+import attrs
+import sympy
+from sympy import Expr, S
+
+from procs.compiling.emitter import Inputs, Sharply, indented
+from procs.compiling.loops import LOOP_NAMES, ListEmitter
+from procs.errors import Declined
+from procs.formulas.grain import Grain
+from procs.formulas.lists import Index, Item, Ranked, Reduction, Total, length_of
+from procs.formulas.nodes import FALSE, TRUE, AllOf, Call, Equal, Not, Where
+from procs.formulas.requirements import Requirement
+from procs.formulas.symbols import TIME, State
+from procs.formulas.trees import contains, find, mentions
+from procs.laws.draw import Draw
+from procs.simulation.compiled import layout, samplers, streams
+from procs.simulation.compiled.layout import BLOCK_ROW, EVIDENCE, FAULT, FIRST_STATE, PATH, RECORDS, ROW, STATUS
+from procs.simulation.program import PATH_NUMBER, RECORDED, STEP, Program
+from procs.simulation.standard_draws import SAMPLERS, Position, standard_kind
+
+KERNEL_NAMES = LOOP_NAMES | {name: getattr(samplers, name) for name in SAMPLERS.values()} | {"fill": streams.fill}
+STAY_FINITE, STAY_COUNTABLE = "stay a finite number", "stay below 2**53, past which floats cannot count"
+_EXACT_WHOLES = 2**53
+
+
+class Writer:
+    def __init__(self, program: Program, grain: Grain) -> None:
+        self.program, self.grain = program, grain
+        self.inputs = Inputs()
+        self.inputs.scalar(STEP, lambda: math.inf)
+        states = [state for state in program.begin if state != RECORDED and not state.length]
+        self.rows = {state: FIRST_STATE + k for k, state in enumerate(states)}
+        self.lists = {state: self.inputs.reserve(state.length) for state in program.begin if state.length}
+        self.first_output = FIRST_STATE + len(states)
+        self.draws: tuple[list[Draw], list[Draw]] = ([], [])
+        self.checks: list[Requirement] = []
+        self.cost = 0.0
+
+    def source(self) -> str:
+        body = self.instant() if self.program.is_instant else self.modes()
+        head = "def kernel(mode, lanes, steps, work, noise, inputs, stream, trace):"
+        return "\n".join([head, *indented([*self.inputs.preamble, "ended = 0", *body, "return ended"])])
+
+    def modes(self) -> list[str]:
+        advance = self.advance_together() if self.program.clock else self.advance_apart()
+        return [
+            f"if mode == {layout.FINISH}:",
+            *indented([*_over_lanes(self.finish()), "return ended"]),
+            f"if mode == {layout.BEGIN}:",
+            *indented(_over_lanes(["at = lane", *self.begin()])),
+            "else:",
+            *indented(advance),
+            *_over_lanes(self.status()),
+        ]
+
+    def instant(self) -> list[str]:
+        emitter = self.emitter("b", self.draws[0])
+        _put(emitter, self.program.outputs, lambda row, value: f"write(work, lane + ({row}) * steps, {value})")
+        self.cost = _cost_of(emitter) + 0.4 * len(self.draws[0])
+        return _over_lanes(["at = lane", *emitter.lines])
+
+    def row(self, state: State) -> int:
+        return ({RECORDED: RECORDS, PATH_NUMBER: PATH} | self.rows)[state]
+
+    def emitter(self, prefix: str, draws: list[Draw]) -> ListEmitter:
+        def leaves(emitter: ListEmitter, node: Expr) -> str | None:
+            if isinstance(node, State):
+                return _load(self.row(node))
+            if isinstance(node, Position):
+                return emitter.number(node.args[0])
+            if standard_kind(node) is not None:
+                draws.append(node)
+                return f"read(noise, at + {(len(draws) - 1) * BLOCK_ROW})"
+            if isinstance(node, Draw):
+                if node.func not in SAMPLERS:
+                    raise Declined("there is no way to draw from a law that is known only by its density")
+                return f"{SAMPLERS[node.func]}(stream, {', '.join(map(emitter.number, node.parameters))})"
+            return self.inputs.names[STEP] if node == STEP else None
+
+        def kept(emitter: ListEmitter, node: Expr) -> str | None:
+            if (kind := standard_kind(node)) is not None:
+                length = length_of(node)
+                address = self.inputs.reserve(length + streams.BATCH)
+                emitter.named(f"fill({kind}, stream - {streams.LONE_STREAM}, {address}, {emitter.count(length)})")
+                emitter.repeated.append((length, [""] * 20))
+                return address
+            return emitter.stored(node) if isinstance(node, Draw) else self.lists.get(node)
+
+        emitter = ListEmitter(self.inputs, self.grain, leaves, prefix, kept)
+        emitter.is_diffuse = self.is_diffuse
+        return emitter
+
+    @functools.cache  # noqa: B019
+    def is_diffuse(self, node: Expr) -> bool:
+        if isinstance(node, State):
+            return self.program.step.get(node) == node and self.is_diffuse(self.program.begin[node])
+        if node.is_Mul:
+            return all(part.is_number or self.is_diffuse(part) for part in node.args) and not node.is_number
+        if node.is_Add or node.is_Pow:
+            return any(map(self.is_diffuse, node.args))
+        return standard_kind(node) is not None
+
+    def faults(self, emitter: ListEmitter, checks: Iterable[Requirement], live: str, earlier: tuple[str, str]) -> str:
+        """Note the first check that a live lane fails. Gives the name of whether the lane is still live."""
+        fault, evidence = earlier
+        for check in checks:
+            self.checks.append(check)
+            length = length_of(check.holds)
+            holds = Equal(Total(Not(check.holds)), 0) if length else check.holds
+            failed = emitter.named(f"{live} & (not {emitter.test(holds)})")
+            fault = emitter.named(f"choose({failed}, {float(len(self.checks))}, {fault})")
+            if length_of(check.value):  # the first item that fails is looked for only when there is one
+                evidence = emitter.named(evidence)
+                search = emitter.block(f"{evidence}e")
+                value = search.number(Item(check.value, Ranked(Where(check.holds, length, Index.of(length)), 0)))
+                emitter.lines += [f"if {failed}:", *indented([*search.lines, f"{evidence} = {value}"])]
+            else:
+                evidence = emitter.named(f"choose({failed}, {emitter.number(check.value)}, {evidence})")
+            live = emitter.named(f"{live} & (not {failed})")
+        emitter.lines += [_store(FAULT, fault), _store(EVIDENCE, evidence)]
+        return live
+
+    def assign(self, emitter: ListEmitter, values: Mapping[State, Expr], live: str = "True") -> dict[Expr, str]:
+        """Give the states of a live lane these values, all at once. Gives the names of those that are numbers."""
+        new = {state: emitter.number(value) for state, value in values.items() if not state.length}
+        if live != "True":
+            new = {state: emitter.named(f"choose({live}, {new[state]}, {emitter.number(state)})") for state in new}
+        copies = {
+            state: emitter.stored(
+                value if length_of(value) else Where(Sharply(-1, Index.of(state.length)), value, S.NaN)
+            )
+            for state, value in values.items()
+            if state.length
+        }
+        for state, copy in copies.items():
+            turns = f"{emitter.count(state.length)} if {live} else 0"
+            emitter.lines.append(f"for k in range({turns}): store({self.lists[state]}, k, load({copy}, k))")
+        emitter.lines += [_store(self.row(state), name) for state, name in new.items()]
+        return new
+
+    def trace(self, prefix: str, known: Mapping[Expr, str]) -> list[str]:
+        emitter = self.emitter(prefix, [])
+        emitter.knowing(known)
+        traced = (RECORDED, *self.program.outputs[: self.program.traced])
+        _put(emitter, traced, lambda row, value: f"write(trace, at + ({row}) * {BLOCK_ROW}, {value})")
+        return emitter.lines
+
+    def begin(self) -> list[str]:
+        emitter = self.emitter("b", self.draws[0])
+        self.faults(emitter, self.program.begin_checks, "True", ("0.0", "0.0"))
+        new = self.assign(emitter, {state: self.grain.snapped(state, to) for state, to in self.program.begin.items()})
+        if self.program.done is TRUE:
+            self.cost = _cost_of(emitter) + 0.4 * len(self.draws[0])
+        return [*emitter.lines, *(self.trace("bt", new) if self.program.traced else ())]
+
+    def advance_apart(self) -> list[str]:
+        program, emitter = self.program, self.emitter("a", self.draws[1])
+        if program.done is TRUE:
+            return ["pass"]
+        new = self.step(emitter, emitter.named(f"not {emitter.test(program.done)}"), not program.traced)
+        lines = [*emitter.lines, *(self.trace("at", new) if program.traced else ())]
+        steps = ["for step in range(steps):", *indented(_over_lanes(["at = step * lanes + lane", *lines]))]
+        return [*steps, f"if mode == {layout.HURRY}: return 0"]
+
+    def advance_together(self) -> list[str]:
+        """The clock is kept outside the loop over lanes, and only the steps that are due are traced."""
+        program, outer, emitter = self.program, self.emitter("t", []), self.emitter("a", self.draws[1])
+        now: dict[Expr, str] = {state: f"clock{k}" for k, state in enumerate(program.clock)}
+        outer.knowing(now)
+        outer.lines.append(f"if {outer.test(program.done)}: mode = {layout.ADVANCE}; break")
+        later = {state: outer.number(self.rounded(state, program.step[state])) for state in program.clock}
+        emitter.knowing(outer.numbers)
+        self.step(emitter, "True", True)
+        lines = [*outer.lines, *_over_lanes(["at = step * lanes + lane", *emitter.lines])]
+        if program.traced:
+            tracing = _over_lanes(["at = traced * lanes + lane", *self.trace("at", later)])
+            lines += [f"if {later[RECORDED]} > {now[RECORDED]}:", *indented([*tracing, "traced += 1"])]
+        return [
+            "traced = 0",
+            *(f"{name} = load(work, {self.row(state) * ROW})" for state, name in now.items()),
+            "for step in range(steps):",
+            *indented([*lines, *(f"{now[state]} = {later[state]}" for state in now)]),
+            *_over_lanes([_store(self.row(state), name) for state, name in now.items()]),
+            f"if mode == {layout.HURRY}: return 0",
+        ]
+
+    def step(self, emitter: ListEmitter, live: str, may_skip: bool) -> dict[Expr, str]:
+        program = self.program
+        checks, steps = [*program.step_checks, *self.must_stay_numbers()], list(program.step.values())
+        if checks:
+            live = emitter.named(f"{live} & ({_load(FAULT)} == 0.0)")
+        is_scalar = any(standard_kind(node) is None for node in find(Draw | Call | Reduction, *steps))
+        if is_scalar and may_skip:  # this loop cannot use vector instructions anyway, so it may branch
+            emitter.lines.append(f"if not {live}: continue")
+        if checks:
+            live = self.faults(emitter, checks, live, (_load(FAULT), _load(EVIDENCE)))
+        changing = (state for state, value in program.step.items() if value != state and state not in program.clock)
+        new = self.assign(emitter, {state: self.rounded(state, program.step[state]) for state in changing}, live)
+        self.cost = _cost_of(emitter) + 0.6 * len(self.draws[1])
+        return new
+
+    def rounded(self, state: State, value: Expr) -> Expr:
+        """A state on a lattice is put back on it. Off any lattice, steps that cancel must still give 0."""
+        if self.grain(state) or self.program.system.is_continuous or not value.is_Add or state not in value.args:
+            return self.grain.snapped(state, value)
+        if self.is_diffuse(value) or state not in self.program.system.coordinates:
+            return value
+        return Where(Sharply(abs(value), abs(state) / 10**12), 0, value)
+
+    def watched(self) -> list[State]:
+        """The sources' coordinates that change."""
+        system = self.program.system
+        return [c for c in system.coordinates if c not in system.meanings and self.program.step[c] != c]
+
+    def must_stay_numbers(self) -> list[Requirement]:
+        """A coordinate that a step forgets must be tested at each step.
+
+        The others keep an inf or a NaN until the next look.
+        """
+        steps = self.program.step
+        forgetful = (
+            c
+            for c in self.watched()
+            if not (steps[c].is_Add and c in steps[c].args) and not isinstance(steps[c], Position)
+        )
+        return [
+            _finite(state, steps[state])
+            for state in forgetful
+            if self.grain(state) != 1 or contains(steps[state], Call)
+        ]
+
+    def status(self) -> list[str]:
+        program, emitter = self.program, self.emitter("s", [])
+        checks = []
+        for state in self.watched():
+            begun = Sharply(0, TIME) if program.begin[state] is S.NaN else TRUE
+            checks.append(attrs.evolve(check := _finite(state, state), holds=Where(begun, check.holds, 1)))
+            if self.grain(state) and mentions(program.step[state], [state]):
+                countable = Where(begun, Sharply(abs(state) * self.grain(state), _EXACT_WHOLES), 1)
+                checks.append(Requirement(str(state), state, countable, STAY_COUNTABLE))
+        sound = self.faults(emitter, checks, emitter.named(f"{_load(FAULT)} == 0.0"), (_load(FAULT), _load(EVIDENCE)))
+        hopeless = FALSE if program.settled == program.done else program.settled
+        status = emitter.number(Where(program.done, layout.DONE, Where(hopeless, layout.HOPELESS, layout.RUNNING)))
+        status = emitter.named(f"choose({sound}, {status}, {float(layout.FAILED)})")
+        return [*emitter.lines, _store(STATUS, status), f"ended += {status} != 0.0"]
+
+    def finish(self) -> list[str]:
+        """Here the count that is returned is that of the lanes that failed."""
+        emitter, first = self.emitter("f", []), self.first_output
+        _put(
+            emitter, self.program.outputs, lambda row, value: f"store(work, lane + ({first} + {row}) * {ROW}, {value})"
+        )
+        return [*emitter.lines, f"ended += {_load(STATUS)} == {float(layout.FAILED)}"]
+
+
+def _put(emitter: ListEmitter, formulas: Iterable[Expr], line: Callable[[str, str], str]) -> None:
+    """Write out values in consecutive rows. `line` is given the code for the row, and for the value."""
+    row = 0
+    for formula in formulas:
+        if length_of(formula):
+            emitter.copy(formula, lambda value, position, row=row: line(f"{row} + {position}", value))  # type: ignore[misc]
+        else:
+            emitter.lines.append(line(str(row), emitter.number(formula)))
+        row += length_of(formula) or 1
+
+
+def _cost_of(emitter: ListEmitter) -> float:
+    """In nanoseconds on a typical core."""
+    in_loops = sum(turns * _cost_of_lines(lines) for turns, lines in emitter.repeated)
+    return 0.2 + in_loops + _cost_of_lines(emitter.lines, bool(in_loops))
+
+
+def _cost_of_lines(lines: Sequence[str], is_scalar: bool = False) -> float:
+    text = "\n".join(lines)
+    calls = (
+        20 * (text.count("math.") + text.count(" ** ")) + 45 * text.count("(stream,") + 1500 * text.count("call_back(")
+    )
+    slow = (
+        text.count(" / ")
+        + text.count("sqrt(")
+        + text.count("position_in(")
+        + 3 * len(re.findall(r"= (exp|log|sin|cos)\(", text))
+    )
+    return calls + (0.035 * len(lines) + 0.3 * slow) * (6 if calls or is_scalar else 1)  # one call makes a loop scalar
+
+
+def _finite(state: State, value: Expr) -> Requirement:
+    return Requirement(str(state), value, AllOf(Sharply(sympy.Abs(value, evaluate=False), S.Infinity)), STAY_FINITE)
+
+
+def _load(row: int) -> str:
+    return f"load(work, lane + {row * ROW})"
+
+
+def _store(row: int, value: str) -> str:
+    return f"store(work, lane + {row * ROW}, {value})"
+
+
+def _over_lanes(lines: Sequence[str]) -> list[str]:
+    return ["for lane in range(lanes):", *indented(lines)]
