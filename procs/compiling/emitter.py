@@ -5,9 +5,8 @@ Every number goes into an array that is passed at run time, so models that diffe
 
 from __future__ import annotations
 
-import functools
-
 import ctypes
+import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any

@@ -149,8 +149,10 @@ class Writer:
     def trace(self, prefix: str, known: Mapping[Expr, str]) -> list[str]:
         emitter = self.emitter(prefix, [])
         emitter.knowing(known)
-        traced = (RECORDED, *self.program.outputs[: self.program.traced])
-        _put(emitter, traced, lambda row, value: f"write(trace, at + ({row}) * {BLOCK_ROW}, {value})")
+        traced = self.program.outputs[: self.program.traced]
+        _put(emitter, traced, lambda row, value: f"write(trace, at + (1 + {row}) * {BLOCK_ROW}, {value})")
+        if not self.program.clock:
+            emitter.lines.append(f"write(trace, at, {emitter.number(RECORDED)})")
         return emitter.lines
 
     def begin(self) -> list[str]:
