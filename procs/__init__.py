@@ -72,6 +72,7 @@ from procs.language.laws import Law
 from procs.language.paths import Paths
 from procs.language.process import Process, first
 from procs.language.questions import Corr, Cov, E, P, Quantile, Question, Var
+from procs.language.sweeps import Sweep
 from procs.language.variables import RandomVariable, StoppingTime, is_stopping_time
 from procs.language.vectors import Dirichlet, Multinomial, MultivariateNormal
 from procs.processes.counting import Hawkes, PoissonProcess, RenewalProcess
@@ -155,6 +156,7 @@ __all__ = [
     "SpecError",
     "StoppingTime",
     "StudentT",
+    "Sweep",
     "Undefined",
     "Uniform",
     "UsageError",

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 
 from sympy import Expr
 
 from procs.display.formulas import as_text
+from procs.display.latex import as_latex
 from procs.formulas.numbers import to_float
 
 _LONGEST_FORMULA = 160  # characters; an exact number that is longer is shown by its decimal alone
@@ -23,14 +25,31 @@ def decimal(value: float | Expr, digits: int = 6) -> str:
     return f"{nearest:.{digits}g}".replace("inf", "oo")
 
 
-def exact_and_decimal(value: Expr) -> str:
+def _ways_to_show(value: Expr) -> tuple[bool, str, str]:
+    """Whether the formula is worth showing; and a decimal, if that is, with "=" or "≈" for how it relates."""
     text = as_text(value)
     if not value.is_number or value.is_infinite or (value.is_Integer and len(text) < 40 and "e" not in text):
-        return text
-    shown = decimal(value)
+        return True, "", ""
     if len(text) > _LONGEST_FORMULA or (value.is_Rational and "/" not in text):
-        return decimal(value, 12)
-    return f"{text} = {shown}" if value.is_Rational and float(shown) == to_float(value) else f"{text} ≈ {shown}"
+        return False, "≈", decimal(value, 12)
+    shown = decimal(value)
+    return True, "=" if value.is_Rational and float(shown) == to_float(value) else "≈", shown
+
+
+def exact_and_decimal(value: Expr) -> str:
+    has_formula, sign, digits = _ways_to_show(value)
+    return f"{as_text(value)} {sign} {digits}".rstrip() if has_formula else digits
+
+
+def exact_and_decimal_latex(value: Expr) -> str:
+    """It begins with a sign, so that it can follow a question."""
+    has_formula, sign, digits = _ways_to_show(value)
+    return f"= {as_latex(value)} " * has_formula + digits_latex(f"{sign} {digits}")
+
+
+def digits_latex(text: str) -> str:
+    powers = re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", text)
+    return powers.replace("oo", r"\infty").replace("±", r"\pm").replace("≈", r"\approx")
 
 
 def with_error(value: float, error: float) -> str:

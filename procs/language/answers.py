@@ -10,13 +10,16 @@ import attrs
 from sympy import Expr
 
 from procs.display.documents import WRITERS
-from procs.display.numbers import exact_and_decimal, to_its_error, with_error
+from procs.display.expressions import typeset
+from procs.display.numbers import digits_latex, exact_and_decimal, exact_and_decimal_latex, to_its_error, with_error
 from procs.errors import ModelError, UsageError, suggestion
 from procs.exact.engine import Solution
 from procs.formulas.numbers import to_float
 from procs.simulation.estimate import Estimate
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from procs.language.checks import Check
 
 
@@ -81,6 +84,20 @@ class Answer:
     def __repr__(self) -> str:
         return f"{self.method} {self}"
 
+    def _repr_latex_(self) -> str | None:
+        if not isinstance(self.value, float | Expr):
+            return None
+        value = exact_and_decimal_latex(self.value) if self.solution else digits_latex(f"≈ {self}")
+        return typeset(self.question.formula, self.question.world, value=rf" {value} \quad \text{{({self.method})}}")
+
+    @property
+    def _support(self) -> str:
+        """What the value rests on, beyond what `str` shows."""
+        if self.estimate is None:
+            return "" if self.method == "exact" else f"error at most about {self.error:.1g}"
+        unfinished = [f"{self.unfinished:,} unfinished"] * bool(self.unfinished)
+        return ", ".join([f"{self.paths:,} paths", *unfinished, f"seed {self.seed}"])
+
     @property
     def paths(self) -> int | None:
         return self.estimate.paths if self.estimate else None
@@ -110,6 +127,16 @@ class Answer:
 
     def check(self, claim: Any = None, **simulation: Any) -> Check:
         return self.question.check(*[claim] * (claim is not None), **simulation)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """A law's picture; or how a simulated answer settles as the paths grow in number."""
+        from procs.language.pictures import plot_convergence
+
+        if not isinstance(self.value, float | Expr):
+            return self.value.plot(ax)
+        if self.estimate is None:
+            raise UsageError("one number makes no picture. Use check().plot(), or the question's sweep().")
+        return plot_convergence(self, None, ax)
 
     def explain(self, format: str = "text") -> Explanation:
         return explanation(self.solution.derivation, format) if self.solution else self.question.explain(format)

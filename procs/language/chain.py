@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import attrs
 import numpy as np
@@ -24,6 +24,7 @@ from procs.formulas.symbols import Payload, State
 from procs.formulas.trees import find, parameters
 from procs.language.distributions import Tabulated, state_position
 from procs.language.expressions import constant
+from procs.language.extras import optional
 from procs.language.process import Process
 from procs.language.starts import Start
 from procs.language.variables import RandomVariable
@@ -34,6 +35,10 @@ from procs.model.classes import Classes
 from procs.model.dynamics import Change, Flow, Jump, Source, Stepping, World
 from procs.model.monitors import is_random
 from procs.model.naming import table_in
+
+if TYPE_CHECKING:
+    import networkx
+    from matplotlib.axes import Axes
 
 
 class _Endless(NoAnswer):
@@ -336,19 +341,17 @@ class Chain(Process):
     def _shown(self) -> TransitionTable:
         return attrs.evolve(rates.rates_of(*self._stepped), is_rates=True) if self.world.is_continuous else self._table
 
-    def to_networkx(self) -> Any:
-        """A `networkx.DiGraph` on the states, with each probability as the edge's `weight`."""
-        import networkx
-
-        table, graph = self._shown, networkx.DiGraph()
+    def to_networkx(self) -> networkx.DiGraph:
+        """A graph on the states, with each probability or rate as the edge's `weight`."""
+        table, graph = self._shown, optional("networkx").DiGraph()
         states = self._states(range(table.size))
         graph.add_nodes_from(states)
         graph.add_weighted_edges_from((states[row], states[column], weight) for row, column, weight in table.edges())
         return graph
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the states and the moves between them."""
-        from procs.display.diagrams import plot_chain
+        from procs.display.plots.diagrams import plot_chain
 
         return plot_chain(self._shown, ax)
 

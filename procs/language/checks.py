@@ -10,6 +10,7 @@ import attrs
 import sympy
 from sympy import Expr
 
+from procs.display.documents import Html
 from procs.display.numbers import decimal
 from procs.errors import ModelError, NoAnswer, NoSimulatedAnswer
 from procs.formulas.numbers import number, to_float
@@ -17,9 +18,12 @@ from procs.formulas.printing import brief
 from procs.language import routes
 from procs.language.answers import Answer
 from procs.language.expressions import constant
+from procs.model.derivation import Note, Table
 from procs.simulation.estimate import Estimate, Options
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from procs.language.questions import Question
 
 AGREE, DISAGREE, INCONCLUSIVE = "agree", "disagree", "inconclusive"
@@ -46,6 +50,20 @@ class Check:
         parts = [f"{self.answer.method} {decimal(float(self.answer))}"] if self.answer else []
         parts += [repr(self.simulated)] if self.simulated else []
         return " | ".join([*parts, self.verdict if self else f"{self.verdict}: {self.reason}"])
+
+    def _repr_html_(self) -> str:
+        found = [one for one in (self.answer, self.simulated) if one is not None]
+        rows = [(one.method, str(one), one._support) for one in found]
+        question = [Note("{}", (repr(one.question),)) for one in found[:1]]
+        return Html()([*question, Table((), (*rows, (self.verdict, self.reason, "")))])
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Simulations of growing size, closing in on the exact or numeric answer."""
+        from procs.language.pictures import plot_convergence
+
+        if self.simulated is None:
+            raise NoSimulatedAnswer(f"this check ran no simulation, so there is nothing to plot: {self.reason}.")
+        return plot_convergence(self.simulated, self.answer, ax)
 
 
 class Claim(NamedTuple):

@@ -9,6 +9,7 @@ import numpy as np
 import sympy
 from sympy import Expr
 
+from procs.display.expressions import typeset, written
 from procs.errors import Declined, FormulaError, ModelError, NoAnswer, NoExactAnswer, suggestion
 from procs.exact import engine
 from procs.exact.increments import as_draws
@@ -30,16 +31,27 @@ from procs.laws.table import TransitionTable
 from procs.model.dynamics import World
 from procs.model.monitors import Observation
 from procs.model.normal_form import normal_form
+from procs.model.spelling import LawOf
 
 _DEFAULT_PATHS = 100_000
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, repr=False)
 class Distributed(Described):
     """A law that is known through its methods: `pmf`, `pdf`, `cdf`, `quantile`, `mean`, `variance` and `mgf`."""
 
     variable: RandomVariable
     given: RandomVariable
+
+    @property
+    def _stated(self) -> tuple[Expr, World]:
+        return LawOf(self.variable.formula, self.given.formula), World.join([self.variable.world, self.given.world])
+
+    def __repr__(self) -> str:
+        return written(*self._stated)
+
+    def _repr_latex_(self) -> str | None:
+        return typeset(*self._stated)
 
     def _described(self) -> tuple[Any, Any]:
         return self.variable, self.given
@@ -64,9 +76,6 @@ class Law(Distributed):
             )
         whole = RandomVariable._of(variable.formula, variable.world, variable.labels)
         super().__init__(whole, event("given=", TRUE if given is None else given))
-
-    def __repr__(self) -> str:
-        return f"Law({self.variable.formula}{'' if self.given.formula is TRUE else f', given={self.given.formula}'})"
 
     def subs(self, /, **values: Any) -> Law:
         pair = Expression(

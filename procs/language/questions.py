@@ -19,6 +19,7 @@ from procs.model.query import Correlation, Covariance, Estimand, Mean, QuantileO
 if TYPE_CHECKING:
     from procs.language.answers import Answer, Explanation
     from procs.language.checks import Check
+    from procs.language.sweeps import Sweep
 
 
 class Question(Expression):
@@ -75,8 +76,14 @@ class Question(Expression):
 
         return check(self, claim, routes.options(**simulation))
 
+    def sweep(self, /, **values: Any) -> Sweep:
+        """The answers over lists of values of parameters. It also takes `method=` and the keywords of `simulate`."""
+        from procs.language.sweeps import sweep
+
+        return sweep(self, values)
+
     def explain(self, format: str = "text", assume: Any = None) -> Explanation:
-        """The steps that the exact method took, as "text", "markdown" or "latex"."""
+        """The steps that the exact method took, as "text", "markdown", "latex" or "html"."""
         return routes.exact(self, assume).explain(format)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import sympy
@@ -17,6 +17,9 @@ from procs.language.expressions import Expression, constant, expression, resolve
 from procs.model.dynamics import World
 from procs.model.monitors import At, First, Observation, is_stopping
 from procs.model.query import Density
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Valued(Expression):
@@ -76,6 +79,12 @@ class Described:
     def mgf(self, s: Any) -> Any:
         """E exp(s·X)."""
         return self._ask("E", lambda own: apply(sympy.exp, constant("s", s).formula * own))
+
+    def plot(self, ax: Axes | None = None, *, paths: int = 20_000, seed: int | None = None) -> Axes:
+        """A simulated histogram, under the law itself where that can be computed."""
+        from procs.language.pictures import plot_variable
+
+        return plot_variable(*self._described(), ax, paths, seed)
 
 
 class RandomVariable(Valued, Described):

@@ -84,12 +84,12 @@ def _matrix(name: Expr, table: TransitionTable) -> Iterator[Step]:
         yield Table(("from \\ to", *states), tuple(rows))
 
 
-def as_typed(weight: float | Expr) -> str | Expr:
-    """A short decimal as it is, a simple fraction as a fraction, and any other number to four digits."""
+def as_typed(weight: float | Expr, digits: int = 4) -> str | Expr:
+    """A short decimal as it is, a simple fraction as a fraction, and any other number rounded."""
     if not isinstance(weight, float):
         return weight
     exact = number(weight)
-    return exact if exact.is_Rational and exact.q <= 100 and 10**4 % exact.q else f"{weight:.4g}"
+    return exact if exact.is_Rational and exact.q <= 100 and 10**4 % exact.q else f"{weight:.{digits}g}"
 
 
 def _move(coordinates: Sequence[State], to: Formulas, naming: Naming) -> Expr | str:

@@ -10,6 +10,7 @@ from sympy.printing.precedence import PRECEDENCE
 
 from procs.formulas.nodes import Comparison, Node
 from procs.model.monitors import Accumulated, Marked, Monitor, Observation
+from procs.model.query import Estimand
 
 
 class ProcessName(sympy.Symbol):
@@ -27,6 +28,10 @@ class Greater(Comparison):
 
 class AtLeast(Comparison):
     sign = ">="
+
+
+class LawOf(Estimand):
+    name = "Law"
 
 
 class ValueAt(Observation):

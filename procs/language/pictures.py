@@ -1,0 +1,113 @@
+"""The work behind the plots of a law and of a simulation's convergence."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sympy
+from matplotlib.axes import Axes
+
+from procs.display import plots
+from procs.display.expressions import written
+from procs.display.plots import answers, laws
+from procs.display.plots.tracks import Floats
+from procs.errors import Declined, ModelError, NoAnswer, NoSimulatedAnswer, Undefined
+from procs.formulas.nodes import TRUE, AllOf, Point, Where, components
+from procs.formulas.numbers import as_function
+from procs.formulas.printing import brief
+from procs.language import routes
+from procs.language.answers import Answer
+from procs.language.questions import P, Question
+from procs.language.variables import RandomVariable, event
+from procs.model.dynamics import World
+from procs.model.query import prepared
+from procs.model.spelling import LawOf
+
+_SLOW, _PATIENCE = 0.1, 6.0  # seconds: for two points of a computed law, and for all that will be drawn
+_RUNS, _FEWEST_PATHS = 9, 100
+
+
+def plot_variable(variable: RandomVariable, given: Any, ax: Axes | None, paths: Any, seed: Any, name: str = "") -> Axes:
+    if len(variable.fields) > 2:
+        raise ModelError(f"a plot shows one or two coordinates. Choose one, such as .{variable.fields[0]}.")
+    condition = event("given=", TRUE if given is None else given)
+    sample = _sample(variable, condition, paths, seed)
+    if not len(sample):
+        raise NoSimulatedAnswer("no path met the condition. It is impossible, or too rare for this many paths.")
+    ax = plots.axes(ax)
+    if isinstance(variable.formula, Point):
+        laws.plot_scatter(sample, variable.fields, ax)
+        return ax
+    numbers = RandomVariable._of(variable.formula, variable.world)
+    known = laws.Known(
+        _at_points(lambda point: P(numbers == point, given=condition)),
+        _at_points(lambda point: P(numbers <= point, given=condition)),
+    )
+    labels = None if variable.labels is None else list(map(brief, variable.labels))
+    stated = LawOf(variable.formula, condition.formula) if given is not None else variable.formula
+    name = name or written(stated, World.join([variable.world, condition.world]), variable.labels)
+    laws.plot_law(sample[:, 0], labels, name, ax, known)
+    return ax
+
+
+def _sample(variable: RandomVariable, condition: RandomVariable, paths: Any, seed: Any) -> Floats:
+    """Paths × coordinates, of the paths that meet the condition. A limit is read at a time when it has settled."""
+    from procs.simulation.long_run import after_burn_in
+
+    options, world = routes.options(paths=paths, seed=seed), World.join([variable.world, condition.world])
+    joint = LawOf(*components(variable.formula), condition.formula)
+    routes.require_values(Question(joint, world), "a plot", NoSimulatedAnswer)
+    try:
+        settled, world = after_burn_in(*prepared(joint, world), options)
+    except Declined as reason:
+        raise NoSimulatedAnswer(f"this cannot be sampled: {reason}.") from None
+    rows = RandomVariable._of(Point(*settled.args), world).sample(paths, options.seed)
+    return rows[rows[:, -1] != 0, :-1]
+
+
+def _at_points(question: Callable[[Any], Question]) -> Callable[[Floats], Floats]:
+    """One point at a time. Where that is slow, a formula for all of them is tried."""
+
+    def answered(points: Floats) -> Floats:
+        values, began = np.full(len(points), np.nan), time.process_time()
+        with contextlib.suppress(NoAnswer, Undefined):
+            order = sorted(range(len(points)), key=lambda k: -math.gcd(k, 64))  # from coarse to fine
+            for done, k in enumerate(order):
+                if done == 2 and _SLOW < time.process_time() - began < _PATIENCE / 2:
+                    values = np.fmax(values, _by_formula(question, points))
+                if np.isnan(values[k]) and time.process_time() - began < _PATIENCE:
+                    values[k] = float(routes.deterministic(question(float(f"{points[k]:.12g}"))))
+        return values
+
+    return answered
+
+
+def _by_formula(question: Callable[[Any], Question], points: Floats) -> Floats:
+    """NaN where there is no formula, or its assumptions fail."""
+    point = sympy.Symbol("point")
+    try:
+        found = routes.exact(question(point), hurried=True).solution
+        assert found is not None
+        return as_function(Where(AllOf(*found.assumptions), found.value, sympy.nan), point)(points)
+    except (NoAnswer, Declined):
+        return np.full(len(points), np.nan)
+
+
+def plot_convergence(simulated: Answer, reference: Answer | None, ax: Axes | None, name: str = "") -> Axes:
+    """Independent simulations of growing size, up to the given one. Together they cost about as much as it did."""
+    assert simulated.paths is not None and simulated.seed is not None
+    runs = [answers.Reading(simulated.paths, float(simulated), *simulated.interval())]
+    sizes = np.geomspace(min(_FEWEST_PATHS, simulated.paths), simulated.paths, _RUNS + 1)[:-1]
+    for number, paths in enumerate(sorted({math.floor(size) for size in sizes} - {simulated.paths}), 1):
+        with contextlib.suppress(NoSimulatedAnswer):  # a rare condition may not be met by a few paths
+            run = routes.simulated(simulated.question, routes.options(paths=paths, seed=simulated.seed + number))
+            runs.append(answers.Reading(paths, float(run), *run.interval()))
+    line = None if reference is None else (f"{reference.method} {float(reference):.6g}", float(reference))
+    ax = plots.axes(ax)
+    answers.plot_convergence(runs, "paths", line, name or repr(simulated.question), ax)
+    return ax
