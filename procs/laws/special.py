@@ -6,7 +6,7 @@ the smaller of the two holds the digits.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sympy
@@ -20,6 +20,8 @@ _MOST_TERMS = 200
 
 
 class Special(Node):
+    cost: ClassVar[int] = 60  # of one value, in multiplications
+
     @staticmethod
     def numerically(special: Any, *arguments: Any) -> Any:
         """On arrays. `special` is SciPy's module of that name."""
@@ -78,6 +80,8 @@ class GammaBelow(Special):
 class GammaPoint(Special):
     """`GammaPoint(shape, below, above)` is where Gamma(shape, 1) has these tails."""
 
+    cost = 300
+
     @staticmethod
     def numerically(special: Any, *arguments: Any) -> Any:
         shape, below, above = arguments
@@ -125,6 +129,8 @@ class BetaBelow(Special):
 class BetaPoint(Special):
     """`BetaPoint(a, b, below, above)` is where Beta(a, b) has these tails."""
 
+    cost = 300
+
     @staticmethod
     def numerically(special: Any, *arguments: Any) -> Any:
         return _from_the_smaller(special.betaincinv, special.betainccinv, *arguments)
@@ -161,6 +167,8 @@ class StudentBelow(Special):
 
 class StudentPoint(Special):
     """`StudentPoint(df, below, above)` is where StudentT(df) has these tails."""
+
+    cost = 300
 
     @staticmethod
     def numerically(special: Any, *arguments: Any) -> Any:

@@ -10,7 +10,7 @@ from sympy import Expr
 
 from procs.errors import Undefined
 from procs.formulas.numbers import to_float
-from procs.formulas.trees import substitute
+from procs.formulas.trees import find, substitute
 from procs.model.messages import NO_COMBINATION
 
 
@@ -32,3 +32,28 @@ class Combination:
             return max((change for change in changes if not math.isnan(change)), default=0.0)
 
         return [effect(part, error) if error else 0.0 for part, error in zip(self.point, errors, strict=True)]
+
+
+class Measured(sympy.Function):
+    """`Measured(value, error)`: a number from a quadrature. It stays whole through the algebra, to keep its error."""
+
+    is_real = True
+
+    def _eval_evalf(self, precision: int) -> Expr:
+        return self.args[0]._eval_evalf(precision)
+
+    @staticmethod
+    def _imp_(value: float, error: float) -> float:
+        """What sympy's `lambdify` calls."""
+        return value
+
+
+def value_and_error(formula: Expr) -> tuple[float, float]:
+    """Of a formula without symbols."""
+    measured = find(Measured, formula)
+    if not measured:
+        value, effects = to_float(formula), []
+    else:
+        combination = Combination(formula, {one: to_float(one.args[0]) for one in measured})
+        value, effects = combination.value, combination.effects([to_float(one.args[1]) for one in measured])
+    return value, abs(value) * 2.0**-50 + sum(effects) if math.isfinite(value) else 0.0
