@@ -60,12 +60,15 @@ from procs.language.functions import (
     gamma_function,
     log,
     maximum,
+    mean,
+    median,
     minimum,
     sin,
     sinh,
     sqrt,
     tan,
     tanh,
+    variance,
     where,
 )
 from procs.language.laws import Law
@@ -88,6 +91,7 @@ from procs.processes.named_diffusions import (
     Heston,
     OrnsteinUhlenbeck,
 )
+from procs.processes.samplers import Gibbs, MetropolisHastings
 from procs.processes.walks import IID, Branching, RandomWalk
 
 __all__ = [
@@ -119,6 +123,7 @@ __all__ = [
     "Gamma",
     "Geometric",
     "GeometricBrownian",
+    "Gibbs",
     "Hawkes",
     "Heston",
     "Hypergeometric",
@@ -126,6 +131,7 @@ __all__ = [
     "LogNormal",
     "MarkovChain",
     "Martingale",
+    "MetropolisHastings",
     "ModelError",
     "Multinomial",
     "MultivariateNormal",
@@ -182,6 +188,8 @@ __all__ = [
     "is_stopping_time",
     "log",
     "maximum",
+    "mean",
+    "median",
     "minimum",
     "oo",
     "pi",
@@ -190,5 +198,6 @@ __all__ = [
     "sqrt",
     "tan",
     "tanh",
+    "variance",
     "where",
 ]

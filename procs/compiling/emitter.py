@@ -21,6 +21,7 @@ from procs.errors import Declined
 from procs.formulas import nodes
 from procs.formulas.columns import column
 from procs.formulas.grain import Grain, OnLattice
+from procs.formulas.logarithms import Exp, Log
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import Payload, State
 from procs.formulas.trees import parameters
@@ -30,7 +31,7 @@ ROUNDING = 1e-12
 
 _CALLS: dict[Any, str] = (
     {sympy.exp: "exp", sympy.log: "log", sympy.sin: "sin", sympy.cos: "cos", sympy.Abs: "abs", sympy.sign: "np.sign"}
-    | {sympy.loggamma: "math.lgamma"}
+    | {sympy.loggamma: "math.lgamma", Log: "log", Exp: "exp"}
     | {
         getattr(sympy, name): f"math.{name}"
         for name in (

@@ -57,11 +57,14 @@ class ListEmitter(Emitter):
         inner.is_diffuse = self.is_diffuse
         return inner
 
-    def loop(self, items: Expr, use: Callable[[str, str], str]) -> None:
-        """`use` is given the names of an item and of its position."""
+    def loop(self, items: Expr, use: Callable[[str, str], str], turns: str | None = None) -> None:
+        """`use` is given the names of an item and of its position. `turns` may stop it short of the last item."""
         inner = Turn(self, self.named("0"))
         body = use(inner.number(items), inner.turn)
-        self.lines += [f"for {inner.turn} in range({self.count(length_of(items))}):", *indented([*inner.lines, body])]
+        self.lines += [
+            f"for {inner.turn} in range({turns or self.count(length_of(items))}):",
+            *indented([*inner.lines, body]),
+        ]
         self.repeated.append((length_of(items), inner.lines))
 
     def known_address(self, items: Expr) -> str | None:

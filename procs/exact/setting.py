@@ -19,6 +19,7 @@ from procs.laws.draw import Draw
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import Change, Flow, Source, World
 from procs.model.monitors import At, First, is_random
+from procs.model.unrolling import written_out
 
 
 class Effort(NamedTuple):
@@ -39,7 +40,7 @@ class Request:
 
 def setting(formula: Expr, world: World, request: Request) -> tuple[Expr, World, Facts, Change]:
     """The formula and the world in those symbols, what is known of them, and the way back to the user's own."""
-    world = world.behind(formula)
+    formula, world = written_out(formula, world.behind(formula))
     if any(map(_is_approximate, nodes(formula, *world.formulas))):
         if not request.allow_floats:
             raise Declined("a number in it is only approximate (write it as a fraction, or in at most 12 digits)")

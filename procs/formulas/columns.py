@@ -21,7 +21,9 @@ class Column:
     formulas: tuple[Expr, ...] = ()
 
     def __str__(self) -> str:
-        return f"<{len(self.values)} numbers>"
+        if len(self.values) > 6:
+            return f"<{len(self.values):,} numbers>"
+        return f"[{', '.join(f'{value:.12g}' for value in self.values)}]"
 
     @functools.cached_property
     def identity(self) -> str:

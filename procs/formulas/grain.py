@@ -9,6 +9,7 @@ import sympy
 from sympy import Expr
 
 from procs.formulas import nodes
+from procs.formulas.lists import Listing, Reduction
 from procs.formulas.symbols import State
 
 _FINEST = 10**9
@@ -52,6 +53,10 @@ class Grain:
             return math.lcm(*map(self, node.args))
         if isinstance(node, nodes.Where | nodes.Select):
             return math.lcm(*map(self, node.args[1:]))
+        if isinstance(node, Listing):
+            return math.lcm(*map(self, node.args))
+        if isinstance(node, Reduction):
+            return self(node.args[0])
         if node.is_Mul:
             return math.prod(map(self, node.args))
         if node.is_Pow and node.exp.is_Integer and 0 < node.exp < 64:

@@ -11,15 +11,16 @@ import functools
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import numpy as np
 import sympy
-from sympy import Expr
+from sympy import Expr, S
 
 from procs.errors import ModelError
 from procs.formulas.columns import look_up
-from procs.formulas.nodes import Maximum, Minimum, Node, Select
+from procs.formulas.nodes import AtMost, Maximum, Minimum, Node, Select, Where
 from procs.formulas.numbers import number, to_float
 from procs.formulas.symbols import Internal
-from procs.formulas.trees import build, contains, parameters, rewrite
+from procs.formulas.trees import build, parameters, rewrite
 
 SHORT = 20  # a list of up to this many items is written out, one formula an item
 NEEDS_A_LIST = "len(), sum(), mean(), median(), variance() and [...] need a list."
@@ -27,6 +28,8 @@ NEEDS_A_LIST = "len(), sum(), mean(), median(), variance() and [...] need a list
 
 class Index(Internal):
     """The list 0, 1, …, n − 1."""
+
+    is_index = True
 
     @classmethod
     def of(cls, length: int) -> Index:
@@ -68,7 +71,6 @@ class Reduction(Node):
 
 class Count(Reduction):
     spelling = "len({})"
-    is_lattice = True
 
     @classmethod
     def fold(cls, items: Expr, *others: Expr) -> Expr:
@@ -131,14 +133,19 @@ def packed(items: Sequence[Any]) -> Expr:
     """Numbers or formulas as one formula. Plain numbers stay an array."""
     if not len(items):
         raise ModelError("a list needs at least one value.")
+    if isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind in "biuf" and np.isfinite(items).all():
+        return look_up(items.astype(np.float64), Index.of(len(items)))
     formulas = list(map(number, items))
     if all(item.is_Number for item in formulas):
         return look_up(list(map(to_float, formulas)), Index.of(len(items)))
     return Listing(*formulas)
 
 
-def has_lists(formula: Expr) -> bool:
-    return contains(formula, Reduction) or bool(length_of(formula))
+def like(shape: Expr, formula: Expr) -> Expr:
+    """A formula as a list as long as `shape`, if that is a list and the formula is one number."""
+    if length_of(formula) or not length_of(shape):
+        return formula
+    return Where(AtMost(0, Index.of(length_of(shape))), formula, S.NaN)
 
 
 class Speller:
@@ -185,6 +192,6 @@ class Speller:
             items, chosen = node.args[0], self.item(node.args[1], position)
             return node.of_items(self.items(items), chosen) if self.is_short(items) else Item(self(items), chosen)
         parts = [self.item(part, position) for part in node.args]
-        if hasattr(node, "identity") and parts[0] == node.identity:  # a draw whose parameters are lists
-            parts[0] = node.identity.part(position)
+        if isinstance(node, Node) and node.is_drawn and not node.args[0].length:  # it is a list by its parameters
+            parts[0] = node.args[0].part(position)
         return build(node.func, *parts)

@@ -40,6 +40,7 @@ class Node(sympy.Function):
 
     is_extended_real = True
     is_commutative = True
+    is_drawn = False  # a draw is known by its arguments, so they may be changed only everywhere at once
 
     def _eval_evalf(self, precision: int) -> None:
         return None
@@ -247,6 +248,10 @@ class Lookup(Node):
     @classmethod
     def eval(cls, column: Expr, position: Expr) -> Expr | None:
         return column.content.item(int(position)) if position.is_Integer else None
+
+    def _sympystr(self, printer: Any) -> str:
+        column, position = self.args
+        return str(column) if getattr(position, "is_index", False) else f"{column}[{printer._print(position)}]"
 
     def _eval_derivative(self, symbol: Expr) -> Expr:
         return S.Zero

@@ -13,9 +13,11 @@ from sympy import Expr
 
 from procs.errors import FormulaError, ModelError, UsageError
 from procs.formulas import nodes
+from procs.formulas.lists import SHORT, Count, Listing, Ranked, Total, length_of, packed
 from procs.formulas.nodes import truth
 from procs.formulas.numbers import number
-from procs.formulas.trees import build, power
+from procs.formulas.symbols import Internal
+from procs.formulas.trees import build, contains, parameters, power
 
 Operation = Callable[..., Expr]
 
@@ -123,10 +125,33 @@ def apply(operation: Operation, *operands: Any) -> Any:
     return operation(*map(number, operands))
 
 
-def elementwise(operation: Operation, operands: Sequence[Any]) -> list[Any]:
+def _formula_in(value: Any) -> Expr:
+    return value.formula if isinstance(value, Operand) else value if isinstance(value, Expr) else sympy.S.Zero  # type: ignore[attr-defined]
+
+
+def as_formula(values: Any) -> Any:
+    """A list as one formula, or as one of whatever stands for formulas among its items."""
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        return packed(values)
+    return apply(lambda *items: packed(items), *values)
+
+
+def _stays_one_formula(operands: Sequence[Any], length: int) -> bool:
+    """Whether lists meet a formula that is a list, or long data meet something random."""
+    others = [_formula_in(one) for one in operands if not is_list(one)]
+    if any(map(length_of, others)):
+        return True
+    if length <= SHORT or not any(contains(other, Internal) for other in others):
+        return False
+    return not any(isinstance(item, Operand) or is_list(item) for one in operands if is_list(one) for item in one)
+
+
+def elementwise(operation: Operation, operands: Sequence[Any]) -> Any:
     lengths = sorted({len(operand) for operand in operands if is_list(operand)})
     if len(lengths) > 1:
         raise ModelError(f"lists of {lengths[0]} and {lengths[1]} items cannot be combined item by item.")
+    if _stays_one_formula(operands, lengths[0]):
+        return apply(operation, *(as_formula(one) if is_list(one) else one for one in operands))
     return [apply(operation, *(one[k] if is_list(one) else one for one in operands)) for k in range(lengths[0])]
 
 
@@ -190,6 +215,10 @@ class Operand:
     def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
         if function is np.where and len(arguments) == 3:
             return apply(choose, *arguments)
+        if function in (np.sum, np.mean, np.median, np.min, np.max) and len(arguments) == 1 and not keywords:
+            return REDUCTIONS[function.__name__](*arguments)
+        if function is np.dot and len(arguments) == 2:
+            return _total(apply(operator.mul, *arguments))
         if function is np.clip and len(arguments) == 3:
             return apply(lambda value, low, high: nodes.Minimum(nodes.Maximum(value, low), high), *arguments)
         return NotImplemented
@@ -202,14 +231,12 @@ def _items(name: str, arguments: Sequence[Any]) -> Sequence[Any]:
     return items
 
 
-def _length(values: Any) -> Expr:
-    if not is_list(values):
-        raise ModelError("len(), sum(), mean(), median() and variance() need a list.")
-    return sympy.Integer(len(values))
+def _length(values: Any) -> Any:
+    return sympy.Integer(len(values)) if is_list(values) else apply(Count, values)
 
 
 def _total(values: Any) -> Any:
-    return apply(sympy.Add, *values) if _length(values) else sympy.S.Zero
+    return apply(sympy.Add, *values) if is_list(values) else apply(Total, values)
 
 
 def _mean(values: Any) -> Any:
@@ -221,15 +248,25 @@ def _variance(values: Any) -> Any:
     return apply(operator.truediv, _total(squares), _length(values) - 1)
 
 
-def _median(values: Any) -> Any:
-    def middle(*items: Expr) -> Expr:
-        if not all(item.is_number for item in items):
-            raise ModelError("median() needs a list of numbers.")
-        ordered = sorted(items)
-        return (ordered[len(items) // 2] + ordered[(len(items) - 1) // 2]) / 2
+def _middle(items: Expr) -> Expr:
+    count = Count(items)
+    return (Ranked(items, sympy.floor((count - 1) / 2)) + Ranked(items, sympy.floor(count / 2))) / 2
 
-    _length(values)
-    return apply(middle, *_items("median", [values]))
+
+def _median(values: Any) -> Any:
+    if is_list(values):
+        return apply(lambda *items: _middle(Listing(*items)), *_items("median", [values]))
+    return apply(_middle, values)
+
+
+def _extreme(name: str, node: type[nodes.Extreme]) -> Callable[..., Any]:
+    def function(*values: Any) -> Any:
+        only = _formula_in(values[0]) if len(values) == 1 else sympy.S.Zero
+        if length_of(only) or (parameters(only) and not isinstance(values[0], Operand)):
+            return apply(lambda items: Ranked(items, Count(items) - 1 if node.direction > 0 else 0), *values)
+        return reduce(partial(apply, node), _items(name, values))
+
+    return function
 
 
 def _unary(operation: Operation) -> Callable[[Any], Any]:
@@ -241,8 +278,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {name: _unary(operation) for name, op
     "log": lambda value, base=sympy.E: apply(_logarithm, value, base),
     "binomial": lambda n, k: apply(FOREIGN["comb"], n, k),
     "where": lambda condition, then, otherwise: apply(choose, condition, then, otherwise),
-    "minimum": lambda *values: reduce(partial(apply, nodes.Minimum), _items("minimum", values)),
-    "maximum": lambda *values: reduce(partial(apply, nodes.Maximum), _items("maximum", values)),
+    "minimum": _extreme("minimum", nodes.Minimum),
+    "maximum": _extreme("maximum", nodes.Maximum),
 }
 REDUCTIONS: dict[str, Callable[..., Any]] = {
     "min": FUNCTIONS["minimum"],

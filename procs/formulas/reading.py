@@ -9,10 +9,12 @@ from typing import Any, Protocol, Self
 import sympy
 
 from procs.errors import FormulaError, ModelError
+from procs.formulas.lists import SHORT, Item, length_of
 from procs.formulas.nodes import Select
 from procs.formulas.numbers import number
-from procs.formulas.operations import OPERATORS, Operand, apply, choose, is_list
+from procs.formulas.operations import OPERATORS, Operand, apply, as_formula, choose, is_list
 from procs.formulas.parser import Tree, parse
+from procs.formulas.trees import parameters
 
 CONSTANTS: dict[str, Any] = {"pi": sympy.pi, "oo": sympy.oo, "True": True, "False": False, "true": True, "false": False}
 
@@ -143,12 +145,18 @@ def _item(container: Any, key: Any) -> Any:
         if key not in container:
             raise ModelError(f"there is no key {key!r} among {', '.join(map(str, container))}.")
         return container[key]
+    if isinstance(container, sympy.Expr) and (length_of(container) or parameters(container)):
+        return apply(Item, container, as_formula(key) if is_list(key) else key)
     if not is_list(container):
         raise FormulaError("only a process or a list can be followed by [...].")
+    if len(container) > SHORT and not isinstance(key, sympy.Number) and not is_list(key):
+        return apply(Item, as_formula(container), key)
     if isinstance(key, sympy.Number):
         if not (key.is_Integer and -len(container) <= key < len(container)):
             raise ModelError(f"a list of {len(container)} items has no item {key}; the first is item 0.")
         return container[int(key)]
+    if is_list(key):
+        return [_item(container, one) for one in key]
     return apply(Select, key, *container)
 
 

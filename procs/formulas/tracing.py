@@ -21,6 +21,7 @@ from sympy import Expr
 
 from procs.errors import Declined, ModelError, ProcsError, ProcsWarning
 from procs.formulas import nodes
+from procs.formulas.lists import SHORT, Item, Speller, length_of, packed
 from procs.formulas.numbers import number, to_float
 from procs.formulas.operations import FOREIGN, FUNCTIONS, Operand, Operation, apply, elementwise, is_list
 from procs.formulas.symbols import Internal, Payload
@@ -64,12 +65,28 @@ class StandIn(Operand):
         self.formula, self._route = formula, route
 
     def _combine(self, operation: Operation, operands: Sequence[Any]) -> Any:
+        operands = [packed(one) if isinstance(one, np.ndarray) and one.ndim == 1 else one for one in operands]
         if any(map(is_list, operands)):
             return elementwise(operation, operands)
         formulas = (one.formula if isinstance(one, StandIn) else number(one) for one in operands)
         return StandIn(operation(*formulas), self._route)
 
+    def __getitem__(self, position: Any) -> Any:
+        if not length_of(self.formula) or not isinstance(position, int | np.ndarray | StandIn):
+            raise TypeError("only a list can be indexed, and only by positions")
+        if isinstance(position, int) and position >= length_of(self.formula):
+            raise IndexError(position)
+        return apply(Item, self, position)
+
+    def sum(self) -> Any:
+        return np.sum(self)
+
+    def mean(self) -> Any:
+        return np.mean(self)
+
     def __bool__(self) -> bool:
+        if length_of(self.formula):
+            raise TypeError("a list is neither true nor false")
         return self._route.decide(nodes.truth(self.formula))
 
 
@@ -158,11 +175,12 @@ def probe_points(count: int) -> Iterator[list[float]]:
 
 def verify(formula: Expr, arguments: Sequence[Expr], real: Callable[..., Any]) -> None:
     """Compare a traced formula with the callable, wherever both give a number."""
+    written_out = Speller(10 * SHORT)(formula)
     for point in probe_points(len(arguments)):
         try:
             with warnings.catch_warnings(action="ignore"):
                 expected = float(real(*point))
-            traced = substitute(formula, dict(zip(arguments, map(number, point), strict=True)))
+            traced = substitute(written_out, dict(zip(arguments, map(number, point), strict=True)))
         except Exception:  # the point is outside the callable's domain, or its result is a draw
             continue
         if traced.is_number and abs(to_float(traced) - expected) > 1e-9 * max(1, abs(expected)):
@@ -228,7 +246,12 @@ def _exact_math(name: str) -> Callable[..., Any]:
 
 _MATH = {name: _lifted(getattr(math, name), _exact_math(name)) for name in FOREIGN if hasattr(math, name)}
 _MATH.pop("remainder")  # math's rounds to the nearest multiple; NumPy's is `%`
-_BUILTINS = {"min": _lifted(min, FUNCTIONS["minimum"]), "max": _lifted(max, FUNCTIONS["maximum"])}
+_BUILTINS = {
+    "min": _lifted(min, FUNCTIONS["minimum"]),
+    "max": _lifted(max, FUNCTIONS["maximum"]),
+    "sum": lambda values, start=0: start + values.sum() if isinstance(values, StandIn) else sum(values, start),
+    "len": lambda values: (length_of(values.formula) if isinstance(values, StandIn) else 0) or len(values),
+}
 
 
 def _with_stand_ins(value: Any, open_functions: frozenset[Any]) -> Any:

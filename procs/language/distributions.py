@@ -21,6 +21,7 @@ from procs.language.expressions import (
     VOCABULARY,
     Expression,
     constant,
+    constants,
     coordinates_of,
     expression,
     position_of,
@@ -47,7 +48,7 @@ class Distribution(RandomVariable):
 
     def _draw(self, **given: Any) -> None:
         """Become one draw of this class's law, with these parameters."""
-        parts = [constant(f"{type(self).__name__}'s {name}", value) for name, value in given.items()]
+        parts = [constants(f"{type(self).__name__}'s {name}", value) for name, value in given.items()]
         parts = [
             self._needing(name, part, self._needs[name]) if name in self._needs else part
             for name, part in zip(given, parts, strict=True)
@@ -213,7 +214,7 @@ class Normal(Distribution):
         if variance is not None:
             if sd is not None:
                 raise ModelError("give Normal either sd or variance=, not both.")
-            spread = constant("Normal's variance", variance)
+            spread = constants("Normal's variance", variance)
             sd = Expression(
                 sympy.sqrt(spread.formula), required(spread.world, not_negative("Normal's variance", spread.formula))
             )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import attrs
+import numpy as np
 import sympy
 from sympy import Expr, S
 
@@ -14,7 +15,7 @@ from procs.display.expressions import typeset, variable_repr
 from procs.errors import FormulaError, ModelError, UsageError, suggestion
 from procs.formulas.nodes import AllOf, AnyOf, Condition, Equal, Point, Select, Unequal
 from procs.formulas.numbers import number
-from procs.formulas.operations import FUNCTIONS, REDUCTIONS, Operand, Operation, apply, elementwise, is_list
+from procs.formulas.operations import FUNCTIONS, REDUCTIONS, Operand, Operation, apply, as_formula, elementwise, is_list
 from procs.formulas.printing import brief
 from procs.formulas.reading import Names, Text, read
 from procs.formulas.requirements import checked
@@ -22,6 +23,7 @@ from procs.formulas.tracing import StandIn
 from procs.formulas.trees import by_name, contains, parameters
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import World
+from procs.model.unrolling import require_matching_lengths
 
 # The functions that a formula may call. The modules that define laws and questions add theirs.
 VOCABULARY: dict[str, Callable[..., Any]] = FUNCTIONS | REDUCTIONS
@@ -130,11 +132,13 @@ class Expression(Operand):
         for name in values:
             if name not in known:
                 raise ModelError(f"there is no parameter {name!r} here.{suggestion(name, known) or ' It has none.'}")
-        given = {name: constant(name, value) for name, value in values.items()}
+        given = {name: constants(name, value) for name, value in values.items()}
         change = by_name({name: value.formula for name, value in given.items()})
         world = World.join([self.world.rewritten(change), *(value.world for value in given.values())])
         formula = change(self.formula)
         checked(draw_requirements([formula, *world.formulas]))
+        for source in world.sources:
+            require_matching_lengths(source)
         if contains(formula, type(S.ComplexInfinity)):
             raise ModelError(
                 f"with {', '.join(f'{n} = {brief(v.formula)}' for n, v in given.items())} there is a division by 0."
@@ -211,6 +215,22 @@ def constant(name: str, value: Any, local: Mapping[str, Any] | None = None) -> E
     if result.formula is S.NaN or result.formula is S.ComplexInfinity:
         raise ModelError(f"{name} is undefined. Look for a division by 0.")
     return result
+
+
+def constants(name: str, value: Any) -> Expression:
+    """A `constant`, or a list of them as one formula."""
+    try:
+        value = resolved(value)
+        if hasattr(value, "to_numpy"):
+            value = value.to_numpy()
+        if is_list(value):
+            items = value if isinstance(value, np.ndarray) else list(map(resolved, value))
+            if getattr(value, "ndim", 1) > 1 or any(map(is_list, items)):
+                raise ModelError("a list must hold numbers, not other lists. Give each column a name of its own.")
+            value = as_formula(items)
+    except ModelError as error:
+        raise type(error)(f"{name}: {error}") from None
+    return constant(name, value)
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 from sympy import Expr, oo
 
 from procs.errors import ModelError, NoSimulatedAnswer, suggestion
+from procs.formulas.lists import length_of
 from procs.formulas.nodes import Point, components
 from procs.formulas.numbers import number, to_float
 from procs.formulas.printing import brief
@@ -165,7 +166,7 @@ def _require_values(subject: Expression, *formulas: Expr) -> None:
 
 def _shaped(subject: Expression, values: np.ndarray) -> np.ndarray:
     """From coordinates first to coordinates last (or none), and from positions to labels."""
-    if isinstance(subject.formula, Point):
+    if isinstance(subject.formula, Point) or length_of(subject.formula):
         return np.moveaxis(values, 0, -1)
     if subject.labels is None:
         return values[0]
@@ -173,6 +174,15 @@ def _shaped(subject: Expression, values: np.ndarray) -> np.ndarray:
         [*(label if isinstance(label, str) else to_float(label) for label in subject.labels), None], object
     )
     return names[np.nan_to_num(values[0], nan=-1).astype(np.intp)]
+
+
+def _columns(process: Process) -> tuple[str, ...]:
+    """The names of the coordinates, with one for each item of a list."""
+    parts = components(process.formula)
+    if not any(map(length_of, parts)):
+        return process.fields
+    named = zip(process.fields or [str(parts[0]) if parts[0].is_Symbol else "x"], map(length_of, parts), strict=True)
+    return tuple(f"{name}[{k}]" if length else name for name, length in named for k in range(length or 1))
 
 
 def _record_times(times: Any, process: Process) -> np.ndarray:
@@ -226,7 +236,7 @@ def sample_process(process: Process, until: Any, paths: Any, seed: Any, times: A
         recorded, values = recorded[1:], values[:, 1:]
     final = _shaped(process, kept.final)
     return Paths(
-        recorded, values, final, kept.stop_times, seed, process.fields, process.labels, to_float(horizon), kept.jumps
+        recorded, values, final, kept.stop_times, seed, _columns(process), process.labels, to_float(horizon), kept.jumps
     )
 
 

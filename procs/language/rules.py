@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -12,13 +13,14 @@ from sympy import Expr
 
 from procs.errors import ModelError, suggestion
 from procs.formulas import tracing
+from procs.formulas.lists import Reduction, length_of
 from procs.formulas.nodes import Point, Select
 from procs.formulas.operations import is_list
 from procs.formulas.reading import free_names
 from procs.formulas.symbols import TIME, State, next_serial
-from procs.formulas.trees import by_name, substitute
-from procs.language.expressions import Expression, constant, names_of, resolved
-from procs.laws.draw import Fresh, redraw
+from procs.formulas.trees import by_name, find, substitute
+from procs.language.expressions import Expression, constant, constants, names_of, resolved
+from procs.laws.draw import Draw, Fresh, Once, redraw
 from procs.model.dynamics import World
 
 
@@ -32,8 +34,10 @@ class Rules:
         self.began = next_serial()
 
     @classmethod
-    def over(cls, fields: Sequence[str]) -> Rules:
-        return cls({name: State.new(name) for name in fields or ("x",)})
+    def over(cls, fields: Sequence[str], like: Sequence[Expr] = ()) -> Rules:
+        """A coordinate is a list if its formula in `like` is."""
+        named = itertools.zip_longest(fields or ("x",), map(length_of, like), fillvalue=0)
+        return cls({name: State.new(name, length) for name, length in named})  # type: ignore[misc, arg-type]
 
     @property
     def coordinates(self) -> tuple[Any, ...]:
@@ -68,7 +72,7 @@ class Rules:
             value = self.read(value)
         except ModelError as error:
             raise type(error)(f"{name}: {error}") from None
-        result = constant(name, value)
+        result = constants(name, value)
         self.worlds.append(result.world)
         if not isinstance(given, sympy.Basic):
             return result.formula
@@ -79,10 +83,18 @@ class Rules:
             return self.value(name, value)
         return self.called(name, value, lambda result: (self.value(name, result),), 1)[0]
 
+    def coordinate(self, name: str, value: Any, state: Any) -> Expr:
+        """A coordinate's next value. For a list, each distribution that is written there is drawn for each item."""
+        began, formula = next_serial(), self.formula(name, value)
+        own = {draw for draw in find(Draw, formula, skip=Reduction) if state.length and draw.identity.serial > began}
+        return redraw(formula, own.__contains__, Once, state.length) if own else formula
+
     def next_state(self, name: str, value: Any) -> tuple[Expr, ...]:
         """A formula, a list, a dict of the coordinates that change, or a callable that gives one of those."""
         if is_function(value):
             return self.called(name, value, lambda result: self.next_state(name, result), len(self.state))
+        if len(self.state) == 1 and self.coordinates[0].length and not isinstance(value, Mapping):
+            return (self.coordinate(name, value, *self.coordinates),)
         try:
             value = self.read(value)
         except ModelError as error:
@@ -91,7 +103,9 @@ class Rules:
             for key in value:
                 if key not in self.state:
                     raise ModelError(f"{name} sets {key!r}, which is not in start.{suggestion(str(key), self.state)}")
-            return tuple(self.formula(f"{name}, for {key}", value.get(key, old)) for key, old in self.state.items())
+            return tuple(
+                self.coordinate(f"{name}, for {key}", value.get(key, old), old) for key, old in self.state.items()
+            )
         if isinstance(value, Expression) and isinstance(value.formula, Point):
             value = [getattr(value, field) for field in value.fields]
         values = list(value) if is_list(value) else [value]
@@ -162,6 +176,8 @@ class Invocation:
         return result[position] if count > 1 or is_list(result) else result
 
     def opaque(self, reason: str, count: int) -> tuple[Expr, ...]:
+        if any(map(length_of, self.arguments)):
+            raise ModelError(f"{self.name} works on a list, so it must be readable as a formula; but {reason}.")
         is_random = tracing.draws_random_numbers(self.function)
         tracing.warn_untraced(self.name, reason, is_random)
         latest = threading.local()
@@ -197,14 +213,15 @@ def mapped(subject: Expression, function: Any) -> Any:
     parts = {field: getattr(subject, field) for field in subject.fields} or {"x": subject}
     if subject.labels is not None and (is_function(function) or isinstance(function, Mapping)):
         return _relabelled(subject, function)
-    if isinstance(function, str):
+    formulas = [part.formula for part in parts.values()]
+    if isinstance(function, str) and not any(map(length_of, formulas)):
         rules = Rules({})
         rules.local = {"t": subject._of(TIME, subject.world)} | ({"x": subject} if len(parts) == 1 else {}) | parts
         result = rules.read(function)
         return result if isinstance(result, subject._family()) else subject._of(sympy.S.Zero, subject.world) + result
-    rules = Rules.over(subject.fields)
+    rules = Rules.over(subject.fields, formulas)
     formula = rules.formula("the function", function)
-    values = dict(zip(rules.coordinates, (part.formula for part in parts.values()), strict=True))
+    values = dict(zip(rules.coordinates, formulas, strict=True))
     return subject._of(substitute(formula, values), World.join([subject.world, rules.world]))
 
 

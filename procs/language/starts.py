@@ -9,6 +9,7 @@ import sympy
 from sympy import Expr
 
 from procs.errors import ModelError
+from procs.formulas.lists import length_of
 from procs.formulas.nodes import AnyOf, Equal, Point, Select, components
 from procs.formulas.operations import is_list
 from procs.formulas.printing import brief
@@ -16,13 +17,22 @@ from procs.formulas.requirements import Requirement, finite
 from procs.formulas.symbols import State
 from procs.formulas.trees import find, substitute
 from procs.language.distributions import Categorical, mixture, numbered_fields, required
-from procs.language.expressions import Expression, constant, coordinates_of, expression, position_of, resolved
+from procs.language.expressions import (
+    Expression,
+    constant,
+    constants,
+    coordinates_of,
+    expression,
+    position_of,
+    resolved,
+)
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Fresh, redraw
 from procs.laws.lattice import Row
 from procs.laws.table import TransitionTable
 from procs.model.dynamics import Source, World
 from procs.model.monitors import is_random
+from procs.model.unrolling import require_matching_lengths
 
 _RESERVED = {"t", "formula", "world", "labels", "fields"}
 
@@ -54,8 +64,11 @@ def read_start(start: Any, owner: type[Expression]) -> Start:
         values = [start]
     if not values:
         raise ModelError("start needs at least one coordinate.")
-    parts = [constant("start", value) for value in values]
-    world = required(World.join(part.world for part in parts), *(finite("start", part.formula) for part in parts))
+    parts = [(constants if isinstance(start, Mapping) else constant)("start", value) for value in values]
+    world = required(
+        World.join(part.world for part in parts),
+        *(finite("start", part.formula) for part in parts if not length_of(part.formula)),
+    )
     return Start(tuple(part.formula for part in parts), fields, world)
 
 
@@ -105,10 +118,14 @@ def restarted(process: Expression, start: Any) -> Any:
     elif components(process.formula) != old.coordinates:
         raise ModelError("call starting_at() on the underlying process, and build this one from the result.")
     else:
-        new = read_start(coordinates_of(resolved(start), process.fields), type(process))
+        given = coordinates_of(resolved(start), process.fields)
+        is_named = (
+            any(state.length for state in old.coordinates) and is_list(given) and len(given) == len(old.coordinates)
+        )
+        new = read_start(dict(zip(process.fields, given, strict=True)) if is_named else given, type(process))
     if len(new.values) != len(old.coordinates):
         raise ModelError(f"a start here has {len(old.coordinates)} coordinates, not {len(new.values)}.")
-    renamed = {coordinate: State.new(coordinate.label) for coordinate in old.coordinates}
+    renamed = {coordinate: State.new(coordinate.label, coordinate.length) for coordinate in old.coordinates}
     formulas = old.dynamics.formulas
     copies = redraw(substitute(sympy.Tuple(*formulas), renamed), lambda draw: draw.is_fresh, Fresh).args
     source = Source(
@@ -117,6 +134,7 @@ def restarted(process: Expression, start: Any) -> Any:
         old.dynamics.rewritten(dict(zip(formulas, copies, strict=True)).__getitem__),
         old.labels,
     )
+    require_matching_lengths(source)
     kept = tuple(one for one in process.world.requirements if not is_random(one.holds))
     world = World.join([World((source,), kept), new.world])
     return process._bare(substitute(process.formula, renamed), world, process.labels, process.fields)

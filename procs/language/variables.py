@@ -10,9 +10,10 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import ModelError
-from procs.formulas.nodes import Point, is_condition
+from procs.formulas.lists import Item, length_of
+from procs.formulas.nodes import Point, components, is_condition
 from procs.formulas.operations import OPERATORS, apply, is_list
-from procs.formulas.trees import contains, find
+from procs.formulas.trees import contains, find, parameters
 from procs.language.expressions import Expression, constant, expression, resolved
 from procs.model.dynamics import World
 from procs.model.monitors import At, First, Observation, is_stopping
@@ -112,6 +113,16 @@ class RandomVariable(Valued, Described):
     def _described(self) -> tuple[Any, Any]:
         return self, None
 
+    def __getitem__(self, position: Any) -> Any:
+        """An item of a variable that is a list, counted from 0."""
+        if isinstance(self.formula, Point) or not (length_of(self.formula) or parameters(self.formula)):
+            raise ModelError("only a process or a list can be followed by [...].")
+        return [self[one] for one in position] if is_list(position) else apply(Item, self, position)
+
+    def __iter__(self) -> Any:
+        length = 0 if isinstance(self.formula, Point) else length_of(self.formula)
+        return map(self.__getitem__, range(length)) if length else super().__iter__()
+
     def sample(self, size: int = 1, seed: int | None = None) -> np.ndarray:
         """Independent values of the variable."""
         from procs.language.paths import sample_variable
@@ -132,7 +143,7 @@ def _only_starts(formula: Expr) -> bool:
 def variable(name: str, value: Any) -> RandomVariable:
     """An argument that must be one random number."""
     value = resolved(value)
-    if is_list(value):
+    if is_list(value) or (isinstance(value, Expression) and length_of(components(value.formula)[0])):
         raise ModelError(f"{name} needs one variable, not a list. Ask about each, or about their sum() or mean().")
     result = RandomVariable._of(S.Zero, World())._admit(expression(value))
     if result.labels is not None:

@@ -37,7 +37,7 @@ class Fresh(Internal):
 class Draw(Node):
     """`Law(identity, *parameters)`. Two nodes with one identity are one random variable."""
 
-    is_real = True
+    is_real = is_drawn = True
     is_lattice: ClassVar[bool]  # whether it takes whole values only
     has_moment_formulas: ClassVar[bool] = True
     has_mgf_formula: ClassVar[bool] = True

@@ -10,6 +10,7 @@ import sympy
 from sympy import Expr, S, Tuple, oo
 
 from procs.errors import Declined
+from procs.formulas.lists import length_of
 from procs.formulas.nodes import (
     FALSE,
     TRUE,
@@ -50,6 +51,7 @@ from procs.model.normal_form import Before
 from procs.model.rewards import has_tame_rate
 from procs.model.starts import require_starts
 from procs.model.system import JUMPED, Barrier, Peak, Slot, System, Touches, afterwards
+from procs.model.unrolling import require_no_lists
 
 
 def lower(variables: Sequence[Expr], world: World, to_simulate: bool = False) -> System:
@@ -57,6 +59,8 @@ def lower(variables: Sequence[Expr], world: World, to_simulate: bool = False) ->
 
     Only a simulation can follow scheduled jumps, or give up on a path that is as good as lost.
     """
+    if not to_simulate:
+        require_no_lists(variables, world.behind(*variables))
     builder = _Builder(
         world.behind(*variables), _last_time(variables, world.behind(*variables).is_continuous), to_simulate
     )
@@ -70,6 +74,8 @@ def lower(variables: Sequence[Expr], world: World, to_simulate: bool = False) ->
 
 def lower_processes(processes: Sequence[Expr], world: World, until: Expr = oo, to_simulate: bool = False) -> System:
     """The system whose outputs are, at every time up to a stopping time, these processes."""
+    if not to_simulate:
+        require_no_lists(processes, world.behind(*processes))
     builder = _Builder(world.behind(*processes, until), until, to_simulate)
     outputs = tuple(map(builder.process, processes))
     system = builder.system(outputs, builder.reached(until))
@@ -187,7 +193,8 @@ class _Builder:
 
     def state(self, meaning: Expr) -> State:
         meaning = substitute(meaning, self.meanings)
-        symbol = State.new(str(meaning) if len(list(nodes(meaning))) < 40 else type(meaning).__name__)
+        label = str(meaning) if len(list(nodes(meaning))) < 40 else type(meaning).__name__
+        symbol = State.new(label, length_of(meaning))
         self.meanings[symbol] = meaning
         return symbol
 

@@ -10,6 +10,7 @@ import sympy
 from sympy import Expr
 
 from procs.errors import ModelError
+from procs.formulas.lists import length_of
 from procs.formulas.nodes import TRUE, Node, is_condition
 from procs.formulas.trees import contains, find, parameters
 from procs.model.defects import require_sound
@@ -17,6 +18,7 @@ from procs.model.dynamics import World, check_identities
 from procs.model.monitors import At, First, InTheLimit, Monitor
 from procs.model.normal_form import normal_form
 from procs.model.starts import with_starts
+from procs.model.unrolling import unrolled
 
 
 class Estimand(Node):
@@ -126,6 +128,9 @@ def prepared(estimand: Estimand, world: World) -> tuple[Estimand, World]:
     """An estimand as the engines take it: in normal form, with its own sources only, each of which has a start."""
     world = world.behind(estimand)
     check_identities(estimand, *world.formulas)
+    if length_of(estimand):
+        raise ModelError("a question needs one variable, not a list. Ask about an item, or about the sum() or mean().")
+    (estimand,), world = unrolled([estimand], world)
     if contains(estimand, InTheLimit) and contains(estimand, At | First, skip=InTheLimit | Monitor):
         raise ModelError("X[oo] stands for a limit law, so it combines only with other values at oo.")
     estimand, world = with_starts(estimand, world)

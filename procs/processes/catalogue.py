@@ -23,6 +23,7 @@ from procs.processes.named_diffusions import (
     Heston,
     OrnsteinUhlenbeck,
 )
+from procs.processes.samplers import Gibbs, MetropolisHastings
 from procs.processes.walks import IID, Branching, RandomWalk
 
 _PROCESSES = (RandomWalk, IID, Branching, MarkovChain, Martingale, Brownian, Diffusion, PoissonProcess)
@@ -37,8 +38,9 @@ _CONTINUOUS = (
     Hawkes,
 )
 _JUMP_CHAINS = (ContinuousMarkovChain, BirthDeath, Queue, ReactionNetwork)
+_SAMPLERS = (MetropolisHastings, Gibbs)
 _FUNCTIONS = (P, E, Var, Cov, Corr, Quantile, Law, first, is_stopping_time, find)
 
 PUBLIC: dict[str, Callable[..., Any]] = {
-    public.__name__: public for public in (*_PROCESSES, *_CONTINUOUS, *_JUMP_CHAINS, *_FUNCTIONS)
+    public.__name__: public for public in (*_PROCESSES, *_CONTINUOUS, *_JUMP_CHAINS, *_SAMPLERS, *_FUNCTIONS)
 }

@@ -46,6 +46,6 @@ class MarkovChain(Chain):
         if start is None:
             raise ModelError("a chain that is given by a rule needs start=.")
         begin = read_start(start, type(self))
-        rules = Rules.over(begin.fields)
+        rules = Rules.over(begin.fields, begin.values)
         following = by_update(rules, update) if moves is None else by_moves(rules, moves)
         become(self, rules, begin, Stepping(rules.fresh(*following)))

@@ -13,6 +13,7 @@ from sympy import Expr
 
 from procs.errors import ModelError, suggestion
 from procs.formulas import tracing
+from procs.formulas.lists import like
 from procs.formulas.nodes import Call, Select
 from procs.formulas.operations import is_list
 from procs.formulas.reading import free_names
@@ -117,19 +118,22 @@ class MoveList:
         return self.call.coordinate(targets[chosen], point, int(question.split()[1]), len(self.call.keys))
 
 
-def by_update(rules: Rules, update: Any) -> tuple[Expr, ...]:
+def by_update(rules: Rules, update: Any, name: str = "update", in_turn: bool = False) -> tuple[Expr, ...]:
+    """With `in_turn`, each formula sees the new values of the coordinates before it."""
     if not isinstance(update, Mapping):
-        return rules.next_state("update", update)
+        return rules.next_state(name, update)
     following = dict(rules.state)
     for key, value in update.items():
         if key in rules.state:
-            following[key] = rules.formula(f"update, for {key}", value)
+            following[key] = rules.coordinate(f"{name}, for {key}", value, rules.state[key])
+            if in_turn:
+                rules.local[key] = like(rules.state[key], following[key])
         elif not str(key).isidentifier() or key == "t":
-            raise ModelError(f"update has the key {key!r}, which cannot be a name in a formula.")
+            raise ModelError(f"{name} has the key {key!r}, which cannot be a name in a formula.")
         else:
             value = rules.read(value)
             is_kept = is_list(value) or (isinstance(value, Expression) and (value.labels or value.fields))
-            rules.local[key] = value if is_kept else rules.formula(f"update, for {key}", value)
+            rules.local[key] = value if is_kept else rules.formula(f"{name}, for {key}", value)
             later = list(update.values())[list(update).index(key) + 1 :]
             if not any(
                 key in free_names(other)
@@ -138,7 +142,7 @@ def by_update(rules: Rules, update: Any) -> tuple[Expr, ...]:
                 for other in later
             ):
                 raise ModelError(
-                    f"update sets {key!r}, which is not in start, and no later key uses "
+                    f"{name} sets {key!r}, which is not in start, and no later key uses "
                     f"it.{suggestion(key, rules.state)}"
                 )
     return tuple(following.values())

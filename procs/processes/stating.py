@@ -13,12 +13,14 @@ from procs.language.rules import Rules
 from procs.language.starts import Start
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import Flow, Source, Stepping, World
+from procs.model.unrolling import require_matching_lengths
 
 
 def become(
     process: Expression, rules: Rules, start: Start, dynamics: Stepping | Flow, labels: tuple[Any, ...] | None = None
 ) -> None:
     source = Source(rules.coordinates, start.values, dynamics, labels)
+    require_matching_lengths(source)
     checked(draw_requirements(source.formulas))
     formula = Point(*source.coordinates) if len(source.coordinates) > 1 else source.coordinates[0]
     Expression.__init__(

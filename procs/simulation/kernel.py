@@ -20,6 +20,7 @@ from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import substitute
 from procs.simulation.compiled.layout import EVIDENCE, FAULT, FIRST_STATE, LANES
+from procs.simulation.heights import with_heights_kept
 from procs.simulation.program import PATH_NUMBER, STEP, Program
 from procs.simulation.standard_draws import standard_kind, standardiser
 from procs.simulation.writer import KERNEL_NAMES, STAY_COUNTABLE, STAY_FINITE, Writer
@@ -81,7 +82,7 @@ class Kernel:
 
 
 def compile_program(original: Program) -> Kernel:
-    program = original.rewritten(standardiser())
+    program = with_heights_kept(original).rewritten(standardiser())
     if program.is_instant:
         outputs = tuple(substitute(output, {**program.begin, PATH_NUMBER: S.Zero}) for output in program.outputs)
         program = attrs.evolve(program, begin={}, step={}, outputs=outputs)

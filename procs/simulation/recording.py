@@ -22,6 +22,7 @@ from procs.model.lowering import lower_processes
 from procs.model.monitors import Reached
 from procs.model.normal_form import normal_form
 from procs.model.system import System
+from procs.model.unrolling import unrolled
 from procs.simulation.chunks import Runner
 from procs.simulation.compiled.driver import Wholes
 from procs.simulation.compiled.streams import Floats
@@ -59,6 +60,8 @@ class Recording(NamedTuple):
 
 
 def record(request: Request) -> Recording:
+    (stop, *processes), world = unrolled([request.stop, *request.processes], request.world)
+    request = attrs.evolve(request, processes=tuple(processes), stop=stop, world=world)
     try:
         system = _system(request)
         flows = any(mentions(formula, system.moving) for formula in system.outputs[: len(request.processes)])

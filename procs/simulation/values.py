@@ -19,6 +19,7 @@ from procs.model.lowering import lower
 from procs.model.monitors import InTheLimit
 from procs.model.normal_form import normal_form
 from procs.model.system import System
+from procs.model.unrolling import unrolled
 from procs.simulation.chunks import Runner
 from procs.simulation.compiled.driver import Wholes
 from procs.simulation.compiled.streams import Floats
@@ -31,6 +32,7 @@ _PROBE_PATHS = 2**13
 
 def sample_values(variables: Sequence[Expr], world: World, size: int, seed: int, step: float | None = None) -> Floats:
     """variables × size."""
+    variables, world = unrolled(variables, world)
     require_memory(size * (width_of(variables) + 2))
     try:
         if any(contains(variable, InTheLimit) for variable in variables):

@@ -15,14 +15,16 @@ from procs.compiling.emitter import Inputs, Sharply, indented
 from procs.compiling.loops import LOOP_NAMES, ListEmitter
 from procs.errors import Declined
 from procs.formulas.grain import Grain
-from procs.formulas.lists import Index, Item, Ranked, Reduction, Total, length_of
+from procs.formulas.lists import Index, Item, Ranked, Reduction, Total, length_of, like
 from procs.formulas.nodes import FALSE, TRUE, AllOf, Call, Equal, Not, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions
 from procs.laws.draw import Draw
+from procs.laws.sampling import Conditional
 from procs.simulation.compiled import layout, samplers, streams
 from procs.simulation.compiled.layout import BLOCK_ROW, EVIDENCE, FAULT, FIRST_STATE, PATH, RECORDS, ROW, STATUS
+from procs.simulation.heights import searched
 from procs.simulation.program import PATH_NUMBER, RECORDED, STEP, Program
 from procs.simulation.standard_draws import SAMPLERS, Position, standard_kind
 
@@ -79,6 +81,8 @@ class Writer:
             if standard_kind(node) is not None:
                 draws.append(node)
                 return f"read(noise, at + {(len(draws) - 1) * BLOCK_ROW})"
+            if isinstance(node, Conditional):
+                return searched(emitter, node)
             if isinstance(node, Draw):
                 if node.func not in SAMPLERS:
                     raise Declined("there is no way to draw from a law that is known only by its density")
@@ -133,13 +137,7 @@ class Writer:
         new = {state: emitter.number(value) for state, value in values.items() if not state.length}
         if live != "True":
             new = {state: emitter.named(f"choose({live}, {new[state]}, {emitter.number(state)})") for state in new}
-        copies = {
-            state: emitter.stored(
-                value if length_of(value) else Where(Sharply(-1, Index.of(state.length)), value, S.NaN)
-            )
-            for state, value in values.items()
-            if state.length
-        }
+        copies = {state: emitter.stored(like(state, value)) for state, value in values.items() if state.length}
         for state, copy in copies.items():
             turns = f"{emitter.count(state.length)} if {live} else 0"
             emitter.lines.append(f"for k in range({turns}): store({self.lists[state]}, k, load({copy}, k))")

@@ -1,0 +1,210 @@
+"""The density of a proposal, read from its formula, and the Hastings ratio that follows from it.
+
+Draws with few values are summed over. Each other draw is found again from the proposed point, one coordinate at a time,
+by undoing the formula around it; the density is then that of the draws, times the slopes of those inverses.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import sympy
+from sympy import Expr, S, oo
+
+from procs.errors import ModelError
+from procs.formulas.lists import Total, length_of
+from procs.formulas.logarithms import log_size
+from procs.formulas.nodes import TRUE, AllOf, AtMost, Call, Equal, Less, Modulo, Where, is_whole
+from procs.formulas.symbols import Internal, State
+from procs.formulas.trees import contains, find, linear_parts, mentions, split_product, split_sum, substitute
+from procs.laws import continuous, heavy, lattice
+from procs.laws.averaging import outcomes
+from procs.laws.draw import Draw
+
+_MOST_CASES = 256
+
+
+class Way(NamedTuple):
+    """One way in which a proposal can land on a point."""
+
+    possible: Expr
+    weight: Expr  # a probability, or a density
+    spread: frozenset[State]  # the coordinates in which it is a density
+
+
+class _Unreadable(Exception):
+    """A formula that cannot be undone."""
+
+
+def _is_fresh(draw: Draw) -> bool:
+    return draw.is_fresh
+
+
+def _fresh_draws(*formulas: Expr) -> list[Draw]:
+    return list(filter(_is_fresh, find(Draw, *formulas)))
+
+
+def _preimages(formula: Expr, draw: Draw, value: Expr) -> Iterator[tuple[Expr, Expr, Expr]]:
+    """Each value of the draw that makes the formula this value; when there is one; and the size of its slope."""
+    if formula == draw:
+        yield value, TRUE, S.One
+        return
+    for inner, solved, possible, slope in _undone(formula, draw, value):
+        for found, further, steeper in _preimages(inner, draw, solved):
+            yield found, AllOf(possible, further), slope * steeper
+
+
+def _undone(formula: Expr, draw: Draw, value: Expr) -> list[tuple[Expr, Expr, Expr, Expr]]:
+    if formula.is_Add or formula.is_Mul:
+        if line := linear_parts(formula, [draw]):
+            slope = line[0].get(draw, S.Zero)
+            return [(draw, (value - line[1]) / slope, TRUE, 1 / abs(slope))]
+        free, rest = (split_sum if formula.is_Add else split_product)(formula, [draw])
+        if rest.func != formula.func:
+            return [(rest, value - free, TRUE, S.One) if formula.is_Add else (rest, value / free, TRUE, 1 / abs(free))]
+    inner = formula.args[0]
+    if isinstance(formula, sympy.exp):
+        return [(inner, sympy.log(value), Less(0, value), 1 / value)]
+    if isinstance(formula, sympy.log):
+        return [(inner, sympy.exp(value), TRUE, sympy.exp(value))]
+    if isinstance(formula, sympy.Abs):
+        return [(inner, value, AtMost(0, value), S.One), (inner, -value, Less(0, value), S.One)]
+    if formula.is_Pow and not mentions(inner, [draw]):
+        return [(formula.exp, sympy.log(value) / sympy.log(inner), Less(0, value), abs(1 / value / sympy.log(inner)))]
+    if formula.is_Pow and formula.exp.is_number:
+        root = abs(value) ** (1 / formula.exp)
+        slope = root / abs(formula.exp * value)
+        if formula.exp.is_odd:
+            return [(inner, Where(Less(value, 0), -root, root), TRUE, slope)]
+        return [(inner, sign * root, Less(0, value), slope) for sign in (1, -1)[: 1 + bool(formula.exp.is_even)]]
+    raise _Unreadable
+
+
+def _solved(left: Mapping[State, Expr], to: Mapping[State, Expr], way: Way) -> Iterator[Way]:
+    """The ways in which the coordinates that are left can land, given the way that the others did."""
+    if not left:
+        yield way
+        return
+    state = min(left, key=lambda one: len(_fresh_draws(left[one])))
+    formula, draws = left[state], _fresh_draws(left[state])
+    rest = {other: value for other, value in left.items() if other != state}
+    if not draws:
+        gap = sympy.expand_mul(to[state] - formula)
+        yield from _solved(rest, to, way._replace(possible=AllOf(way.possible, Equal(gap, 0))))
+        return
+    if len(draws) > 1:
+        raise _Unreadable
+    (draw,) = draws
+    for value, possible, slope in _preimages(formula, draw, to[state]):
+        low, high = draw.support()
+        ends = [AtMost(low, value)] * (low is not -oo) + [AtMost(value, high)] * (high is not oo)
+        inside = AllOf(way.possible, possible, *ends, is_whole(value) if draw.is_lattice else TRUE)
+        weight = way.weight * draw.density(value) * (1 if draw.is_lattice else slope)
+        known = {other: substitute(one, {draw: value}) for other, one in rest.items()}
+        yield from _solved(known, to, Way(inside, weight, way.spread if draw.is_lattice else way.spread | {state}))
+
+
+def ways(proposal: Mapping[State, Expr], to: Mapping[State, Expr]) -> list[Way] | None:
+    """None if the formulas cannot be undone."""
+    # A draw of many values is undone if it can be, which gives a shorter formula than a sum over them.
+    for widest in (4, _MOST_CASES):
+
+        def is_summed(draw: Draw, widest: int = widest) -> bool:
+            few = _MOST_CASES if isinstance(draw, lattice.Choice) else widest
+            return draw.is_fresh and draw.finite_values(few) is not None
+
+        try:
+            return [
+                way
+                for weight, formulas in outcomes(list(proposal.values()), _MOST_CASES, is_summed)
+                for way in _solved(dict(zip(proposal, formulas, strict=True)), to, Way(TRUE, weight, frozenset()))
+            ]
+        except _Unreadable:
+            continue
+    return None
+
+
+def independent_parts(proposal: Mapping[State, Expr]) -> list[dict[State, Expr]]:
+    """The coordinates, in groups that share no draw."""
+    parts: list[tuple[set[Draw], dict[State, Expr]]] = []
+    for state, formula in proposal.items():
+        draws = set(_fresh_draws(formula))
+        joined = [part for part in parts if part[0] & draws]
+        formulas = {other: value for part in joined for other, value in part[1].items()} | {state: formula}
+        parts = [*(part for part in parts if not part[0] & draws), (draws.union(*(p[0] for p in joined)), formulas)]
+    return [formulas for _, formulas in parts]
+
+
+def _mirror(draw: Draw) -> Expr:
+    """A formula in the draw that has the same law, and runs the other way; or the draw, if its law is not symmetric."""
+    if isinstance(draw, continuous.Normal | heavy.Cauchy):
+        return 2 * draw.parameters[0] - draw
+    is_fair = isinstance(draw, lattice.Binomial) and draw.parameters[1] == S.Half
+    if is_fair or isinstance(draw, continuous.Uniform | lattice.DiscreteUniform):
+        return sympy.Add(*draw.support()) - draw
+    return -draw if isinstance(draw, heavy.StudentT) else draw
+
+
+def has_symmetric_steps(proposal: Mapping[State, Expr]) -> bool:
+    """Whether it adds a step that does not depend on the state, and is as likely as its opposite."""
+    steps = [(one.args[0] if isinstance(one, Modulo) else one) - state for state, one in proposal.items()]
+    if contains(sympy.Tuple(*steps), State):
+        return False
+    draws = _fresh_draws(*steps)
+    mirrored = {draw: _mirror(draw) for draw in draws}
+    twins = [(a, b) for a, b in itertools.combinations(draws, 2) if (a.func, a.parameters) == (b.func, b.parameters)]
+    changes = [mirrored, *({one: mirror} for one, mirror in mirrored.items()), *({a: b, b: a} for a, b in twins[:20])]
+    return any(
+        all(sympy.expand_mul(step + substitute(step, change)) == 0 for step in steps)
+        for change in changes
+        if not _fresh_draws(*(parameter for draw in change for parameter in draw.parameters if len(change) > 1))
+    )
+
+
+def _log_ratio(part: Mapping[State, Expr], to: Mapping[State, Expr]) -> Expr:
+    if (found := ways(part, to)) is None:
+        if has_symmetric_steps(part):
+            return S.Zero
+        raise ModelError(
+            f"the density of the proposal for {', '.join(map(str, part))} cannot be derived from its formula, and the "
+            "Hastings ratio needs it. Write a law, a function of one draw, a mixture of those, or a symmetric step."
+        )
+    swap = {**to, **{new: old for old, new in to.items()}}
+    ratio = -oo
+    # A point that a way with fewer densities can reach was reached that way, with probability 1.
+    for spread in sorted({way.spread for way in found}, key=lambda one: (-len(one), sorted(x.name for x in one))):
+        alike = [way for way in found if way.spread == spread]
+        forward = sympy.Add(*(Where(way.possible, way.weight, 0) for way in alike))
+        if len(alike) == 1:
+            size = log_size(alike[0].weight)
+            difference = substitute(size, swap) - size
+            difference = min(difference, sympy.expand(difference), key=sympy.count_ops)
+            own = Where(substitute(alike[0].possible, swap), difference, -oo)
+        else:
+            own = log_size(substitute(forward, swap)) - log_size(forward)
+        ratio = own if ratio is -oo else Where(Less(-oo, log_size(forward)), own, ratio)
+    return ratio
+
+
+def hastings_ratio(proposal: Mapping[State, Expr]) -> Expr:
+    """log q(x | y) − log q(y | x), where y is the proposed point."""
+    if any(call.args[0].content.is_random for call in find(Call, *proposal.values())):
+        raise ModelError("a proposal must draw with procs's own distributions, so that its density can be derived.")
+    to = stand_ins(list(proposal))
+    total = S.Zero
+    for part in independent_parts(proposal):
+        if all(formula == state for state, formula in part.items()) or _is_plainly_symmetric(part):
+            continue
+        ratio = substitute(_log_ratio(part, to), {to[state]: formula for state, formula in proposal.items()})
+        total += Total(ratio) if length_of(ratio) else ratio
+    return total
+
+
+def _is_plainly_symmetric(part: Mapping[State, Expr]) -> bool:
+    return not any(isinstance(formula, Modulo) for formula in part.values()) and has_symmetric_steps(part)
+
+
+def stand_ins(states: Sequence[State]) -> dict[State, Expr]:
+    return {state: Internal.new(f"{state}'", state.length) for state in states}
