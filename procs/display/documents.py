@@ -80,9 +80,8 @@ class Text(Writer):
         return super().step(step)
 
     def line(self, steps: Iterable[Step]) -> str:
-        """Sentences and equations, on one line."""
-        notes = (Note("{} = {}", step[:2]) if isinstance(step, Equation) else step for step in steps)
-        return "; ".join(self.sentence(note) for note in notes if isinstance(note, Note)).replace(_GLUE, " ")
+        """The sentences alone, on one line."""
+        return "; ".join(self.sentence(step) for step in steps if isinstance(step, Note)).replace(_GLUE, " ")
 
     def plain(self, text: str) -> str:
         return printable(text).replace("\n", " ")
@@ -172,10 +171,10 @@ class Html(Writer):
         return f"<p>{text}</p>"
 
     def formula(self, formula: Any) -> str:
-        return _mathml(_bounded_latex(formula))
+        return mathml(_bounded_latex(formula))
 
     def equation(self, step: Equation, remark: str) -> str:
-        sides = _mathml(f"{_bounded_latex(step.left)} = {_bounded_latex(step.right)}")
+        sides = mathml(f"{_bounded_latex(step.left)} = {_bounded_latex(step.right)}")
         return f'<div class="equation">{sides} {remark}</div>'
 
     def section(self, title: str, body: str) -> str:
@@ -196,7 +195,7 @@ def _bounded_latex(formula: Any) -> str:
     return as_latex(formula if len(text) <= _LONGEST_FORMULA else shortened(text, _WIDTH))
 
 
-def _mathml(latex: str) -> str:
+def mathml(latex: str) -> str:
     from latex2mathml.converter import convert
 
     return convert(latex)

@@ -10,17 +10,16 @@ from sympy import Expr
 from procs.display.documents import Markdown, Text
 from procs.display.formulas import as_text, shortened
 from procs.display.latex import as_latex
-from procs.model.derivation import Equation, Note
-from procs.model.describing import described, is_whole_source, too_long
+from procs.model.describing import described, is_whole_source, rule, too_long
 from procs.model.dynamics import World
-from procs.model.naming import Naming, labelled
+from procs.model.naming import Names, Naming, labelled
 from procs.model.spelling import Drawn
 
 _LONGEST_REPR = 200
 
 
-def written(formula: Expr, world: World, labels: Sequence[Any] | None = None) -> str:
-    return "…" if too_long(formula) else as_text(labelled(Naming(world, [formula])(formula, True), labels))
+def written(formula: Expr, world: World, labels: Sequence[Any] | None = None, names: Names | None = None) -> str:
+    return "…" if too_long(formula) else as_text(labelled(Naming(world, [formula], names)(formula, True), labels))
 
 
 def variable_repr(kind: str, formula: Expr, world: World, labels: Sequence[Any] | None) -> str:
@@ -40,16 +39,7 @@ def process_repr(kind: str, formula: Expr, world: World) -> str:
 def process_markdown(kind: str, formula: Expr, world: World) -> str | None:
     if too_long(formula):
         return None
-    shown, rules = described(formula, world)
-    subject = Note("{}, where", (shown,)) if rules and not is_whole_source(formula, world) else Note("{}", (shown,))
-    return f"**{kind}** " + Markdown()([subject, *(_as_sentence(rule) for rule in rules)])
-
-
-def _as_sentence(step: Any) -> Any:
-    """A notebook centres an equation, and this is to read as a list."""
-    if not isinstance(step, Equation):
-        return step
-    return Note("{} = {} ({})", step) if step.remark else Note("{} = {}", step[:2])
+    return f"**{kind}**\n\n{Markdown()(rule(formula, world))}"
 
 
 def typeset(formula: Expr, world: World, labels: Sequence[Any] | None = None, value: str = "") -> str | None:

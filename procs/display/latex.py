@@ -53,14 +53,15 @@ def _name(name: str) -> str:
 
 
 def _bracketed(inside: str) -> str:
-    return rf"\left({inside}\right)"
+    is_tall = re.search(r"\\(frac|sum|int|begin|left)", inside)
+    return rf"\left({inside}\right)" if is_tall else f"({inside})"
 
 
 class _Printer(LatexPrinter):
     """A process is printed at `time`. A condition is an indicator, except where `condition` is asked for it."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__({"mul_symbol": r"\,"})
         self.time, self.depth = "t", 0
 
     def condition(self, node: Expr) -> str:
@@ -99,7 +100,7 @@ class _Printer(LatexPrinter):
         return _bracketed(self._print(node)) if node.is_Add or node.could_extract_minus_sign() else self._print(node)
 
     def _call(self, name: str, *arguments: Expr) -> str:
-        return name + r"\!" + _bracketed(", ".join(map(self._print, arguments)))
+        return name + _bracketed(", ".join(map(self._print, arguments)))
 
     def _needs_mul_brackets(self, node: Expr, first: bool = False, last: bool = False) -> bool:
         if isinstance(node, nodes.Node):
@@ -170,7 +171,7 @@ class _Printer(LatexPrinter):
         name, shown = node.spelled()
         given = "" if node.given == 1 else rf" \mid {self.condition(node.given)}"
         inside = ", ".join(map(self.condition if name == "P" else self._print, shown))
-        return _text(name) + r"\!" + _bracketed(inside + given)
+        return _text(name) + _bracketed(inside + given)
 
     def _spell_Density(self, node: Density) -> str:
         return self._call(r"\delta", *node.args)
@@ -194,7 +195,7 @@ class _Printer(LatexPrinter):
         return self._call(_name(node.args[1].name), *node.parameters)
 
     def _spell_Chances(self, node: spelling.Paired) -> str:
-        return r",\ ".join(rf"{self._print(value)}: {self._print(chance)}" for value, chance in node.pairs)
+        return r",\ ".join(rf"{self._print(value)}:\, {self._print(chance)}" for value, chance in node.pairs)
 
     def _spell_Move(self, node: spelling.Paired) -> str:
         return r",\ ".join(rf"{self._at(old, '')} \to {self._bare(new)}" for old, new in node.pairs)
@@ -216,12 +217,12 @@ class _Printer(LatexPrinter):
         return self._at(node.args[0], rf"{self.time} \wedge {self._factor(node.args[1])}")
 
     def _spell_Previous(self, node: Expr) -> str:
-        return _text("previous") + r"\!" + _bracketed(self.condition(node.args[0]))
+        return _text("previous") + _bracketed(self.condition(node.args[0]))
 
     def _spell_First(self, node: Expr) -> str:
         if node.has(monitors.Previous):
             return _text(as_text(node))
-        return rf"\inf\left\{{t \ge {self._print(node.args[1])} : {self._at(node.args[0], 't')}\right\}}"
+        return rf"\inf\left\{{t \ge {self._print(node.args[1])} \;:\; {self._at(node.args[0], 't')}\right\}}"
 
     def _over_the_past(self, template: str, node: Expr) -> str:
         earlier = _EARLIER_TIMES[self.depth % len(_EARLIER_TIMES)]

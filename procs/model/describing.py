@@ -17,7 +17,7 @@ from procs.formulas.trees import contains, find, nodes, rewrite, substitute
 from procs.laws.draw import Draw
 from procs.laws.lattice import Choice
 from procs.laws.table import TransitionTable
-from procs.model.derivation import Equation, Note, Step, Table
+from procs.model.derivation import Note, Step, Table
 from procs.model.dynamics import Flow, Formulas, Source, World
 from procs.model.naming import MOST_CHANCES, Names, Naming, labelled, table_in
 from procs.model.spelling import Differential, Move, ProcessName, ValueAt
@@ -41,7 +41,13 @@ def described(formula: Expr, world: World, names: Names | None = None) -> tuple[
     if len(sources) == 1:  # then S and I are clear without X.S and X.I
         named = (state for state in sources[0].coordinates if state.label not in {"x", *naming.taken})
         naming.names |= {state: ProcessName(naming.unused([state.label.replace(" ", "_")], "X")) for state in named}
-    return naming(formula, True), [step for source in sources for step in _rule(source, naming)]
+    return naming(formula, True), [step for source in sources for step in _of_source(source, naming)]
+
+
+def rule(formula: Expr, world: World, names: Names | None = None) -> list[Step]:
+    """A process in full: what it is made of, unless it is a source itself, and then the rules."""
+    shown, steps = described(formula, world, names)
+    return steps if is_whole_source(formula, world) else [Note("{}, where" if steps else "{}", (shown,)), *steps]
 
 
 def too_long(*formulas: Expr) -> bool:
@@ -55,14 +61,19 @@ def too_long(*formulas: Expr) -> bool:
     return sum(map(size, formulas)) > _LONGEST_RULE
 
 
-def _rule(source: Source, naming: Naming) -> Iterator[Step]:
+def _equals(left: Expr, right: Expr) -> Note:
+    """A line of a list, where an `Equation` would be set apart."""
+    return Note("{} = {}", (left, right))
+
+
+def _of_source(source: Source, naming: Naming) -> Iterator[Step]:
     own = [naming.names[state] for state in source.coordinates]
     if (table := table_in(source)) is None and too_long(*source.dynamics.formulas):
         yield Note("{} has a rule that is too long to write out", (own[0],))
         return
     for name, state, start in zip(own, source.coordinates, source.start or (), strict=False):
         if start is not sympy.nan:
-            yield Equation(ValueAt(name, 0), naming.state(state, start))
+            yield _equals(ValueAt(name, 0), naming.state(state, start))
     if table is not None:
         yield from _matrix(own[0], table)
     elif isinstance(source.dynamics, Flow):
@@ -102,7 +113,7 @@ def _flow(coordinates: Sequence[State], flow: Flow, naming: Naming) -> Iterator[
     for position, state in enumerate(coordinates):
         terms = zip((row[position] for row in (flow.drift, *flow.noise)), (TIME, *noises), strict=True)
         if parts := [part for factor, noise in terms if factor != 0 for part in (naming(factor, True), noise)]:
-            yield Equation(Differential(1, naming.names[state]), Differential(*parts))
+            yield _equals(Differential(1, naming.names[state]), Differential(*parts))
     for wording, jumps in (("{} at rate {}", flow.jumps), ("{} at time {}", flow.scheduled)):
         for jump in jumps:
             yield Note(wording, (_move(coordinates, jump.to, naming), naming(jump.rate, True)))
@@ -130,9 +141,9 @@ def _updates(coordinates: Sequence[State], following: Formulas, naming: Naming) 
         for draw in reversed(find(Draw, formula)):
             if draw.is_fresh and uses[draw] > 1 and draw != formula and draw not in naming.names:
                 name = sympy.Symbol(naming.unused("", "Z"))
-                yield Equation(name, rewrite(naming(draw, True), before_the_step), Note("afresh at each step"))
+                yield Note("{} is a fresh {}", (name, rewrite(naming(draw, True), before_the_step)))
                 naming.names[draw] = name
         new = ValueAt(naming.names[state], TIME + 1)
-        yield Equation(new, labelled(rewrite(naming(formula, True), before_the_step), naming.labels.get(state)))
+        yield _equals(new, labelled(rewrite(naming(formula, True), before_the_step), naming.labels.get(state)))
         if contains(formula, Draw):
             naming.names.setdefault(formula, new)

@@ -71,8 +71,8 @@ class Naming:
         self.labels = {source.coordinates[0]: source.labels for source in self.world.sources if source.labels}
         self.numbers = _numbers_for_twins(draw for draw in find(Draw, *formulas) if not draw.is_fresh)
         self.defined: dict[Expr, Expr] = {}  # for each name that needs a definition, what it stands for
-        if names_times:
-            self._name_parts(formulas, known)
+        if names_times or known:
+            self._name_parts(formulas, known, _MOST_TIMES if names_times else 0)
 
     def _key(self, formula: Expr) -> Expr:
         """The same, whatever the symbols' assumptions and however the start is written."""
@@ -84,9 +84,9 @@ class Naming:
         self.taken.add(name)
         return name
 
-    def _name_parts(self, formulas: Sequence[Expr], known: Names) -> None:
+    def _name_parts(self, formulas: Sequence[Expr], known: Names, most_times: int) -> None:
         keys = {part: self._key(part) for part in find(First | Monitor, *formulas)}
-        times = list(dict.fromkeys(keys[time] for time in find(First, *formulas, skip=First)))[:_MOST_TIMES]
+        times = list(dict.fromkeys(keys[time] for time in find(First, *formulas, skip=First)))[:most_times]
         unnamed = [time for time in times if time not in known]
         names = {**known, **{time: self.unused("T" * (len(times) == 1), "T") for time in unnamed}}
         for part in sorted(keys, key=lambda part: len(find(First | Monitor, part))):  # the innermost first
@@ -191,6 +191,11 @@ def labelled(shown: Expr, labels: Sequence[Any] | None) -> Expr:
     names = {sympy.Integer(position): Label(brief(label)) for position, label in enumerate(labels[:MOST_CHANCES])}
     pairs = ((names.get(value, value), chance) for value, chance in listed.pairs)
     return Drawn(*shown.args[:-1], Chances(*itertools.chain(*pairs)))
+
+
+def labels_of(variable: Expr, world: World) -> tuple[Any, ...] | None:
+    """If the variable is a value of a process whose states are labels."""
+    return next((source.labels for source in world.sources if source.coordinates[0] == _watched(variable)), None)
 
 
 def table_in(source: Source) -> TransitionTable | None:

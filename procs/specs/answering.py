@@ -109,7 +109,7 @@ def _answered(spec: Spec, asked: Asked, settings: Settings, scope: Scope, symbol
             name: known for name in asked.symbolic if isinstance(known := scope.value(name), Expr) and known.is_number
         }
         formula = _solved(read(asked.ask, symbolic), "exact", options, hints)
-    outcome = Outcome(spec, asked, value, formula, names=names_in(scope if formula is None else symbolic))
+    outcome = Outcome(spec, asked, value, formula, names={**names_in(scope), **names_in(symbolic)})
     if not settings.checking:
         return outcome
     check = _checked(subject, value, asked.answer, scope, options)

@@ -71,7 +71,7 @@ def _grain(values: Floats) -> float | None:
 
 def _bars(values: Floats, shares: Floats, labels: Sequence[str] | None, ax: Axes, known: Known | None) -> list[Any]:
     places = np.arange(len(values)) if labels is not None else values
-    width = max(np.diff(places).min(), np.ptp(places) / 150) if len(places) > 1 else 1
+    width = np.clip(np.diff(places).min(), np.ptp(places) / 150, max(1, np.ptp(places) / 8)) if len(places) > 1 else 1
     drawn: list[Any] = [ax.bar(places, shares, 0.8 * width, alpha=0.55)]
     if known is not None and np.isfinite(exact := known.pmf(values)).any():
         drawn += ax.plot(places, exact, "o", color="C3", markersize=4)
