@@ -145,22 +145,23 @@ class _Printer(LatexPrinter):
         )
         return r"\begin{cases} " + r" \\ ".join(rows) + r" \end{cases}"
 
-    def _print_Function(self, function: Expr, exp: str | None = None) -> str:
-        if isinstance(function, AppliedUndef):
-            name, primes = re.split("('*)$", function.name)[:2]
-            text = self._call(_name(name) + primes, *function.args)
-        elif isinstance(function, nodes.Node):
-            text = self._node(function)
+    def _print(self, node: Any, exp: str | None = None, **options: Any) -> str:
+        """sympy finds a method by the name of a class, and has classes of its own with some of ours."""
+        if isinstance(node, AppliedUndef):
+            name, primes = re.split("('*)$", node.name)[:2]
+            text = self._call(_name(name) + primes, *node.args)
+        elif isinstance(node, nodes.Node):
+            text = self._node(node)
         else:
-            return super()._print_Function(function, exp)
+            return super()._print(node, **options | ({} if exp is None else {"exp": exp}))
         if exp is None:
             return text
-        is_closed = isinstance(function, AppliedUndef | spelling.ValueAt | Estimand) and not self._is_open(function)
+        is_closed = isinstance(node, AppliedUndef | spelling.ValueAt | Estimand) and not self._is_open(node)
         return f"{{{text if is_closed else _bracketed(text)}}}^{{{exp}}}"
 
     def _node(self, node: Expr) -> str:
         if isinstance(node, nodes.Condition):
-            return rf"\mathbb{{1}}\left\{{{self.condition(node)}\right\}}"
+            return rf"\mathbb{{I}}\left\{{{self.condition(node)}\right\}}"
         spell = next(filter(None, (getattr(self, f"_spell_{kind.__name__}", None) for kind in type(node).__mro__)))
         return spell(node)
 
