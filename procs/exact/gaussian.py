@@ -22,6 +22,7 @@ from procs.formulas.trees import (
     split_sum,
     substitute,
 )
+from procs.laws.algebra import with_plain_normals
 from procs.laws.continuous import Normal
 from procs.laws.draw import Draw
 from procs.model.query import Density
@@ -30,13 +31,11 @@ Form = dict[Expr, Expr]  # the slope on each normal
 
 
 def _normals(formula: Expr) -> list[Normal]:
-    """Those whose variances are fixed, and which no other draw depends on."""
+    """Those whose parameters are fixed, and which no other draw depends on."""
     draws = find(Draw, formula)
     inner = set(find(Draw, *(parameter for draw in draws for parameter in draw.parameters)))
     return [
-        draw
-        for draw in draws
-        if isinstance(draw, Normal) and draw not in inner and not contains(draw.parameters[1], Draw)
+        draw for draw in draws if isinstance(draw, Normal) and draw not in inner and not find(Draw, *draw.parameters)
     ]
 
 
@@ -140,6 +139,7 @@ def conditioned(solver: Solver, formula: Expr, gaps: Sequence[Expr]) -> Expr | N
     """The formula given that each gap is 0, if they are linear in normals: each normal less its regression on
     the gap.
     """
+    formula, *gaps = with_plain_normals(sympy.Tuple(formula, *gaps))
     normals = _normals(sympy.Tuple(formula, *gaps))
     values = {normal: normal for normal in normals}
     for gap in gaps:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from collections.abc import Callable
@@ -12,6 +13,7 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, Undefined
+from procs.exact.power_integrals import power_integral
 from procs.exact.solver import Solver
 from procs.exact.thresholds import pieces
 from procs.exact.watchdog import within
@@ -19,8 +21,10 @@ from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, N
 from procs.formulas.numbers import as_function, number, to_float
 from procs.formulas.trees import contains, linear_parts, nodes, rewrite, split_product, substitute
 from procs.laws.averaging import exponential_terms
+from procs.model.combination import Measured
+from procs.model.messages import NO_MEAN
 
-QUADRATURE_ERROR = 1e-8  # relative
+_QUADRATURE_ERROR = 1e-8  # relative
 _SYMPY_SECONDS = 2.5
 _UNEVALUATED = (
     sympy.Integral,
@@ -51,6 +55,11 @@ def definite_integral(solver: Solver, integrand: Expr, x: Expr, low: Expr, high:
                 for (k, base), weight in terms.items()
             ]
         )
+    if not any(one.exp.is_polynomial(x) and one.exp.has(x) for one in integrand.atoms(sympy.exp)) or integrand.has(
+        sympy.log
+    ):
+        with contextlib.suppress(Declined):
+            return _total([power_integral(solver.facts, integrand, x, low, high)])
     try:
         return _total(
             [_by_gaussian(solver, term, x, low, high) for term in sympy.Add.make_args(sympy.expand_mul(integrand))]
@@ -68,7 +77,7 @@ def definite_integral(solver: Solver, integrand: Expr, x: Expr, low: Expr, high:
 def _total(terms: list[Expr]) -> Expr:
     total = sympy.Add(*terms)
     if total is S.NaN:
-        raise Undefined("this mean does not exist: its positive and its negative part are both infinite.")
+        raise Undefined(NO_MEAN)
     return total
 
 
@@ -111,6 +120,8 @@ def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> 
         or max(quadratic)[0] != 2
         or not solver.facts.holds(Less(quadratic[2, 1], 0))
     ):
+        with contextlib.suppress(Declined):
+            return scale * power_integral(solver.facts, rest, x, low, high)
         return scale * _by_sympy(solver, sympy.integrate, rest, x, low, high)
     # Completing the square: x = centre + spread·z, and ∫ zᵏ exp(−z²/2) follows by parts.
     c, b, a = (quadratic.get((k, S.One), S.Zero) for k in range(3))
@@ -287,9 +298,13 @@ def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
         for pair in itertools.pairwise(cuts)
     ]
     value, error = map(math.fsum, zip(*parts, strict=True))
-    if not error <= QUADRATURE_ERROR / 10 * cumulative[-1]:
+    if not error <= _QUADRATURE_ERROR / 10 * cumulative[-1]:
         raise Declined("a quadrature in it did not converge")
-    return sympy.Float(value) if abs(value) > QUADRATURE_ERROR * cumulative[-1] / 100 else S.Zero
+    return (
+        Measured(value, _QUADRATURE_ERROR * cumulative[-1])
+        if abs(value) > _QUADRATURE_ERROR * cumulative[-1] / 100
+        else S.Zero
+    )
 
 
 def integral_of_pieces(solver: Solver, formula: Expr, x: Expr, start: Expr, end: Expr) -> Expr:

@@ -15,6 +15,7 @@ from procs.exact import (
     splitting,
     static,
     totals,
+    unrolling,
 )
 
 METHODS = (
@@ -24,6 +25,7 @@ METHODS = (
     moments.polynomial_moments,
     increments.independent_increments,
     increments.by_logarithms,
+    unrolling.step_by_step,
     counting.on_a_schedule,
     counting.ruin_by_claims,
     branching.by_generating_function,

@@ -9,14 +9,20 @@ import sympy
 from sympy import Expr, oo
 
 from procs.errors import Declined
+from procs.exact.facts import over_atoms
 from procs.exact.martingales import plainly
 from procs.exact.solver import Solver
 from procs.exact.watchdog import within
-from procs.formulas.nodes import AtMost, Comparison, Less, Node, Where
+from procs.formulas.nodes import TRUE, AtMost, Comparison, Less, Node, Where
 from procs.formulas.trees import contains, find, linear_parts, parameters, spell_out, substitute
+from procs.laws.algebra import with_named_laws
 from procs.laws.averaging import exponential_terms
+from procs.laws.draw import Draw
+from procs.laws.ranks import direction_of
+from procs.laws.special import in_closed_form
+from procs.model.combination import Measured
 from procs.model.dynamics import World
-from procs.model.monitors import First
+from procs.model.monitors import First, Observation
 from procs.model.query import QuantileOf
 from procs.model.spacing import lattice_spacing, least_whole
 
@@ -25,6 +31,8 @@ Probability = Callable[[Solver, Expr], Expr]
 
 def quantile(solver: Solver, estimand: QuantileOf, world: World, probability: Probability) -> Expr:
     (variable,), level = estimand.variables, estimand.level
+    if estimand.given is TRUE and (point := _of_one_draw(solver, variable, level)) is not None:
+        return point
     spacing = lattice_spacing(variable, world)
     if spacing is None or parameters(estimand, *world.formulas):
         return _by_formula(solver, variable, level, probability)
@@ -50,6 +58,28 @@ def quantile(solver: Solver, estimand: QuantileOf, world: World, probability: Pr
         result,
     )
     return result
+
+
+def _of_one_draw(solver: Solver, variable: Expr, level: Expr) -> Expr | None:
+    """A rising or a falling function of one continuous draw has its quantiles where that draw has."""
+    if contains(variable, Observation):
+        return None
+    while (step := with_named_laws(variable)) is not None:
+        variable = step.formula
+    draw, *others = find(Draw, variable) or [None]
+    direction = 0 if draw is None or others else direction_of(variable, draw)
+    point = draw.quantile(*(level, 1 - level)[::direction]) if direction else None
+    if point is None:
+        return None
+    solver.note(f"It {'rises' if direction > 0 else 'falls'} with {{}}, so take that law's quantile.", draw)
+    try:
+        return substitute(variable, {draw: in_closed_form(point)})
+    except Declined:
+        if not solver.may_approximate:
+            raise
+    from procs.quadrature.means import point_of
+
+    return substitute(variable, {draw: Measured(*point_of(draw, *(level, 1 - level)[::direction]))})
 
 
 def _by_formula(solver: Solver, variable: Expr, level: Expr, probability: Probability) -> Expr:
@@ -80,9 +110,9 @@ def _inverse(solver: Solver, piece: Expr, level: Expr, x: Expr, bounds: list[Exp
     line = linear_parts(piece, tails) if len(tails) == 1 else None
     if line is not None and not line[1].has(x) and not line[0][tails[0]].has(x):
         piece, level = tails[0].args[0], sympy.erfinv(1 - (level - line[1]) / line[0][tails[0]])
-    if contains(piece, Node | sympy.erfc | sympy.uppergamma) or (
-        contains(piece, sympy.exp) and len(exponential_terms(piece, x) or ()) > 2
-    ):
+    if not contains(piece, Node) and piece.count(x) > 1:
+        piece = min(piece, over_atoms(sympy.factor, piece), key=lambda form: form.count(x))
+    if contains(piece, Node | sympy.erfc | sympy.uppergamma) or not _is_invertible(piece, x):
         raise Declined("its cdf cannot be inverted in closed form")
     try:
         roots = within(2, lambda: sympy.solve(piece - level, x, simplify=False))
@@ -96,3 +126,13 @@ def _inverse(solver: Solver, piece: Expr, level: Expr, x: Expr, bounds: list[Exp
     if len(inside) != 1 or inside[0].has(sympy.I):
         raise Declined("its cdf cannot be inverted in closed form")
     return inside[0]
+
+
+def _is_invertible(piece: Expr, x: Expr) -> bool:
+    """Whether sympy has a quick way: to undo one function after another, or to solve a quadratic."""
+    if piece.count(x) == 1:
+        return True
+    if piece.is_rational_function(x):
+        return all(sympy.degree(part, x) <= 2 for part in sympy.fraction(sympy.together(piece)))
+    terms = exponential_terms(piece, x)
+    return terms is not None and len(terms) <= 2 and not any(order for order, _ in terms)

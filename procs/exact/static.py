@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 
 import sympy
@@ -23,20 +24,41 @@ from procs.formulas.nodes import (
     Maximum,
     Minimum,
     Modulo,
+    Node,
+    Select,
     Unequal,
     Where,
     is_condition,
+    opposite,
 )
-from procs.formulas.trees import contains, find, linear_parts, mentions, nodes, split_product, substitute
+from procs.formulas.trees import (
+    TooLarge,
+    contains,
+    find,
+    linear_parts,
+    mentions,
+    nodes,
+    parameters,
+    spell_out,
+    split_product,
+    substitute,
+)
+from procs.laws.algebra import Restated, with_named_laws
 from procs.laws.averaging import Averager, exponential_terms, known_moments
+from procs.laws.continuous import Normal, Uniform, UniformSum
 from procs.laws.draw import Draw
 from procs.laws.guards import draw_requirements
 from procs.laws.lattice import Choice, Row
+from procs.laws.ranks import by_ranks
+from procs.laws.special import Special, in_closed_form
+from procs.model.combination import Measured
+from procs.model.divergence import infinite_mean
 from procs.model.dynamics import World
-from procs.model.messages import NO_VALUE
+from procs.model.messages import NO_MEAN, NO_VALUE
 from procs.model.monitors import Observation
 from procs.model.query import Density
 
+_MOST_DRAWS = 16  # that are looked at, to judge what kind of formula it is
 _FEW = 12  # values, which are quicker to list than to reason about
 
 
@@ -44,18 +66,92 @@ def static(solver: Solver, value: Expr, world: World) -> Expr:
     if contains(value, Observation):
         raise NotMine
     _validate(solver, value)
+    if (endless := infinite_mean(value)) is not None:
+        solver.note("Along a tail or at a pole, the integral or the sum diverges.")
+        return endless
+    if len(cases := _density_by_cases(value)) != 1:
+        solver.note("The density is the sum of those in each case.")
+        return sympy.Add(*(solver.part(case, world) for case in cases))
+    failures = []
+    for simpler in _restated(solver, value):
+        try:
+            return _mean(solver, *simpler)
+        except (Declined, TooLarge) as failure:
+            failures.append(failure)
+    raise failures[0]
+
+
+def _restated(solver: Solver, value: Expr) -> list[tuple[Expr, list[Restated]]]:
+    """Forms to try: that with the fewest draws, and that without the laws that only a formula can use."""
+    forms: list[tuple[Expr, list[Restated]]] = [(value, [])]
+    while not _is_by_moments(value) and (step := by_ranks(value) or with_named_laws(value)) is not None:
+        value = step.formula
+        forms.append((value, [*forms[-1][1], step]))
+    plain = [form for form in forms if not contains(form[0], UniformSum | Special)]
+    return [forms[-1], *plain[-1:]] if solver.may_approximate and plain[-1:] != forms[-1:] else forms[-1:]
+
+
+def _is_by_moments(value: Expr) -> bool:
+    return all(known_moments(value, draw) is not None for draw in find(Draw, value, skip=Draw)[:_MOST_DRAWS])
+
+
+def _mean(solver: Solver, value: Expr, steps: list[Restated]) -> Expr:
+    """Where floats are allowed, a quick quadrature goes first, and a long one last."""
+    if steps and (endless := infinite_mean(value)) is not None:
+        return endless
+    if not solver.may_approximate or parameters(value):
+        return _by_formula(solver, value, steps)
+    from procs.quadrature import means
+
+    rotated, rough = gaussian.rotated(solver, value), None
+    with contextlib.suppress(Declined):
+        if not _is_by_moments(value) and means.nested_integrals(rotated) <= 1:
+            rough = means.mean(rotated)
+            if rough.size and rough.error <= means.GOAL * rough.size:
+                return Measured(rough.value, rough.error)
+    try:
+        return _by_formula(solver, value, steps)
+    except (Declined, TooLarge):
+        rough = rough or means.mean(rotated)
+        return Measured(rough.value, rough.error) if rough.size else S.Zero
+
+
+def _by_formula(solver: Solver, value: Expr, steps: list[Restated]) -> Expr:
+    for step in steps:
+        if step.reason:
+            solver.note(step.reason, *step.items)
     draws = find(Draw, value)
     result = gaussian.orthant(solver, value)
     if result is None:
-        result = Integrator(solver)(gaussian.rotated(solver, value), lambda draw: True)
+        value = gaussian.rotated(solver, in_closed_form(value))
+        result = Integrator(solver)(value, lambda draw: True)
         if len(draws) <= 4:
             kinds = " and ".join(sorted({"sum" if draw.is_lattice else "integrate" for draw in draws}, reverse=True))
             solver.note(f"Now {kinds} over the law of " + ", then ".join(["{}"] * len(draws)) + ".", *draws)
     if contains(result, Density):
         raise Declined("the variable has no density there")
     if result is S.NaN or result is S.ComplexInfinity:
-        raise Undefined(NO_VALUE)
+        raise Undefined(NO_MEAN if _is_by_moments(value) else NO_VALUE)
     return solver.facts.simplify(result)
+
+
+def _density_by_cases(value: Expr) -> list[Expr]:
+    """Terms that add up to the value, in which the variable whose density is wanted makes no choice or has one less."""
+    for spike in find(Density, value):
+        gap = spell_out(spike.args[0], lambda node: contains(node, Draw))
+        for choice in find(Where | Select, gap, skip=Draw):
+            chooser, *options = choice.args
+            tests = (
+                [chooser, opposite(chooser)]
+                if isinstance(choice, Where)
+                else [Equal(chooser, k) for k in range(len(options))]
+            )
+            gaps = (substitute(gap, {choice: option}) for option in options)
+            return [
+                S.Zero if own.is_number and own != 0 else Where(test, substitute(value, {spike: Density(own)}), 0)
+                for test, own in zip(tests, gaps, strict=True)
+            ]
+    return [value]
 
 
 def _validate(solver: Solver, value: Expr) -> None:
@@ -141,7 +237,8 @@ class Integrator(Averager):
 
     @staticmethod
     def is_smooth(gap: Expr, x: Expr) -> bool:
-        return mentions(gap, [x]) and exponential_terms(gap, x) is not None
+        steps = find(Node | sympy.floor | sympy.ceiling | sympy.sign | sympy.Abs, gap)
+        return mentions(gap, [x]) and not any(mentions(step, [x]) for step in steps)
 
     def at_spike(self, formula: Expr, draw: Draw, x: Expr) -> Expr | None:
         """E[f(X)·δ(g(X))] is the sum, over the roots of g, of f times the density over |g'|."""
@@ -181,8 +278,7 @@ class Integrator(Averager):
         if is_there is FALSE:
             return S.Zero
         if not draw.is_lattice:
-            integral = definite_integral if draw.has_moment_formulas else integral_of_pieces
-            return Where(is_there, integral(self.solver, smooth * draw.density(x), x, low, high), 0)
+            return Where(is_there, self.integral(smooth, draw, x, low, high), 0)
         if low in holes:  # the formula may have no value there, as 1/x has none at 0
             return self.piece(
                 (*(t for t in tests if not (isinstance(t, Unequal) and low in t.args)), Less(low, x)), smooth, draw, x
@@ -192,6 +288,16 @@ class Integrator(Averager):
             counted = AllOf(AtMost(low, hole), AtMost(hole, high), *(Unequal(hole, other) for other in holes[:k]))
             total -= facts.simplify(_times(counted, _times(draw.density_anywhere(hole), substitute(smooth, {x: hole}))))
         return total
+
+    def integral(self, smooth: Expr, draw: Draw, x: Expr, low: Expr, high: Expr) -> Expr:
+        least, most = draw.support()
+        if not smooth.has(x) and not isinstance(draw, Normal | Uniform) and draw.tails(x) is not None:
+            if high == most:
+                return smooth if low == least else smooth * in_closed_form(draw.tails(low)[1])
+            return smooth * in_closed_form(draw.tails(high)[0] - (0 if low == least else draw.tails(low)[0]))
+        density = draw.density(x)
+        is_piecewise = not draw.has_moment_formulas or isinstance(draw, UniformSum)
+        return (integral_of_pieces if is_piecewise else definite_integral)(self.solver, smooth * density, x, low, high)
 
     def between(self, smooth: Expr, draw: Draw, x: Expr, low: Expr, high: Expr) -> Expr:
         least, most = draw.support()

@@ -146,7 +146,7 @@ def _test(
     estimate = simulation.estimate
     assert estimate is not None
     if math.isinf(value) or math.isinf(estimate.value):
-        if value == estimate.value:
+        if value == estimate.value and estimate.paths:
             return AGREE, "both are infinite"
         if math.isinf(value):
             return INCONCLUSIVE, "a simulation cannot confirm that a mean is infinite"

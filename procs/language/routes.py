@@ -7,17 +7,17 @@ import secrets
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from sympy import Expr, Float
+from sympy import Expr
 
 from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoSimulatedAnswer, suggestion
 from procs.exact import engine
-from procs.exact.integrals import QUADRATURE_ERROR
 from procs.exact.setting import HURRIED, THOROUGH, Request
 from procs.formulas.nodes import AllOf, is_condition
 from procs.formulas.numbers import to_float
 from procs.formulas.printing import brief
 from procs.language.answers import Answer
 from procs.language.expressions import constant, whole_number
+from procs.model.combination import value_and_error
 from procs.model.dynamics import World
 from procs.model.query import Query
 from procs.simulation.estimate import Options
@@ -94,11 +94,7 @@ def _closed_form(estimand: Expr, world: World) -> tuple[float, float]:
         formula = engine.solve(Query(estimand, world), Request(effort=HURRIED, allow_floats=True)).value
     except NoExactAnswer:
         raise Declined from None
-    value = to_float(formula)
-    size = (
-        max([abs(value), *(abs(to_float(term)) for term in formula.as_ordered_terms())]) if formula.has(Float) else 0.0
-    )
-    return value, abs(value) * 2.0**-50 + QUADRATURE_ERROR * size if math.isfinite(value) else 0.0
+    return value_and_error(formula)
 
 
 def simulated(question: Question, chosen: Options) -> Answer:

@@ -4,16 +4,28 @@ from __future__ import annotations
 
 import sympy
 from sympy import Expr, S, exp, oo
+from sympy.functions.combinatorial.numbers import stirling
 
-from procs.formulas.nodes import Equal, Less, Where
+from procs.formulas.nodes import Equal, Less, Minimum, Where
 from procs.formulas.operations import normal_cdf
 from procs.formulas.requirements import Requirement, finite, not_negative, positive
 from procs.formulas.symbols import Internal
 from procs.formulas.trees import build, power
 from procs.laws.draw import Draw
-from procs.laws.special import BetaBelow, BetaPoint, GammaAbove, GammaBelow, GammaPoint, NormalPoint, beta_function
+from procs.laws.special import (
+    BetaBelow,
+    BetaPoint,
+    GammaAbove,
+    GammaBelow,
+    GammaPoint,
+    NormalPoint,
+    UniformSumBelow,
+    beta_function,
+    truncated_powers,
+)
 
 SMALLEST_SAFE_SHAPE = sympy.Rational(1, 10)  # a gamma of this shape underflows a float once in 10³⁰ draws
+_SUMMED_UNIFORMS = range(6, 1001)  # fewer are better kept apart, where each can be integrated by itself
 _MOST_EXPONENTIALS = 4  # a gamma that is the sum of this many is quicker to add up than to draw by rejection
 
 
@@ -55,6 +67,44 @@ class Uniform(Continuous):
     def from_standard(self) -> Expr:
         low, high = self.parameters
         return low + (high - low) * Uniform.fresh(0, 1)
+
+    def sum_of(self, count: Expr, kind: type[Internal]) -> Expr | None:
+        low, high = self.parameters
+        if not (count.is_Integer and count in _SUMMED_UNIFORMS):
+            return None
+        return count * low + (high - low) * UniformSum(kind.new(), count)
+
+
+class UniformSum(Continuous):
+    """Irwin and Hall's law. Parameter: how many standard uniforms are added, at least 2."""
+
+    has_mgf_formula = False
+
+    def requirements(self) -> list[Requirement]:
+        return []
+
+    def support(self) -> tuple[Expr, Expr]:
+        return S.Zero, self.parameters[0]
+
+    def density(self, x: Expr) -> Expr:
+        (count,) = self.parameters
+        return truncated_powers(count, x, count - 1)
+
+    def log_density(self, x: Expr) -> Expr:
+        (count,) = self.parameters
+        nearer = Minimum(x, count - x)
+        return sympy.log(UniformSumBelow(count - 1, nearer) - UniformSumBelow(count - 1, nearer - 1))
+
+    def moment(self, order: int) -> Expr:
+        (count,) = self.parameters
+        return stirling(count + order, count) / sympy.binomial(count + order, order)
+
+    def tails(self, x: Expr) -> tuple[Expr, Expr]:
+        (count,) = self.parameters
+        return UniformSumBelow(count, x), UniformSumBelow(count, count - x)
+
+    def from_standard(self) -> Expr:
+        return sympy.Add(*(Uniform.fresh(0, 1) for _ in range(self.parameters[0])))
 
 
 class Normal(Continuous):

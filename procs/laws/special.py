@@ -13,8 +13,8 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined
-from procs.formulas.nodes import Node
-from procs.formulas.trees import build, power, rewrite
+from procs.formulas.nodes import Maximum, Node
+from procs.formulas.trees import build, find, parameters, power, rewrite
 
 _MOST_TERMS = 200
 
@@ -112,6 +112,8 @@ class BetaBelow(Special):
             return power(x, a) * sympy.Add(*terms)
         if _is_short(a):
             return 1 - BetaBelow(b, a, q, p).closed_form()
+        if parameters(a, b) and not find(Node, a, b):  # a symbol leaves no numeric route to fall back on
+            return sympy.betainc_regularized(a, b, 0, x)
         if not (_is_short(a + S.Half) and _is_short(b + S.Half)):
             return None
 
@@ -195,6 +197,33 @@ class NormalPoint(Special):
         if below.is_number and min(below, above) < S(10) ** -15:  # sympy rounds erfinv's argument before it inverts
             return None
         return sympy.sqrt(2) * sympy.erfinv(below - above)
+
+
+class UniformSumBelow(Special):
+    """`UniformSumBelow(n, x)` is the probability that n standard uniforms total at most x."""
+
+    cost = 2000
+
+    @staticmethod
+    def numerically(special: Any, *arguments: Any) -> Any:
+        """Fₙ(x) = (x·Fₙ₋₁(x) + (n − x)·Fₙ₋₁(x − 1))/n has no terms that cancel."""
+        count, x = int(arguments[0]), arguments[1]
+        points = np.add.outer(-np.arange(count), x)
+        below = np.clip(points, 0, 1)
+        for n in range(2, count + 1):
+            points = points[:-1]
+            below = np.where(points >= n, 1.0, (points * below[:-1] + (n - points) * below[1:]) / n)
+        return below[0]
+
+    def closed_form(self) -> Expr | None:
+        count, x = self.args
+        return truncated_powers(count, x, count)
+
+
+def truncated_powers(count: Expr, x: Expr, order: Expr) -> Expr:
+    """By inclusion and exclusion over the corners of the unit cube."""
+    terms = ((-1) ** k * sympy.binomial(count, k) * power(Maximum(x - k, 0), order) for k in range(count))
+    return sympy.Add(*terms) / sympy.factorial(order)
 
 
 def _from_the_smaller(by_below: Any, by_above: Any, *arguments: Any) -> Any:

@@ -6,6 +6,11 @@ MAY_NEVER_COME = (
 NO_VALUE = "the variable has no value on some paths. Look for 0/0, or for the log or the root of a negative number."
 NO_COMBINATION = "this combination of answers has no value. Look for a division by 0, or for oo − oo."
 BOTH_INFINITIES = "this mean does not exist: the variable is oo on some paths, and -oo on others."
+NO_MEAN = (
+    "this mean does not exist: its positive and its negative part are both infinite. "
+    "Ask for a quantile or a probability instead."
+)
+INFINITE_MEAN = "a mean is infinite, so there is no variance or covariance."
 IMPOSSIBLE_CONDITION = "the condition in given= has probability 0, so nothing is defined given it."
 
 

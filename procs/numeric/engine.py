@@ -15,6 +15,7 @@ from procs.formulas.nodes import AllOf, AtMost, Less, Where, is_condition
 from procs.formulas.numbers import number, to_float
 from procs.model.combination import Combination
 from procs.model.dynamics import World
+from procs.model.messages import INFINITE_MEAN
 from procs.model.monitors import First, is_random
 from procs.model.normal_form import normal_form
 from procs.model.query import Estimand, Mean, QuantileOf, Query, prepared
@@ -42,7 +43,7 @@ def _estimand(estimand: Estimand, world: World, closed_form: ClosedForm) -> Numb
     def evaluated(asked: Estimand) -> Number:
         return Number(*closed_form(asked, world))
 
-    if isinstance(estimand, QuantileOf) or grids.has_noise(world):
+    if isinstance(estimand, QuantileOf) or grids.has_noise(world) or not world.sources:
         with contextlib.suppress(Declined):
             return evaluated(estimand)
         return (
@@ -77,7 +78,7 @@ def _by_states(estimand: Estimand, world: World) -> Number:
     if not isinstance(estimand, Mean):
         centres = [on_the_condition(variable).value / chance.value for variable in variables]
         if not all(map(math.isfinite, centres)):
-            raise Undefined("a mean is infinite, so there is no variance or covariance.")
+            raise Undefined(INFINITE_MEAN)
         # A large mean would cost a variance its digits.
         variables = tuple(v - round(centre) * (abs(centre) > 100) for v, centre in zip(variables, centres, strict=True))
     products = estimand.products(variables)

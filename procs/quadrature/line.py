@@ -58,6 +58,8 @@ class Line:
 
     def quantile(self, owner: Indices, below: Floats, above: Floats) -> Floats:
         formula = _formulas(self.law, self.x)[1]
+        if formula is None:
+            raise Declined("one of its draws has no formula for its quantiles")
         if formula.free_symbols <= {_BELOW, _ABOVE} and len(owner) > 2048:  # most of the levels are repeats
             _, first, inverse = np.unique(below / above, return_index=True, return_inverse=True)
         else:
@@ -150,7 +152,7 @@ class Line:
 
 
 @functools.lru_cache(maxsize=256)
-def _formulas(law: Draw, x: Expr) -> tuple[tuple[Expr, Expr], Expr]:
+def _formulas(law: Draw, x: Expr) -> tuple[tuple[Expr, Expr], Expr | None]:
     tails, quantile = law.tails(x), law.quantile(_BELOW, _ABOVE)
     if tails is None:
         raise Declined("one of its draws is known only by its density")

@@ -56,7 +56,7 @@ class Points:
 
     def _value(self, node: Expr) -> Any:
         if node not in self._known:
-            self._known[node] = _constant(node) if node.is_Number or node.is_NumberSymbol else self._compute(node)
+            self._known[node] = _constant(node) if node.is_number and not node.has(nodes.Node) else self._compute(node)
             self.budget.spend(1000 + np.size(self._known[node]) * getattr(node, "cost", 1 + 3 * node.is_Function))
         return self._known[node]
 

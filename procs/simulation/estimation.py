@@ -9,6 +9,7 @@ from procs.errors import Declined, NoSimulatedAnswer
 from procs.formulas.nodes import TRUE
 from procs.formulas.numbers import to_float
 from procs.model.combination import Combination
+from procs.model.divergence import with_infinite_answers
 from procs.model.query import QuantileOf, Query, prepared
 from procs.simulation.estimate import Estimate, Options
 from procs.simulation.levels import Levels
@@ -22,6 +23,7 @@ _LONGEST_ASKED = 1e15  # nanoseconds, about twelve days
 
 
 def estimate(query: Query, options: Options) -> Estimate:
+    query = with_infinite_answers(query)
     try:
         runs = [
             Levels(*after_burn_in(*prepared(one, query.world), options), options, k)

@@ -1,0 +1,113 @@
+"""The least, the greatest and the middle of several independent variables."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import sympy
+from sympy import Expr, S
+
+from procs.formulas.nodes import AllOf, AnyOf, AtMost, Extreme, Less, Minimum, Select, Where
+from procs.formulas.trees import contains, find, mentions, rewrite, substitute
+from procs.laws.algebra import Restated
+from procs.laws.continuous import Gamma
+from procs.laws.draw import Draw
+from procs.laws.lattice import Choice
+from procs.laws.sums import finite_law
+
+_ORDERED = Extreme
+_MOST_RANKS = 4
+_X = sympy.Dummy("x", real=True)
+
+
+def direction_of(function: Expr, draw: Draw) -> int:
+    """1 or −1 if a formula is seen to rise or to fall, with no break, all along the range of one draw; otherwise 0."""
+    x = sympy.Dummy(real=True, positive=draw.is_extended_nonnegative or None)
+    plain = substitute(function, {draw: x})
+    if any(
+        one.has(x) and not isinstance(one, sympy.exp | sympy.log | sympy.atan) for one in plain.atoms(sympy.Function)
+    ):
+        return 0
+    slope = plain.diff(x)
+    return 1 if slope.is_positive else -1 if slope.is_negative else 0
+
+
+def _ranks(node: Expr) -> tuple[int, ...]:
+    """The places, counted from 1, of the values whose mean it is."""
+    return (1 if node.direction < 0 else len(node.args),)
+
+
+def by_ranks(formula: Expr) -> Restated | None:
+    return _of_like_variables(formula) or _of_unlike_variables(formula)
+
+
+def _of_like_variables(formula: Expr) -> Restated | None:
+    for node in find(_ORDERED, formula):
+        draws = [find(Draw, item, skip=Draw) for item in node.args]
+        if len(node.args) < 3 or any(len(own) != 1 for own in draws):
+            continue
+        own = [draw for (draw,) in draws]
+        shapes = {(d.func, d.parameters, substitute(item, {d: _X})) for d, item in zip(own, node.args, strict=True)}
+        ranked = [other for other in find(_ORDERED, formula) if set(other.args) == set(node.args)]
+        ranks = sorted({rank for other in ranked for rank in _ranks(other)})
+        if len(shapes) > 1 or len(ranks) > _MOST_RANKS or mentions(substitute(formula, dict.fromkeys(ranked, _X)), own):
+            continue
+        found = (_listed if own[0].is_lattice else _weighed)(node.args[0], own, ranks)
+        if found is not None:
+            values, weight = found
+            means = {other: sympy.Add(*map(values.get, _ranks(other))) / len(_ranks(other)) for other in ranked}
+            reason = "Of {} independent copies, the law of those in given places follows from the cdf of one."
+            return Restated(substitute(formula, means) * weight, reason, (S(len(own)),))
+    return None
+
+
+def _weighed(item: Expr, draws: list[Draw], ranks: list[int]) -> tuple[dict[int, Expr], Expr] | None:
+    """One draw stands for each rank. The weight counts the ways for the others to fall in the gaps between them."""
+    count, direction = len(draws), direction_of(item, draws[0])
+    if not direction or draws[0].tails(_X) is None:
+        return None
+    places = sorted(rank if direction > 0 else count + 1 - rank for rank in ranks)
+    kept = draws[: len(places)]
+    below, above = zip(*(draw.tails(draw) for draw in kept), strict=True)  # type: ignore[misc]
+    gaps = [below[0], *(later - earlier for earlier, later in itertools.pairwise(below)), above[-1]]
+    sizes = [later - earlier - 1 for earlier, later in itertools.pairwise([0, *places, count + 1])]
+    ways = math.factorial(count) // math.prod(map(math.factorial, sizes))
+    in_order = AllOf(*(Less(*pair) for pair in itertools.pairwise(kept)))
+    values = [substitute(item, {draws[0]: draw}) for draw in kept[::direction]]
+    return dict(zip(ranks, values, strict=True)), Where(in_order, ways * sympy.Mul(*map(sympy.Pow, gaps, sizes)), 0)
+
+
+def _listed(item: Expr, draws: list[Draw], ranks: list[int]) -> tuple[dict[int, Expr], Expr] | None:
+    """The value of rank k is at most x when k or more of the values are."""
+    law = finite_law(substitute(item, {draws[0]: draws[0].fresh(*draws[0].parameters)}), 200)
+    if len(ranks) > 1 or law is None or not all(part.is_Rational for pair in law.items() for part in pair):
+        return None
+    (rank,), count, values = ranks, len(draws), sorted(law)
+    cdf = [
+        sum(math.comb(count, k) * below**k * (1 - below) ** (count - k) for k in range(rank, count + 1))
+        for below in itertools.accumulate(map(law.get, values), initial=S.Zero)
+    ]
+    return {rank: Select(Choice.once(*(b - a for a, b in itertools.pairwise(cdf))), *values)}, S.One
+
+
+def _of_unlike_variables(formula: Expr) -> Restated | None:
+    for node in find(Minimum, formula):
+        is_race = all(isinstance(item, Gamma) and item.parameters[0] == 1 for item in node.args)
+        if is_race and not mentions(substitute(formula, {node: _X}), node.args):
+            first = Gamma.once(1, sympy.Add(*(item.parameters[1] for item in node.args)))
+            if not mentions(first, node.args):
+                return Restated(
+                    substitute(formula, {node: first}), "The first of several exponentials is {}.", (first,)
+                )
+
+    def rule(node: Expr) -> Expr | None:
+        for side in (0, 1) if isinstance(node, Less | AtMost) else ():
+            extreme = node.args[side]
+            if isinstance(extreme, Extreme) and sum(contains(item, Draw) for item in extreme.args) > 2:
+                tests = (node.func(*(item, node.args[1 - side])[:: -1 if side else 1]) for item in extreme.args)
+                return (AllOf if (extreme.direction > 0) != side else AnyOf)(*tests)
+        return None
+
+    spelled = rewrite(formula, rule)
+    return None if spelled == formula else Restated(spelled, "Compare each of the values with the level.")
