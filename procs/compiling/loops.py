@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sympy import Expr
@@ -30,6 +31,12 @@ class ListEmitter(Emitter):
         super().__init__(inputs, grain, leaves, prefix)
         self.kept, self.addresses = kept, dict[Expr, str | None]()
         self.repeated: list[tuple[int, list[str]]] = []  # each loop's turns and lines, from which its cost is judged
+
+    @property
+    def cost(self) -> float:
+        """Of the lines so far, in nanoseconds on a typical core."""
+        in_loops = sum(turns * _cost_of(lines) for turns, lines in self.repeated)
+        return 0.2 + in_loops + _cost_of(self.lines, bool(in_loops))
 
     def compute(self, node: Expr) -> str:
         if not isinstance(node, Total | Ranked | Item):
@@ -120,3 +127,12 @@ class Turn(ListEmitter):
 
     def address(self, items: Expr) -> str:
         return self.outer.address(items)
+
+
+def _cost_of(lines: Sequence[str], is_scalar: bool = False) -> float:
+    text = "\n".join(lines)
+    calls = (
+        20 * (text.count("math.") + text.count(" ** ")) + 25 * text.count("(stream,") + 1500 * text.count("call_back(")
+    )
+    slow = sum(map(text.count, (" / ", "sqrt(", "position_in("))) + 3 * len(re.findall(r"= (exp|log|sin|cos)\(", text))
+    return calls + (0.035 * len(lines) + 0.3 * slow) * (6 if calls or is_scalar else 1)  # one call makes a loop scalar

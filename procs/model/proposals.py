@@ -13,7 +13,7 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, S, oo
 
-from procs.errors import ModelError
+from procs.errors import Declined, ModelError
 from procs.formulas.lists import Total, length_of
 from procs.formulas.logarithms import log_size
 from procs.formulas.nodes import TRUE, AllOf, AtMost, Call, Equal, Less, Modulo, Where, is_whole
@@ -171,7 +171,6 @@ def _log_ratio(part: Mapping[State, Expr], to: Mapping[State, Expr]) -> Expr:
             f"the density of the proposal for {', '.join(map(str, part))} cannot be derived from its formula, and the "
             "Hastings ratio needs it. Write a law, a function of one draw, a mixture of those, or a symmetric step."
         )
-    swap = {**to, **{new: old for old, new in to.items()}}
     ratio = -oo
     # A point that a way with fewer densities can reach was reached that way, with probability 1.
     for spread in sorted({way.spread for way in found}, key=lambda one: (-len(one), sorted(x.name for x in one))):
@@ -179,11 +178,11 @@ def _log_ratio(part: Mapping[State, Expr], to: Mapping[State, Expr]) -> Expr:
         forward = sympy.Add(*(Where(way.possible, way.weight, 0) for way in alike))
         if len(alike) == 1:
             size = log_size(alike[0].weight)
-            difference = substitute(size, swap) - size
+            difference = _swapped(size, to) - size
             difference = min(difference, sympy.expand(difference), key=sympy.count_ops)
-            own = Where(substitute(alike[0].possible, swap), difference, -oo)
+            own = Where(_swapped(alike[0].possible, to), difference, -oo)
         else:
-            own = log_size(substitute(forward, swap)) - log_size(forward)
+            own = log_size(_swapped(forward, to)) - log_size(forward)
         ratio = own if ratio is -oo else Where(Less(-oo, log_size(forward)), own, ratio)
     return ratio
 
@@ -200,6 +199,21 @@ def hastings_ratio(proposal: Mapping[State, Expr]) -> Expr:
         ratio = substitute(_log_ratio(part, to), {to[state]: formula for state, formula in proposal.items()})
         total += Total(ratio) if length_of(ratio) else ratio
     return total
+
+
+def log_ratio_between(proposal: Mapping[State, Expr], to: Mapping[State, Expr]) -> Expr:
+    """The same at any two points. It is finite only where each can be proposed from the other."""
+    total = S.Zero
+    for part in independent_parts(proposal):
+        if (found := ways(part, to)) is None:
+            raise Declined("the density of its proposal is not known")
+        forward = log_size(sympy.Add(*(Where(way.possible, way.weight, 0) for way in found)))
+        total += _swapped(forward, to) - forward
+    return total
+
+
+def _swapped(formula: Expr, to: Mapping[State, Expr]) -> Expr:
+    return substitute(formula, {**to, **{new: old for old, new in to.items()}})
 
 
 def _is_plainly_symmetric(part: Mapping[State, Expr]) -> bool:

@@ -21,10 +21,6 @@ from procs.model.dynamics import Stepping, World
 from procs.model.monitors import InTheLimit, Observation, is_random
 from procs.model.proposals import independent_parts, stand_ins, ways
 
-IMPROPER = (
-    "the target has infinite mass, so it cannot be normalised and the chain has no limit law. Give it tails that fall "
-    "off faster, or bound its support."
-)
 _UNSURE = "it is not clear which part of the target the proposals can reach"
 
 
@@ -33,7 +29,11 @@ class Target:
     coordinates: tuple[State, ...]
     start: tuple[Expr, ...]
     height: Expr
-    proposal: Mapping[State, Expr] | None = attrs.field(eq=False)  # None for a sweep through the conditionals
+    points: tuple[Expr, ...] | None  # the proposed ones; None for a sweep through the conditionals
+
+    @property
+    def proposal(self) -> dict[State, Expr] | None:
+        return None if self.points is None else dict(zip(self.coordinates, self.points, strict=True))
 
     @classmethod
     def of(cls, world: World) -> Target | None:
@@ -51,15 +51,14 @@ class Target:
         accepts = {value.args[0] if isinstance(value, Select) else None for value in moving.values()}
         if len(accepts) != 1 or not isinstance(accept := accepts.pop(), Accept):
             return None
-        proposal = {state: moving[state].args[2] if state in moving else state for state in states}
-        return cls(states, source.start, accept.parameters[1], proposal)
+        points = tuple(moving[state].args[2] if state in moving else state for state in states)
+        return cls(states, source.start, accept.parameters[1], points)
 
-    def asked(self, formula: Expr) -> Expr:
-        """A formula of the limit, in the coordinates themselves."""
+    def asked(self, formula: Expr) -> Expr | None:
+        """A formula of the limit, in the coordinates themselves; None if it holds anything else that is random."""
         limits = {InTheLimit(state): state for state in self.coordinates}
-        if not set(find(Observation, formula, skip=Observation)) <= set(limits) or not contains(formula, InTheLimit):
-            raise Declined
-        return substitute(formula, limits)
+        is_plain = set(find(Observation | Draw, formula, skip=Observation)) <= set(limits)
+        return substitute(formula, limits) if is_plain else None
 
     @property
     def log_height(self) -> Expr:
@@ -82,7 +81,7 @@ class Target:
 
     def reach(self) -> Expr:
         """For proposals with a density: the condition on the points of the support that the chain can get to."""
-        if self.proposal is None or any(map(is_random, self.start)):
+        if self.proposal is None or any(self.grains) or any(map(is_random, self.start)):
             raise Declined(_UNSURE)
         to, start = stand_ins(self.coordinates), dict(zip(self.coordinates, self.start, strict=True))
         tests = []

@@ -13,14 +13,16 @@ from sympy import Expr, oo
 from procs.errors import Declined, Undefined
 from procs.formulas.nodes import AllOf, AtMost, Less, Where, is_condition
 from procs.formulas.numbers import number, to_float
+from procs.formulas.trees import contains
 from procs.model.combination import Combination
 from procs.model.dynamics import World
 from procs.model.messages import INFINITE_MEAN
-from procs.model.monitors import First, is_random
+from procs.model.monitors import First, InTheLimit, is_random
 from procs.model.normal_form import normal_form
 from procs.model.query import Estimand, Mean, QuantileOf, Query, prepared
 from procs.model.spacing import lattice_spacing, least_whole
-from procs.numeric import finite, grids
+from procs.model.targets import Target
+from procs.numeric import finite, grids, targets
 from procs.numeric.truncation import Number
 
 ClosedForm = Callable[[Estimand, World], tuple[float, float]]  # a value and its error; it declines where there is none
@@ -65,6 +67,8 @@ def _by_states(estimand: Estimand, world: World) -> Number:
         if not is_random(value):
             return Number(to_float(value), 0.0)
         own = world.behind(value)
+        if (target := Target.of(own)) is not None and contains(value, InTheLimit):
+            return targets.mean(value, target, lambda: finite.mean(value, own))
         return grids.mean_on_a_grid(value, own, finite.mean) if grids.has_noise(own) else finite.mean(value, own)
 
     given, variables = estimand.given, estimand.variables
@@ -90,6 +94,8 @@ def _by_states(estimand: Estimand, world: World) -> Number:
 
 def _quantile(estimand: QuantileOf, world: World, closed_form: ClosedForm) -> Number:
     (variable,), level = estimand.variables, to_float(estimand.level)
+    if (target := Target.of(world)) is not None and (found := targets.quantile(estimand, target)) is not None:
+        return found
 
     @functools.cache
     def cdf(value: Expr) -> Number:

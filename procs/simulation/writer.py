@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import attrs
@@ -66,7 +65,7 @@ class Writer:
     def instant(self) -> list[str]:
         emitter = self.emitter("b", self.draws[0])
         _put(emitter, self.program.outputs, lambda row, value: f"write(work, lane + ({row}) * steps, {value})")
-        self.cost = _cost_of(emitter) + 0.4 * len(self.draws[0])
+        self.cost = emitter.cost + 0.4 * len(self.draws[0])
         return _over_lanes(["at = lane", *emitter.lines])
 
     def row(self, state: State) -> int:
@@ -158,7 +157,7 @@ class Writer:
         self.faults(emitter, self.program.begin_checks, "True", ("0.0", "0.0"))
         new = self.assign(emitter, {state: self.grain.snapped(state, to) for state, to in self.program.begin.items()})
         if self.program.done is TRUE:
-            self.cost = _cost_of(emitter) + 0.4 * len(self.draws[0])
+            self.cost = emitter.cost + 0.4 * len(self.draws[0])
         return [*emitter.lines, *(self.trace("bt", new) if self.program.traced else ())]
 
     def advance_apart(self) -> list[str]:
@@ -204,7 +203,7 @@ class Writer:
             live = self.faults(emitter, checks, live, (_load(FAULT), _load(EVIDENCE)))
         changing = (state for state, value in program.step.items() if value != state and state not in program.clock)
         new = self.assign(emitter, {state: self.rounded(state, program.step[state]) for state in changing}, live)
-        self.cost = _cost_of(emitter) + 0.6 * len(self.draws[1])
+        self.cost = emitter.cost + 0.6 * len(self.draws[1])
         return new
 
     def rounded(self, state: State, value: Expr) -> Expr:
@@ -270,26 +269,6 @@ def _put(emitter: ListEmitter, formulas: Iterable[Expr], line: Callable[[str, st
         else:
             emitter.lines.append(line(str(row), emitter.number(formula)))
         row += length_of(formula) or 1
-
-
-def _cost_of(emitter: ListEmitter) -> float:
-    """In nanoseconds on a typical core."""
-    in_loops = sum(turns * _cost_of_lines(lines) for turns, lines in emitter.repeated)
-    return 0.2 + in_loops + _cost_of_lines(emitter.lines, bool(in_loops))
-
-
-def _cost_of_lines(lines: Sequence[str], is_scalar: bool = False) -> float:
-    text = "\n".join(lines)
-    calls = (
-        20 * (text.count("math.") + text.count(" ** ")) + 45 * text.count("(stream,") + 1500 * text.count("call_back(")
-    )
-    slow = (
-        text.count(" / ")
-        + text.count("sqrt(")
-        + text.count("position_in(")
-        + 3 * len(re.findall(r"= (exp|log|sin|cos)\(", text))
-    )
-    return calls + (0.035 * len(lines) + 0.3 * slow) * (6 if calls or is_scalar else 1)  # one call makes a loop scalar
 
 
 def _finite(state: State, value: Expr) -> Requirement:

@@ -1,0 +1,38 @@
+"""Formulas as a compiled function of many points."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from sympy import Expr
+
+from procs.compiling.emitter import Inputs, indented
+from procs.compiling.jit import generated
+from procs.compiling.loops import LOOP_NAMES, ListEmitter
+from procs.formulas.grain import Grain
+
+Floats = NDArray[np.float64]
+
+
+class Evaluation:
+    """`grains` has the variables, in order, each with its grain."""
+
+    def __init__(self, formulas: Sequence[Expr], grains: Mapping[Expr, int]) -> None:
+        rows = {variable: f"read(points, at + {row} * count)" for row, variable in enumerate(grains)}
+        self.inputs, self.height = Inputs(), len(formulas)
+        emitter = ListEmitter(self.inputs, Grain(grains), lambda _, node: rows.get(node), "v")
+        writes = [f"write(values, at + {row} * count, {emitter.number(one)})" for row, one in enumerate(formulas)]
+        body = [*self.inputs.preamble, "for at in range(count):", *indented([*emitter.lines, *writes]), "return 0"]
+        address = generated("\n".join(["def kernel(count, points, inputs, values):", *indented(body)]), 4, LOOP_NAMES)
+        self.kernel = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)(address)
+        self.cost = emitter.cost
+
+    def __call__(self, points: Floats) -> Floats:
+        """From variables × points to formulas × points."""
+        points, inputs = np.ascontiguousarray(points, np.float64), self.inputs.as_array()
+        values = np.empty((self.height, points.shape[1]))
+        self.kernel(points.shape[1], points.ctypes.data, inputs.ctypes.data, values.ctypes.data)
+        return values
