@@ -3,6 +3,7 @@
 from sympy import oo, pi
 
 from procs.errors import (
+    DataError,
     FormulaError,
     ModelError,
     NoAnswer,
@@ -113,6 +114,7 @@ __all__ = [
     "Corr",
     "Cov",
     "CoxIngersollRoss",
+    "DataError",
     "Diffusion",
     "Dirichlet",
     "DiscreteUniform",

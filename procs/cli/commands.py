@@ -11,6 +11,7 @@ import typer
 from procs.cli import terminal
 from procs.cli.describe import describe
 from procs.cli.examples import examples
+from procs.cli.fit import fit
 from procs.cli.options import BAD_INPUT
 from procs.cli.sample import sample
 from procs.cli.solve import check, solve
@@ -29,6 +30,7 @@ app.command(epilog="Example: procs solve gamblers-ruin.toml --set p=0.4 --explai
 app.command(epilog="Example: procs check gamblers-ruin.toml --seed 1 --report ruin.html")(check)
 app.command(epilog='Example: procs sample gamblers-ruin.toml "X.stop(T)" --paths 20 --plot games.png')(sample)
 app.command(epilog="Example: procs describe weather.csv --plot weather.png")(describe)
+app.command(epilog="Example: procs fit OrnsteinUhlenbeck yields.csv --out yields.toml")(fit)
 app.command(epilog="Example: procs examples gamblers-ruin")(examples)
 
 

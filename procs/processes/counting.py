@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, Unpack
 
 from sympy import Expr, S
 
@@ -22,7 +22,10 @@ from procs.laws.draw import Draw, Once, redraw
 from procs.laws.lattice import Choice
 from procs.model.dynamics import Flow, Jump, Source, World
 from procs.model.monitors import Marked
+from procs.processes import fits
+from procs.processes.fitted import Fittable
 from procs.processes.stating import parameter
+from procs.tables.options import EventOptions
 
 
 class Counting(Process):
@@ -59,7 +62,7 @@ class Counting(Process):
         return Process._of(Marked(self.formula, sizes.formula), World.join([self.world, sizes.world]))
 
 
-class PoissonProcess(Counting):
+class PoissonProcess(Fittable, Counting):
     """Events at a rate, which may depend on `t` or be a random variable."""
 
     def __init__(self, rate: Any) -> None:
@@ -68,8 +71,13 @@ class PoissonProcess(Counting):
         source = Source((count,), (S.Zero,), Flow((S.Zero,), (), (Jump(formula, (count + 1,)),)))
         self._count_with(source, required(clock.world, not_negative("rate", formula)))
 
+    @classmethod
+    def fit(cls, data: Any, **options: Unpack[EventOptions]) -> Self:
+        """The likeliest steady rate for times of events, gaps between them, or counts for each period."""
+        return cls._from_fit(fits.poisson(data, options))
 
-class RenewalProcess(Counting):
+
+class RenewalProcess(Fittable, Counting):
     """Events with independent gaps between them, all of one law."""
 
     def __init__(self, gap: Any) -> None:
@@ -84,8 +92,13 @@ class RenewalProcess(Counting):
         source = Source((count, due), (S.Zero, redraw(gaps.formula, lambda draw: draw.is_fresh, Once)), flow)
         self._count_with(source, required(gaps.world, *(not_negative("a gap", length) for length in lengths)))
 
+    @classmethod
+    def fit(cls, data: Any, *, law: Any = "Gamma", **options: Unpack[EventOptions]) -> Self:
+        """The likeliest gaps for times of events. `law` is Gamma, Exponential, Weibull or LogNormal."""
+        return cls._from_fit(fits.renewal(data, law, options))
 
-class Hawkes(Counting):
+
+class Hawkes(Fittable, Counting):
     """Events that excite more: the rate is baseline + Σ jump·exp(−decay·age), over the events so far."""
 
     def __init__(self, baseline: Any, jump: Any, decay: Any) -> None:
@@ -95,6 +108,11 @@ class Hawkes(Counting):
         event = Jump(base.formula + excess, (count + 1, excess + rise.formula))
         source = Source((count, excess), (S.Zero, S.Zero), Flow((S.Zero, -fading.formula * excess), (), (event,)))
         self._count_with(source, base.world, rise.world, fading.world)
+
+    @classmethod
+    def fit(cls, data: Any, **options: Unpack[EventOptions]) -> Self:
+        """The likeliest baseline, jump and decay for times of events."""
+        return cls._from_fit(fits.hawkes(data, options))
 
 
 def _can_be_negative(length: Expr) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, Unpack
 
 import sympy
 from sympy import Expr, S
@@ -12,6 +12,7 @@ from procs.errors import Declined, ModelError, NoAnswer, suggestion
 from procs.exact import engine, scale
 from procs.exact.setting import Request
 from procs.exact.solver import Solver
+from procs.fitting import diffusions as estimators
 from procs.formulas.nodes import AllOf, AtMost
 from procs.formulas.operations import is_list
 from procs.formulas.requirements import Requirement, finite, not_negative
@@ -24,8 +25,11 @@ from procs.language.starts import read_start
 from procs.language.variables import RandomVariable
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, Jump, World
+from procs.processes import fits
+from procs.processes.fitted import Fittable
 from procs.processes.moves import weighted_moves
 from procs.processes.stating import become, demand, parameter
+from procs.tables.options import TimedOptions
 
 _MOST_DIMENSIONS = 64
 
@@ -68,7 +72,7 @@ class Diffusion(Process):
         return RandomVariable._of(theirs(law), World((), self.world.requirements))
 
 
-class Brownian(Diffusion):
+class Brownian(Fittable, Diffusion):
     """start + drift·t + volatility·W. With `dim`, each argument is one value for all coordinates or a list."""
 
     def __init__(
@@ -85,6 +89,11 @@ class Brownian(Diffusion):
         if size > 1 and not is_list(start) and not isinstance(start, Mapping):
             start = [start] * size
         super().__init__(_fixed("drift", drift), _fixed("volatility", volatility), start, correlation=correlation)
+
+    @classmethod
+    def fit(cls, data: Any, *, start: Any = None, **options: Unpack[TimedOptions]) -> Self:
+        """The likeliest drift and volatility for a series. It starts where the series ends."""
+        return cls._from_fit(fits.diffusion(estimators.brownian, data, start, options))
 
 
 def _fixed(name: str, value: Any) -> Any:

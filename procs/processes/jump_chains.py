@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self, Unpack
 
 import sympy
 from sympy import Expr, S, oo
@@ -17,9 +17,12 @@ from procs.language.expressions import Expression
 from procs.language.rules import Rules
 from procs.language.starts import Start, read_start, start_in_table
 from procs.model.dynamics import Flow, Jump
+from procs.processes import fits
 from procs.processes.diffusions import jumps
+from procs.processes.fitted import Fittable
 from procs.processes.matrices import rate_table
 from procs.processes.stating import become, demand, parameter
+from procs.tables.options import TimedOptions
 
 _TERM = re.compile(r"\s*(\d{0,3})\s*\*?\s*([^\W\d]\w*)\s*")
 
@@ -30,7 +33,7 @@ def count(name: str, value: Expr, least: int = 0) -> Requirement:
     )
 
 
-class ContinuousMarkovChain(Chain):
+class ContinuousMarkovChain(Fittable, Chain):
     """A chain from a matrix of rates (rows are "from"; a diagonal of zeros is filled in), or from
     `moves=[(to, rate), ...]`.
     """
@@ -49,6 +52,19 @@ class ContinuousMarkovChain(Chain):
         begin = read_start(start, type(self))
         rules = Rules.over(begin.fields)
         self._jump_by(rules, begin, jumps(rules, moves))
+
+    @classmethod
+    def fit(
+        cls,
+        data: Any,
+        *,
+        start: Any = None,
+        absorbing: Any = None,
+        snapshots: bool | None = None,
+        **options: Unpack[TimedOptions],
+    ) -> Self:
+        """The likeliest rates for states with their times: of every jump, or of `snapshots` now and then."""
+        return cls._from_fit(fits.continuous_chain(data, start, absorbing, snapshots, options))
 
     def _jump_by(self, rules: Rules, begin: Start, moves: tuple[Jump, ...]) -> None:
         become(

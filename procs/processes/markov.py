@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Self, Unpack
 
 from procs.errors import ModelError
 from procs.language.chain import Chain, chain_of_table
@@ -10,12 +10,15 @@ from procs.language.expressions import Expression
 from procs.language.rules import Rules
 from procs.language.starts import read_start, start_in_table
 from procs.model.dynamics import Stepping
+from procs.processes import fits
+from procs.processes.fitted import Fittable
 from procs.processes.matrices import transition_table
 from procs.processes.moves import by_moves, by_update
 from procs.processes.stating import become
+from procs.tables.options import SequenceOptions
 
 
-class MarkovChain(Chain):
+class MarkovChain(Fittable, Chain):
     """A chain from a matrix (rows are "from"), from `moves=[(to, probability), ...]`, or from a random `update`."""
 
     def __init__(
@@ -49,3 +52,8 @@ class MarkovChain(Chain):
         rules = Rules.over(begin.fields, begin.values)
         following = by_update(rules, update) if moves is None else by_moves(rules, moves)
         become(self, rules, begin, Stepping(rules.fresh(*following)))
+
+    @classmethod
+    def fit(cls, data: Any, *, start: Any = None, absorbing: Any = None, **options: Unpack[SequenceOptions]) -> Self:
+        """The likeliest chain for one sequence of states or many. `.fitted` has the standard errors."""
+        return cls._from_fit(fits.discrete_chain(data, start, absorbing, options))

@@ -136,7 +136,7 @@ def rate_table(matrix: Any, states: Any) -> tuple[TransitionTable, list[Requirem
                 Requirement(f"the sum of row {entries.name(row)}", total, Equal(sympy.cancel(total), 0), "be 0")
             )
         elif abs(values[entry] + totals[row]) > _TOLERANCE * totals[row] and not (
-            values[entry] < 0 and _is_rounded(entries, values, entry, totals[row])
+            values[entry] < 0 and _is_rounded(entries, values, int(entry), totals[row])
         ):
             advice = (
                 "For probabilities, use MarkovChain."

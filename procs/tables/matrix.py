@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from procs.errors import DataError, note
 from procs.tables.labelled import Labelled, shared_labels
+from procs.tables.names import FROM, TO, fits_name
 from procs.tables.numbers import fraction, is_missing
 from procs.tables.sheet import Sheet, read_sheet
 from procs.tables.states import is_total, states_of, stem_of_numbered
@@ -19,8 +20,6 @@ from procs.tables.texts import coded
 
 _MOST_CAPTIONS, _MOST_LABEL_COLUMNS, _MOST_EXACT_CELLS = 30, 3, 10**6
 _NOTHING = re.compile(r"[-–—.·]*")
-FROM = re.compile(r"(?i)(state[ _.]?)?(from|source|origin|current|previous|prev)([ _.]?\w*state)?")
-TO = re.compile(r"(?i)(state[ _.]?)?(to|target|dest(ination)?|next)([ _.]?\w*state)?")
 
 
 class _Block(NamedTuple):
@@ -175,7 +174,7 @@ def _matrix(sheet: Sheet, values: NDArray[np.float64], block: _Block) -> Labelle
     texts.require_one_reading(codes, place)
     if (gaps := ~np.isfinite(values)).any():
         _fill_gaps(sheet, codes, values, gaps, place)
-    if "/" in sheet.sample and codes.size <= _MOST_EXACT_CELLS and (exact := texts.where(fraction, codes)).any():
+    if "/" in texts.sample and codes.size <= _MOST_EXACT_CELLS and (exact := texts.where(fraction, codes)).any():
         values = values.astype(object)
         values[exact] = [fraction(texts.text(code)) for code in codes[exact].tolist()]
     rows, columns = block.row_labels, block.column_labels
@@ -215,7 +214,7 @@ def _list_of_moves(sheet: Sheet) -> Labelled | None:
     """A row for each move, under a header such as `from,to,probability`."""
     for top in range(min(len(sheet.codes) - 1, _MOST_CAPTIONS) if sheet.codes.shape[1] < _MOST_CAPTIONS else 0):
         header = sheet.row(top)
-        ends = [[k for k, name in enumerate(header) if pattern.fullmatch(name)] for pattern in (FROM, TO)]
+        ends = [[k for k, name in enumerate(header) if fits_name(name, pattern)] for pattern in (FROM, TO)]
         body = sheet.rows(slice(top + 1, None))
         if list(map(len, ends)) == [1, 1] and body.codes[0, [*ends[0], *ends[1]]].all():
             others = [k for k in range(len(header)) if header[k] and k not in (*ends[0], *ends[1])]

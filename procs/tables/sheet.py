@@ -26,6 +26,8 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab")
 _SAMPLE_BYTES, _SAMPLE_LINES, _SAMPLE_CELLS = 2**18, 200, 2000
 _WRAPPING = re.compile(r"```\w*|sep=.?|#(?!\w).*")
 
+_Grid = tuple[NDArray[np.int32], NDArray[np.int32], Texts]
+
 
 @attrs.frozen(eq=False)
 class Sheet:
@@ -36,7 +38,6 @@ class Sheet:
     lines: NDArray[np.int32]
     texts: Texts
     separator: str
-    sample: str  # how the file begins
 
     def row(self, row: int) -> list[str]:
         return list(map(self.texts.text, self.codes[row].tolist()))
@@ -65,13 +66,13 @@ def read_sheet(path: str | os.PathLike[str], separator: str | None = None) -> Sh
     lines = [line for line in re.split("[\r\n]+", sample, maxsplit=_SAMPLE_LINES)[:_SAMPLE_LINES] if line.strip()]
     separator = separator or _separator([line for line in lines if not _WRAPPING.fullmatch(line.strip())])
     try:
-        grid = _scanned(data, sample, separator) if len(data) >= SCANNED_FROM else None
-        codes, numbers, texts = grid or _parsed(data, separator, name)
+        grid = _scanned(data, sample, separator, name) if len(data) >= SCANNED_FROM else None
+        codes, numbers, texts = grid or _parsed(data, sample, separator, name)
     except csv.Error as error:
         raise DataError(f"{name} cannot be read as a table: {error}.") from None
     if not len(codes):
         raise DataError(f"{name} is empty.")
-    return _unwrapped(Sheet(name, codes, numbers, texts, separator, sample))
+    return _unwrapped(Sheet(name, codes, numbers, texts, separator))
 
 
 def _bytes_of(path: Path, name: str) -> NDArray[np.uint8]:
@@ -118,7 +119,7 @@ def _reader(text: str, separator: str) -> Any:
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 
 
-def _parsed(data: NDArray[np.uint8], separator: str, name: str) -> tuple[NDArray[np.int32], NDArray[np.int32], Texts]:
+def _parsed(data: NDArray[np.uint8], sample: str, separator: str, name: str) -> _Grid:
     reader, lengths, ends = _reader(str(data.data, "utf-8"), separator), [], [0]
 
     def counted(row: list[str]) -> list[str]:
@@ -131,11 +132,17 @@ def _parsed(data: NDArray[np.uint8], separator: str, name: str) -> tuple[NDArray
         if text.endswith("\n") and text.count("\n") > 1:  # it ran on to the end of the file
             raise DataError(f"{name}, line {ends[-2] + 1}: a quote is opened and never closed.")
     merged, texts = coded(map(cleaned, raw), "")
-    codes = _grid(len(lengths), max(lengths, default=0), name)
-    codes[np.arange(codes.shape[1]) < np.array(lengths)[:, None]] = merged[cells]
+    codes = padded(merged[cells], lengths, name)
     kept = codes.any(axis=1)
     lines = np.array(ends[:-1], np.int32)[kept] + 1
-    return codes[kept], lines, Texts.of(texts, style_of(texts, separator))
+    return codes[kept], lines, Texts.of(texts, style_of(texts, separator), sample)
+
+
+def padded(cells: NDArray[np.int32], lengths: list[int], name: str) -> NDArray[np.int32]:
+    """Rows of these lengths, made one length with empty cells."""
+    codes = _grid(len(lengths), max(lengths, default=0), name)
+    codes[np.arange(codes.shape[1]) < np.array(lengths)[:, None]] = cells
+    return codes
 
 
 def _grid(rows: int, width: int, name: str) -> NDArray[np.int32]:
@@ -144,9 +151,7 @@ def _grid(rows: int, width: int, name: str) -> NDArray[np.int32]:
     return np.zeros((rows, width), np.int32)
 
 
-def _scanned(
-    data: NDArray[np.uint8], sample: str, separator: str
-) -> tuple[NDArray[np.int32], NDArray[np.int32], Texts] | None:
+def _scanned(data: NDArray[np.uint8], sample: str, separator: str, name: str) -> _Grid | None:
     """As `_parsed`, at the speed of compiled code; None if the file is too irregular."""
     from procs.tables.compiled import scanning
 
@@ -156,7 +161,7 @@ def _scanned(
     rows, width = scanning.count_lines(data), max(map(len, head))
     if len(head) == 1:  # the sample ends inside the first line
         width = int(np.count_nonzero(data[: np.argmax(data == ord("\n"))] == ord(separator))) + 1
-    codes = _grid(rows, width, "the file")
+    codes = _grid(rows, width, name)
     lines, spans, values = np.empty(rows, np.int32), np.empty((codes.size + 2, 2), np.int32), np.empty(codes.size + 2)
     spans[0], values[0] = 0, np.nan
     mark = ord(style.mark if style.mark != separator else ".")
@@ -167,7 +172,7 @@ def _scanned(
     def text(code: int) -> str:
         return cleaned(str(data.data[spans[code, 0] : spans[code, 1]], "utf-8"))
 
-    return codes[:rows], lines[:rows], Texts(text, values[:entries], style)
+    return codes[:rows], lines[:rows], Texts(text, values[:entries], style, sample)
 
 
 def _unwrapped(sheet: Sheet) -> Sheet:

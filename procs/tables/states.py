@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from procs.tables.numbers import Style
@@ -31,3 +31,15 @@ def stem_of_numbered(labels: Sequence[str]) -> str | None:
 
 def is_total(label: str) -> bool:
     return re.fullmatch(r"(?i)(grand |row |col(umn)? ?)?(totals?|sums?|summe|gesamt|all|n|σ|∑):?", label) is not None
+
+
+def in_natural_order(states: Iterable[Any]) -> list[Any]:
+    """Numbers by size, and labels by the alphabet and the numbers in them: `s2` comes before `s10`."""
+
+    def key(state: Any) -> Any:
+        if not isinstance(state, str):
+            return state
+        parts = re.split(r"([0-9]{1,18})", state.casefold())
+        return [int(part) if k % 2 else part for k, part in enumerate(parts)], state
+
+    return sorted(states, key=key)

@@ -39,10 +39,14 @@ class Texts:
     text: Callable[[int], str]
     values: NDArray[np.float64]  # NaN where a text is no number, or has not been looked at yet
     style: Style
+    sample: str = ""  # how the file begins
 
     @classmethod
-    def of(cls, texts: list[str], style: Style) -> Texts:
-        return cls(texts.__getitem__, np.full(len(texts), np.nan), style)
+    def of(cls, texts: list[str], style: Style, sample: str = "") -> Texts:
+        return cls(texts.__getitem__, np.full(len(texts), np.nan), style, sample)
+
+    def is_quoted(self, text: str) -> bool:
+        return f'"{text}"' in self.sample
 
     @functools.cached_property
     def _looked_at(self) -> NDArray[np.bool_]:

@@ -1,0 +1,1 @@
+"""Estimators by maximum likelihood. Each takes arrays, and returns a plain record."""
