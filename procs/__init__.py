@@ -79,6 +79,9 @@ from procs.language.questions import Corr, Cov, E, P, Quantile, Question, Var
 from procs.language.sweeps import Sweep
 from procs.language.variables import RandomVariable, StoppingTime, is_stopping_time
 from procs.language.vectors import Dirichlet, Multinomial, MultivariateNormal
+from procs.montecarlo.integration import integrate
+from procs.montecarlo.planning import chebyshev_bound, margin_of_error, sample_size
+from procs.montecarlo.running_means import RunningMeans, running_means
 from procs.processes.counting import Hawkes, PoissonProcess, RenewalProcess
 from procs.processes.diffusions import Brownian, Diffusion
 from procs.processes.jump_chains import BirthDeath, ContinuousMarkovChain, Queue, ReactionNetwork
@@ -161,6 +164,7 @@ __all__ = [
     "RandomWalk",
     "ReactionNetwork",
     "RenewalProcess",
+    "RunningMeans",
     "SpecError",
     "StoppingTime",
     "StudentT",
@@ -178,6 +182,7 @@ __all__ = [
     "atanh",
     "binomial",
     "ceil",
+    "chebyshev_bound",
     "cos",
     "cosh",
     "erf",
@@ -187,14 +192,18 @@ __all__ = [
     "first",
     "floor",
     "gamma_function",
+    "integrate",
     "is_stopping_time",
     "log",
+    "margin_of_error",
     "maximum",
     "mean",
     "median",
     "minimum",
     "oo",
     "pi",
+    "running_means",
+    "sample_size",
     "sin",
     "sinh",
     "sqrt",

@@ -14,8 +14,8 @@ from procs.exact import (
     scale,
     splitting,
     static,
+    step_by_step,
     totals,
-    unrolling,
 )
 
 METHODS = (
@@ -25,7 +25,8 @@ METHODS = (
     moments.polynomial_moments,
     increments.independent_increments,
     increments.by_logarithms,
-    unrolling.step_by_step,
+    step_by_step.with_coins_for_events,
+    step_by_step.in_the_draws_of_each_step,
     counting.on_a_schedule,
     counting.ruin_by_claims,
     branching.by_generating_function,

@@ -14,12 +14,14 @@ from procs.exact.integrals import definite_integral, definite_sum, integral_of_p
 from procs.exact.solver import NotMine, Solver
 from procs.exact.thresholds import isolated, pieces
 from procs.formulas.exact_values import RATIONAL, ExactCompiler, to_formula
+from procs.formulas.lists import Ranked
 from procs.formulas.nodes import (
     FALSE,
     AllOf,
     AtMost,
     Comparison,
     Equal,
+    Extreme,
     Less,
     Maximum,
     Minimum,
@@ -59,6 +61,7 @@ from procs.model.monitors import Observation
 from procs.model.query import Density
 
 _MOST_DRAWS = 16  # that are looked at, to judge what kind of formula it is
+_MOST_COMPARED, _MOST_CURVED = 6, 3  # continuous draws in one comparison, and under one root, divisor or log
 _FEW = 12  # values, which are quicker to list than to reason about
 
 
@@ -124,6 +127,7 @@ def _by_formula(solver: Solver, value: Expr, steps: list[Restated]) -> Expr:
     result = gaussian.orthant(solver, value)
     if result is None:
         value = gaussian.rotated(solver, in_closed_form(value))
+        _require_few(value)
         result = Integrator(solver)(value, lambda draw: True)
         if len(draws) <= 4:
             kinds = " and ".join(sorted({"sum" if draw.is_lattice else "integrate" for draw in draws}, reverse=True))
@@ -133,6 +137,14 @@ def _by_formula(solver: Solver, value: Expr, steps: list[Restated]) -> Expr:
     if result is S.NaN or result is S.ComplexInfinity:
         raise Undefined(NO_MEAN if _is_by_moments(value) else NO_VALUE)
     return solver.facts.simplify(result)
+
+
+def _require_few(value: Expr) -> None:
+    for node in nodes(value):
+        is_curved = (node.is_Pow and not (node.exp.is_Integer and node.exp > 0)) or isinstance(node, sympy.log)
+        draws = find(Draw, node) if is_curved or isinstance(node, Comparison | Extreme | Ranked) else ()
+        if sum(not draw.is_lattice for draw in draws) > (_MOST_CURVED if is_curved else _MOST_COMPARED):
+            raise Declined("it is an integral in too many dimensions")
 
 
 def _density_by_cases(value: Expr) -> list[Expr]:

@@ -8,6 +8,7 @@ import math
 import sympy
 from sympy import Expr, S
 
+from procs.formulas.lists import Listing, Ranked
 from procs.formulas.nodes import AllOf, AnyOf, AtMost, Extreme, Less, Minimum, Select, Where
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
 from procs.laws.algebra import Restated
@@ -16,7 +17,6 @@ from procs.laws.draw import Draw
 from procs.laws.lattice import Choice
 from procs.laws.sums import finite_law
 
-_ORDERED = Extreme
 _MOST_RANKS = 4
 _X = sympy.Dummy("x", real=True)
 
@@ -33,9 +33,18 @@ def direction_of(function: Expr, draw: Draw) -> int:
     return 1 if slope.is_positive else -1 if slope.is_negative else 0
 
 
-def _ranks(node: Expr) -> tuple[int, ...]:
-    """The places, counted from 1, of the values whose mean it is."""
-    return (1 if node.direction < 0 else len(node.args),)
+def items_of(node: Expr) -> tuple[Expr, ...]:
+    """What an extreme or a ranked item is chosen from; nothing for another node, or a list that is not written out."""
+    if isinstance(node, Ranked) and isinstance(node.args[0], Listing) and node.args[1].is_Integer:
+        return node.args[0].args
+    return node.args if isinstance(node, Extreme) else ()
+
+
+def _rank(node: Expr) -> int:
+    """Counted from 1."""
+    if isinstance(node, Ranked):
+        return int(node.args[1]) + 1
+    return 1 if node.direction < 0 else len(node.args)
 
 
 def by_ranks(formula: Expr) -> Restated | None:
@@ -43,22 +52,22 @@ def by_ranks(formula: Expr) -> Restated | None:
 
 
 def _of_like_variables(formula: Expr) -> Restated | None:
-    for node in find(_ORDERED, formula):
-        draws = [find(Draw, item, skip=Draw) for item in node.args]
-        if len(node.args) < 3 or any(len(own) != 1 for own in draws):
+    groups: dict[frozenset[Expr], list[Expr]] = {}
+    for node in find(Extreme | Ranked, formula):
+        groups.setdefault(frozenset(items_of(node)), []).append(node)
+    for ranked in groups.values():
+        items, ranks = items_of(ranked[0]), sorted(set(map(_rank, ranked))) if items_of(ranked[0]) else []
+        draws = [draw for item in items for draw in find(Draw, item, skip=Draw)]
+        if len(items) < 3 or len(ranks) > _MOST_RANKS or not len(draws) == len(set(draws)) == len(items):
             continue
-        own = [draw for (draw,) in draws]
-        shapes = {(d.func, d.parameters, substitute(item, {d: _X})) for d, item in zip(own, node.args, strict=True)}
-        ranked = [other for other in find(_ORDERED, formula) if set(other.args) == set(node.args)]
-        ranks = sorted({rank for other in ranked for rank in _ranks(other)})
-        if len(shapes) > 1 or len(ranks) > _MOST_RANKS or mentions(substitute(formula, dict.fromkeys(ranked, _X)), own):
+        shapes = {(d.func, d.parameters, substitute(item, {d: _X})) for d, item in zip(draws, items, strict=True)}
+        if len(shapes) > 1 or mentions(substitute(formula, {node: sympy.Dummy() for node in ranked}), draws):
             continue
-        found = (_listed if own[0].is_lattice else _weighed)(node.args[0], own, ranks)
-        if found is not None:
+        if (found := (_listed if draws[0].is_lattice else _weighed)(items[0], draws, ranks)) is not None:
             values, weight = found
-            means = {other: sympy.Add(*map(values.get, _ranks(other))) / len(_ranks(other)) for other in ranked}
+            restated = substitute(formula, {node: values[_rank(node)] for node in ranked}) * weight
             reason = "Of {} independent copies, the law of those in given places follows from the cdf of one."
-            return Restated(substitute(formula, means) * weight, reason, (S(len(own)),))
+            return Restated(restated, reason, (S(len(items)),))
     return None
 
 

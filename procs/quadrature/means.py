@@ -12,6 +12,7 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined
+from procs.formulas.lists import Ranked
 from procs.formulas.nodes import Extreme, Select, Where
 from procs.formulas.numbers import to_float
 from procs.formulas.trees import contains, substitute
@@ -136,7 +137,9 @@ def _product(one: Floats, other: Floats) -> Floats:
 def _over_one_draw(formula: Expr, x: Expr, laws: Laws, fixed: int) -> _Plan:
     law, spike, is_step = laws[x], structure.spike_on(formula, x, laws), structure.is_step(formula, x, laws)
     if spike is not None:
-        if substitute(formula, {spike: S.Zero}) != 0 or contains(spike, Extreme | Where | Select | structure.REPEATING):
+        if substitute(formula, {spike: S.Zero}) != 0 or contains(
+            spike, Extreme | Ranked | Where | Select | structure.ERRATIC
+        ):
             raise Declined(_NO_DENSITY)
         formula = substitute(formula, {spike: 1 / sympy.Abs(slope_of(spike.args[0], x))})
     is_integral = spike is None and not is_step and not law.is_lattice

@@ -15,12 +15,15 @@ from sympy import Expr
 
 from procs.errors import Declined
 from procs.formulas import nodes
+from procs.formulas.lists import Ranked
 from procs.formulas.numbers import to_float
+from procs.laws.ranks import items_of
 from procs.laws.special import Special
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 EPSILON = 2.0**-52
+_CALL_COST = 2000  # of a Python callable at one point, in multiplications
 _ROUNDING = 1e-12  # whole numbers and fractions that differ by this share of their terms are equal
 
 
@@ -64,6 +67,10 @@ class Points:
         if isinstance(node, nodes.Lookup):
             positions = np.nan_to_num(self._value(node.args[1])).astype(np.intp)
             return np.take(node.args[0].content.values, positions, mode="clip")
+        if isinstance(node, Ranked) and (items := items_of(node)):
+            return np.sort([self(item) for item in items], axis=0)[int(node.args[1])]
+        if isinstance(node, nodes.Call):
+            return self._called(node.args[0].content, *map(self, node.args[1:]))
         if node.is_Atom:
             raise Declined("a part of it cannot be evaluated on its own")
         parts = [self._value(argument) for argument in node.args]
@@ -88,6 +95,13 @@ class Points:
         if isinstance(node, Special):
             return node.numerically(special, *parts)
         return np.asarray(_function(node.func, len(parts))(*parts), np.float64)
+
+    def _called(self, function: Callable[..., float], *arguments: Floats) -> Floats:
+        self.budget.spend(_CALL_COST * self.count)
+        try:
+            return np.array([function(*point) for point in np.transpose(arguments).tolist()], np.float64)
+        except (ArithmeticError, ValueError) as error:
+            raise Declined(f"{function} raised {error!r}") from None
 
     def _holds(self, condition: Expr, parts: list[Any]) -> Any:
         if isinstance(condition, nodes.Junction):

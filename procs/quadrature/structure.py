@@ -9,15 +9,17 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined
-from procs.formulas.nodes import AllOf, AnyOf, Comparison, Extreme, Modulo, Not, Where, is_condition
+from procs.formulas.nodes import AllOf, AnyOf, Call, Comparison, Extreme, Modulo, Not, Where, is_condition
 from procs.formulas.trees import contains, find, linear_parts, nodes, substitute
 from procs.laws.draw import Draw
 from procs.laws.lattice import Tabled
+from procs.laws.ranks import items_of
 from procs.model.query import Density
 from procs.quadrature.line import Landmark
 
 Laws = Mapping[Expr, Draw]  # the symbols that are yet to be integrated, each after those in its parameters
-REPEATING = sympy.sin | sympy.cos | sympy.tan | sympy.floor | sympy.ceiling | Modulo
+# What may jump or turn any number of times, so that no search can be sure to find each place.
+ERRATIC = Call | sympy.sin | sympy.cos | sympy.tan | sympy.floor | sympy.ceiling | Modulo
 
 
 def needed(formula: Expr, laws: Laws) -> dict[Expr, Draw]:
@@ -69,7 +71,7 @@ def is_step(formula: Expr, x: Expr, laws: Laws) -> bool:
         return False
     tests = [test for test in find(Comparison, formula, skip=Comparison) if test.has(x)]
     return x not in nodes(formula, skip=Comparison) and not any(
-        len(needed(test, laws)) > 1 or any(part.has(x) for part in find(REPEATING, test)) for test in tests
+        len(needed(test, laws)) > 1 or any(part.has(x) for part in find(ERRATIC, test)) for test in tests
     )
 
 
@@ -111,8 +113,8 @@ def landmarks(formula: Expr, x: Expr, laws: Laws) -> list[Landmark]:
 def _marks(node: Expr) -> Iterator[Landmark]:
     if isinstance(node, Comparison):
         yield Landmark(node.gap)
-    elif isinstance(node, Extreme):
-        yield from (Landmark(one - other) for one, other in itertools.combinations(node.args, 2))
+    elif items := items_of(node):
+        yield from (Landmark(one - other) for one, other in itertools.combinations(items, 2))
     elif isinstance(node, sympy.Abs | sympy.sign | sympy.log | Density):
         yield Landmark(node.args[0])
     elif isinstance(node, sympy.exp) and node.exp.is_polynomial():

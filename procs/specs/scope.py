@@ -9,14 +9,16 @@ from typing import Any
 
 import sympy
 
+from procs import montecarlo
 from procs.errors import FormulaError, ProcsError, SpecError, suggestion
 from procs.formulas.numbers import number
 from procs.formulas.reading import Text, read
 from procs.language.expressions import VOCABULARY, Expression
-from procs.processes.catalogue import PUBLIC
+from procs.processes import catalogue
 from procs.specs.format import Spec
 
 _DEEPEST = 50
+PUBLIC = catalogue.PUBLIC | montecarlo.PUBLIC
 
 
 class Scope:

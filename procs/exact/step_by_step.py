@@ -1,22 +1,41 @@
-"""Values at fixed steps, written out as formulas in the draws of each step."""
+"""Rules in discrete time whose draws are continuous, so that their states cannot be listed."""
 
 from __future__ import annotations
 
-from sympy import Expr, S, Tuple
+from functools import partial
+
+from sympy import Dummy, Expr, S, Tuple
 
 from procs.exact.solver import NotMine, Solver
+from procs.formulas.nodes import Condition
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, substitute
+from procs.formulas.trees import contains, find, mentions, substitute
 from procs.laws.draw import Draw, Once, redraw
+from procs.laws.lattice import Binomial
 from procs.model.dynamics import World
 from procs.model.lowering import lower_processes
 from procs.model.monitors import At, Observation
 
-_MOST_STEPS = 1000  # of a sequence of independent draws
+_MOST_STEPS = (100, 1000)  # of a sequence of independent draws: with a monitor along it, and with none
 _MOST_LINKED_DRAWS = 4  # where each step builds on the last, every draw is one more nested integral
 
 
-def step_by_step(solver: Solver, value: Expr, world: World) -> Expr:
+def with_coins_for_events(solver: Solver, value: Expr, world: World) -> Expr:
+    """Continuous draws that only decide one event in each step are a coin with that event's probability."""
+    rules = Tuple(*(formula for source in world.sources for formula in source.dynamics.formulas))
+    for event in () if world.is_continuous else find(Condition, rules):
+        draws = find(Draw, event)
+        if contains(event, State) or not all(draw.is_fresh for draw in draws) or all(draw.is_lattice for draw in draws):
+            continue
+        if not mentions(substitute(rules, {event: Dummy()}), draws):
+            chance = solver.part(redraw(event, lambda draw: True, Once), World())
+            solver.note("Each step depends on its draws only through an event of probability {}.", chance)
+            return solver.mean(value, world.rewritten(partial(substitute, values={event: Binomial.fresh(1, chance)})))
+    raise NotMine
+
+
+def in_the_draws_of_each_step(solver: Solver, value: Expr, world: World) -> Expr:
+    """Values at fixed steps, written out as formulas in the draws that are made on the way."""
     seen = find(Observation, value, skip=Observation)
     if not seen or world.is_continuous or not all(isinstance(one, At) and one.args[1].is_Integer for one in seen):
         raise NotMine
@@ -30,7 +49,7 @@ def step_by_step(solver: Solver, value: Expr, world: World) -> Expr:
     steps = sorted(times - {0}) if is_bare else range(1, max(times) + 1)
     if all(draw.is_lattice for draw in draws) and not (is_bare and len(steps) > 2):
         raise NotMine
-    if len(steps) > _MOST_STEPS or (not is_memoryless and len(steps) * len(draws) > _MOST_LINKED_DRAWS):
+    if len(steps) > _MOST_STEPS[is_bare] or (not is_memoryless and len(steps) * len(draws) > _MOST_LINKED_DRAWS):
         raise NotMine
     state, values = system.initial(), {}
     for time in (0, *steps):
