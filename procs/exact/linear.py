@@ -75,7 +75,12 @@ class LinearRule:
         if end is oo:
             return self.in_the_limit(state)
         carried, shift, covariance = self.over(start, end)
-        return self.drawn(carried * Matrix([state[key] for key in self.states]) + shift, covariance)
+        return self.drawn(self.carry(carried, state) + shift, covariance)
+
+    def carry(self, carried: Matrix, state: Mapping[State, Expr]) -> Matrix:
+        """A weight of 0 hides a value that does not exist, as an IID sequence has none at time 0."""
+        rows = (zip(row, self.states, strict=True) for row in carried.tolist())
+        return Matrix([sympy.Add(*(weight * state[key] for weight, key in row if weight != 0)) for row in rows])
 
     def in_the_limit(self, state: Mapping[State, Expr]) -> dict[State, Expr]:
         time = sympy.Dummy("t", positive=True, integer=not self.is_continuous or None)
@@ -87,7 +92,7 @@ class LinearRule:
             raise NoLimit("the variance of this process grows without bound, so it has no limit law.")
         if any(part.has(S.NaN) for part in parts):
             raise Declined("not all of its coordinates settle down")
-        return self.drawn(parts[0] * Matrix([state[key] for key in self.states]) + parts[1], parts[2])
+        return self.drawn(self.carry(parts[0], state) + parts[1], parts[2])
 
     def over(self, start: Expr, end: Expr) -> tuple[Matrix, Matrix, Matrix]:
         """The matrix that carries the state, the mean that is added, and the covariance that is added."""
