@@ -47,6 +47,7 @@ def typeset(formula: Expr, world: World, labels: Sequence[Any] | None = None, va
     if too_long(formula):
         return None
     naming = Naming(world, [formula], names_times=True)
+    naming.shorten_coordinates()
     line = as_latex(labelled(naming(formula, True), labels)) + value
     definitions = (f"{as_latex(name)} = {as_latex(time)}" for name, time, _ in naming.definitions)
     parts = list(definitions) if formula in naming.names and not value else [line, *definitions]

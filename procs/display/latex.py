@@ -15,7 +15,6 @@ from procs.formulas import nodes
 from procs.formulas.printing import for_reading
 from procs.formulas.symbols import TIME
 from procs.model import monitors, spelling
-from procs.model.normal_form import Before
 from procs.model.query import Density, Estimand
 
 _SIGNS = {"<=": r"\le", ">=": r"\ge", "==": "=", "!=": r"\ne"}
@@ -52,9 +51,13 @@ def _name(name: str) -> str:
     return (sympy.latex(sympy.Symbol(stem)) if is_letter else _text(stem)) + (f"_{{{_name(below)}}}" if below else "")
 
 
-def _bracketed(inside: str) -> str:
+def _bracketed(inside: str, left: str = "(", right: str = ")") -> str:
     is_tall = re.search(r"\\(frac|sum|int|begin|left)", inside)
-    return rf"\left({inside}\right)" if is_tall else f"({inside})"
+    return rf"\left{left}{inside}\right{right}" if is_tall else f"{left}{inside}{right}"
+
+
+def _braced(inside: str) -> str:
+    return _bracketed(inside, r"\{", r"\}")
 
 
 class _Printer(LatexPrinter):
@@ -76,8 +79,6 @@ class _Printer(LatexPrinter):
             return rf" \text{{ {word} }} ".join(map(self._clause, node.args))
         if isinstance(node, nodes.Not):
             return r"\text{not }" + _bracketed(self.condition(node.args[0]))
-        if isinstance(node, Before):
-            return " < ".join(map(self._print, node.args))
         if isinstance(node, monitors.Reached):
             return rf"{self._print(node.args[0])} \le {self.time}"
         return _text(as_text(node)) if isinstance(node, nodes.Condition) else self._print(node)
@@ -118,10 +119,8 @@ class _Printer(LatexPrinter):
             return self.time
         if isinstance(symbol, spelling.ProcessName):
             name, _, field = symbol.name.partition(".")
-            own = (
-                _name(field or name) if len(field) != 2 or not field[1].isdigit() else f"{_name(name)}^{{({field[1]})}}"
-            )
-            return f"{{{own}}}_{{{self.time}}}"
+            above = f"^{{({_name(re.sub('^x(?=[0-9]+$)', '', field))})}}" if field else ""
+            return f"{{{_name(name)}{above}}}_{{{self.time}}}"
         return (
             _text(symbol.name) if isinstance(symbol, spelling.Label) else _name(getattr(symbol, "label", symbol.name))
         )
@@ -161,7 +160,7 @@ class _Printer(LatexPrinter):
 
     def _node(self, node: Expr) -> str:
         if isinstance(node, nodes.Condition):
-            return rf"\mathbb{{I}}\left\{{{self.condition(node)}\right\}}"
+            return r"\mathbb{I}" + _braced(self.condition(node))
         spell = next(filter(None, (getattr(self, f"_spell_{kind.__name__}", None) for kind in type(node).__mro__)))
         return spell(node)
 
@@ -199,15 +198,16 @@ class _Printer(LatexPrinter):
         return r",\ ".join(rf"{self._print(value)}:\, {self._print(chance)}" for value, chance in node.pairs)
 
     def _spell_Move(self, node: spelling.Paired) -> str:
-        return r",\ ".join(rf"{self._at(old, '')} \to {self._bare(new)}" for old, new in node.pairs)
-
-    def _bare(self, node: Expr) -> str:
-        return self._print(node).replace("}_{t}", "}")
+        return r",\ ".join(rf"{self._print(old)} \to {self._print(new)}" for old, new in node.pairs)
 
     def _spell_Differential(self, node: spelling.Paired) -> str:
         def term(factor: Expr, process: Expr) -> str:
             written = _bracketed(self._print(factor)) if factor.is_Add else self._print(factor)
-            return {"1": "", "-1": "-"}.get(written, written + r"\,") + f"d{self._print(process)}"
+            return (
+                {"1": "", "-1": "-"}.get(written, written + r"\,")
+                + ("d" if len(str(process)) < 4 else r"d\,")
+                + self._print(process)
+            )
 
         return " + ".join(term(*pair) for pair in node.pairs).replace("+ -", "- ")
 
@@ -223,7 +223,7 @@ class _Printer(LatexPrinter):
     def _spell_First(self, node: Expr) -> str:
         if node.has(monitors.Previous):
             return _text(as_text(node))
-        return rf"\inf\left\{{t \ge {self._print(node.args[1])} \;:\; {self._at(node.args[0], 't')}\right\}}"
+        return r"\inf" + _braced(rf"t \ge {self._print(node.args[1])} \;:\; {self._at(node.args[0], 't')}")
 
     def _over_the_past(self, template: str, node: Expr) -> str:
         earlier = _EARLIER_TIMES[self.depth % len(_EARLIER_TIMES)]

@@ -38,9 +38,7 @@ def described(formula: Expr, world: World, names: Names | None = None) -> tuple[
     """A process as it is written, and the rules of its sources."""
     sources = world.behind(formula).sources
     naming = Naming(world, [formula, *(part for source in sources for part in source.formulas)], names)
-    if len(sources) == 1:  # then S and I are clear without X.S and X.I
-        named = (state for state in sources[0].coordinates if state.label not in {"x", *naming.taken})
-        naming.names |= {state: ProcessName(naming.unused([state.label.replace(" ", "_")], "X")) for state in named}
+    naming.shorten_coordinates()
     return naming(formula, True), [step for source in sources for step in _of_source(source, naming)]
 
 

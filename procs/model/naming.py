@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ import sympy
 from sympy import Expr
 from sympy.core.function import AppliedUndef
 
-from procs.formulas.nodes import AtMost, Equal, Less, Select, Unequal
+from procs.formulas.nodes import AtMost, Equal, Less, Not, Select, Unequal
 from procs.formulas.printing import brief
 from procs.formulas.symbols import TIME, State, is_parameter
 from procs.formulas.trees import contains, find, linear_parts, parameters, rewrite
@@ -35,7 +36,7 @@ from procs.model.monitors import (
     Stopped,
     is_random,
 )
-from procs.model.normal_form import by_position
+from procs.model.normal_form import Before, by_position
 from procs.model.spelling import Chances, Drawn, Label, ProcessName, ValueAt
 
 Names = Mapping[Expr, str]  # what a user calls a first time, a monitor, or (by its first coordinate) a source
@@ -84,6 +85,12 @@ class Naming:
         self.taken.add(name)
         return name
 
+    def shorten_coordinates(self) -> None:
+        """With one source, S and I are clear without X.S and X.I."""
+        for state in self.world.sources[0].coordinates if len(self.world.sources) == 1 else ():
+            if (name := state.label.replace(" ", "_")) not in self.taken and not re.fullmatch("x[0-9]*", name):
+                self.names[state] = ProcessName(self.unused([name], name))
+
     def _name_parts(self, formulas: Sequence[Expr], known: Names, most_times: int) -> None:
         keys = {part: self._key(part) for part in find(First | Monitor, *formulas)}
         times = list(dict.fromkeys(keys[time] for time in find(First, *formulas, skip=First)))[:most_times]
@@ -127,7 +134,7 @@ class Naming:
 
     def _spelled(self, node: Expr, in_process: bool) -> Expr:
         in_process = in_process or isinstance(node, Observation | Monitor)
-        node = by_position(node)
+        node = _as_comparison(by_position(node))
         watched = _watched(node.args[0]) if node.args else None
         if watched in self.tables or watched in self.labels:
             if isinstance(node, Equal | Unequal) and node.args[1].is_Integer:
@@ -220,6 +227,13 @@ def _numbers_for_twins(draws: Iterable[Draw]) -> dict[Expr, int]:
     return {draw: number for group in crowded for number, draw in enumerate(group, 1)}
 
 
+def _as_comparison(node: Expr) -> Expr:
+    """A race between two times, which always have values."""
+    if isinstance(node, Not) and isinstance(race := node.args[0], Before):
+        return AtMost(*race.args[::-1], evaluate=False)
+    return Less(*node.args, evaluate=False) if isinstance(node, Before) else node
+
+
 def _watched(node: Expr) -> Expr:
     return _watched(node.args[0]) if isinstance(node, At | InTheLimit | Previous | Stopped) else node
 
@@ -234,6 +248,7 @@ def _formulas(steps: Sequence[Any]) -> Iterator[Expr]:
 
 def readable(steps: Sequence[Step], question: Expr, world: World, names: Names | None = None) -> list[Step]:
     naming = Naming(world, [question, *_formulas(steps)], names, names_times=True)
+    naming.shorten_coordinates()
 
     def renamed(step: Step) -> Step:
         if isinstance(step, Section):
