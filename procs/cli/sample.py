@@ -18,7 +18,7 @@ from procs.cli.options import Seed, Set, blaming, open_spec, parameter_values
 from procs.display.formulas import printable
 from procs.errors import SpecError, suggestion
 from procs.formulas.reading import read
-from procs.language.paths import Paths
+from procs.language.paths import MOST_PLOTTED, Paths
 from procs.language.process import Process
 from procs.specs.scope import Scope
 from procs.specs.surveying import processes, usual_horizon
@@ -81,7 +81,7 @@ def _sampled(
 
 def _draw(sampled: Paths, kind: Any, figure: Any) -> None:
     if kind in ("histogram", "autocorrelation"):
-        getattr(sampled, f"plot_{kind}")(figure.subplots(len(sampled._names)))
+        getattr(sampled, f"plot_{kind}")(figure.subplots(min(len(sampled._names), MOST_PLOTTED)))
     else:
         sampled.plot(figure.subplots(), kind=kind)
 
@@ -90,7 +90,7 @@ def write_csv(sampled: Paths, stream: IO[str]) -> None:
     writer, length = csv.writer(stream, lineterminator="\n"), len(sampled.path(0)[0])
     at_once = max(1, _ROWS_AT_ONCE // max(length, 1))
     for first in range(0, len(sampled), at_once):
-        columns = sampled._columns(slice(first, first + at_once))
+        columns = sampled._rows(slice(first, first + at_once))
         if first == 0:
             writer.writerow(columns)
         for top in range(0, len(columns["time"]), _ROWS_AT_ONCE):

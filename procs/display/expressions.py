@@ -29,16 +29,12 @@ def variable_repr(kind: str, formula: Expr, world: World, labels: Sequence[Any] 
 
 
 def process_repr(kind: str, formula: Expr, world: World) -> str:
-    if too_long(formula):
-        return f"<{kind} …>"
     shown, rules = described(formula, world)
     subject = kind if is_whole_source(formula, world) else f"{kind} {as_text(shown)}"
     return f"<{shortened(f'{subject}: {Text().line(rules)}'.removesuffix(': '), _LONGEST_REPR)}>"
 
 
-def process_markdown(kind: str, formula: Expr, world: World) -> str | None:
-    if too_long(formula):
-        return None
+def process_markdown(kind: str, formula: Expr, world: World) -> str:
     return f"**{kind}**\n\n{Markdown()(rule(formula, world))}"
 
 

@@ -12,6 +12,7 @@ from sympy.printing.latex import LatexPrinter, greek_letters_set
 
 from procs.display.formulas import as_text, branches, printable, terms_in_order
 from procs.formulas import nodes
+from procs.formulas.lists import Total
 from procs.formulas.printing import for_reading
 from procs.formulas.symbols import TIME
 from procs.model import monitors, spelling
@@ -112,7 +113,7 @@ class _Printer(LatexPrinter):
         """Whether it begins with a sum, an integral or an extreme, which would take in what follows."""
         if isinstance(node, spelling.ValueAt):
             return self._is_open(node.args[0])
-        return isinstance(node, monitors.Monitor) and not isinstance(node, monitors.Stopped | monitors.Previous)
+        return isinstance(node, monitors.Monitor | Total) and not isinstance(node, monitors.Stopped | monitors.Previous)
 
     def _print_Symbol(self, symbol: Expr, style: str = "plain") -> str:
         if symbol == TIME:
@@ -184,6 +185,15 @@ class _Printer(LatexPrinter):
 
     def _spell_Extreme(self, node: nodes.Extreme) -> str:
         return self._call(r"\min" if node.direction < 0 else r"\max", *node.args)
+
+    def _spell_Exp(self, node: Expr) -> str:
+        return self._call(r"\exp", *node.args)
+
+    def _spell_Total(self, node: Expr) -> str:
+        return rf"\sum {self._factor(node.args[0])}"
+
+    def _spell_Listing(self, node: Expr) -> str:
+        return _bracketed(", ".join(map(self._print, node.args)), "[", "]")
 
     def _spell_Modulo(self, node: Expr) -> str:
         return r" \bmod ".join(map(self._factor, node.args))

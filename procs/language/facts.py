@@ -23,6 +23,7 @@ from procs.language.chain import Chain
 from procs.language.process import Process
 from procs.laws.lattice import Row
 from procs.model.derivation import Note, Step, Table
+from procs.model.describing import is_sampler
 from procs.model.naming import table_in
 
 _MOST_LISTED, _MOST_ROWS, _LARGEST_TO_MIX = 12, 40, 500  # states
@@ -34,9 +35,9 @@ Asks = dict[str, Callable[[], Any]]
 def facts(process: Process) -> list[Step]:
     """Whatever does not apply, or cannot be found, is left out."""
     chain = process if isinstance(process, Chain) and state_count(process) else None
-    asks = (_about_the_endless(process) if chain is None else _about_states(chain)) | {
-        "martingale": process.is_martingale
-    }
+    asks = {} if chain is None else _about_states(chain)
+    if not is_sampler(process.world):  # whose rule already states its limit law
+        asks = (asks or _about_the_endless(process)) | {"martingale": process.is_martingale}
     rows = tuple((label, _said(value)) for label, ask in asks.items() for value in _if_found(ask))
     return [*[Table((), rows)] * bool(rows), *(() if chain is None else _stationary_laws(chain))]
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["lines", "fan", "plane"]
 Coordinates = str | Sequence[str] | None
+MOST_PLOTTED = 12  # coordinates
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -69,8 +70,8 @@ class Paths:
         """The times and values of one path."""
         return self.times[number] if isinstance(self.times, list) else self.times, self.values[number]
 
-    def _columns(self, paths: slice = slice(None)) -> dict[str, np.ndarray]:
-        """One row for each record of these paths."""
+    def _rows(self, paths: slice = slice(None)) -> dict[str, np.ndarray]:
+        """By column, with one row for each record of these paths."""
         numbers, values = np.arange(len(self))[paths], self.values[paths]
         if isinstance(self.times, list):
             times, lengths, values = np.concatenate(self.times[paths]), list(map(len, values)), np.concatenate(values)
@@ -87,7 +88,7 @@ class Paths:
 
     def to_pandas(self) -> pandas.DataFrame:
         """A row for each record, with the columns `path`, `time`, and `value` or the coordinates."""
-        return optional("pandas").DataFrame(self._columns())
+        return optional("pandas").DataFrame(self._rows())
 
     def _tracks(self, coordinates: Coordinates = None, burn_in: Any = 0) -> Tracks:
         from procs.display.plots.tracks import Tracks
@@ -107,6 +108,8 @@ class Paths:
         )
         if coordinates is not None:
             tracks = tracks.coordinates(self._positions(coordinates))
+        if (count := len(tracks.names)) > MOST_PLOTTED:
+            raise ModelError(f"a plot shows up to {MOST_PLOTTED} coordinates, not {count:,}. Choose with coordinates=.")
         start = constant("burn_in", burn_in).formula
         if not start.is_number or start < 0 or (start and to_float(start) >= min(self.until, self.stop_times.max())):
             raise ModelError(f"burn_in must be a time before the paths end, but it is {brief(start)}.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
 
 import sympy
 from sympy import Expr, S, oo
@@ -70,7 +70,7 @@ class Process(Valued):
     def _repr_latex_(self) -> None:
         """A rule takes more than one formula, so a notebook is to use the Markdown."""
 
-    def _repr_markdown_(self) -> str | None:
+    def _repr_markdown_(self) -> str:
         return process_markdown(type(self).__name__, self.formula, self.world)
 
     def _as_constant(self) -> Expression:
@@ -121,6 +121,15 @@ class Process(Valued):
         if not self.world.is_continuous:
             requirements.append(Requirement(name, time, is_whole(time), "be a whole number of steps"))
         return requirements
+
+    @overload
+    def __getitem__(self, time: list[Any] | tuple[Any, ...] | range) -> list[RandomVariable]: ...
+
+    @overload
+    def __getitem__(self, time: float | str | Expression) -> RandomVariable: ...
+
+    @overload
+    def __getitem__(self, time: Any) -> Any: ...
 
     def __getitem__(self, time: Any) -> Any:
         """The value at a number, a symbol, a stopping time, an independent random time or `oo`; or a list of values."""
@@ -206,7 +215,7 @@ class Process(Valued):
         """The value before the latest step or jump; at first, the start."""
         return self._each(lambda part: Previous(part, part))
 
-    def starting_at(self, start: Any) -> Any:
+    def starting_at(self, start: Any) -> Self:
         """An independent copy from another start."""
         return starts.restarted(self, start)
 

@@ -108,15 +108,18 @@ def E(value: Any, /, given: Any = None) -> Question:
 
 
 def Var(value: Any, /, given: Any = None) -> Question:
+    """The variance of a variable."""
     once = variable("Var()", value)
     return _ask(Covariance, "Var", [once, once], given)
 
 
 def Cov(one: Any, other: Any, /, given: Any = None) -> Question:
+    """The covariance of two variables."""
     return _ask(Covariance, "Cov", [one, other], given)
 
 
 def Corr(one: Any, other: Any, /, given: Any = None) -> Question:
+    """The correlation of two variables."""
     return _ask(Correlation, "Corr", [one, other], given)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 import sympy
 from sympy import Expr
@@ -16,13 +16,16 @@ from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, nodes, rewrite, substitute
 from procs.laws.draw import Draw
 from procs.laws.lattice import Choice
+from procs.laws.sampling import Accept, Conditional
 from procs.laws.table import TransitionTable
 from procs.model.derivation import Note, Step, Table
 from procs.model.dynamics import Flow, Formulas, Source, World
 from procs.model.naming import MOST_CHANCES, Names, Naming, labelled, table_in
 from procs.model.spelling import Differential, Move, ProcessName, ValueAt
 
-_MOST_STATES, _MOST_MOVES, _LONGEST_RULE = 16, 16, 600  # the last counts nodes
+_MOST_STATES, _MOST_MOVES, _MOST_LINES = 16, 16, 40
+_LONGEST = 200  # nodes in a formula that is written out
+_OMITTED = sympy.Symbol("…")
 
 
 def is_whole_source(formula: Expr, world: World) -> bool:
@@ -39,7 +42,8 @@ def described(formula: Expr, world: World, names: Names | None = None) -> tuple[
     sources = world.behind(formula).sources
     naming = Naming(world, [formula, *(part for source in sources for part in source.formulas)], names)
     naming.shorten_coordinates()
-    return naming(formula, True), [step for source in sources for step in _of_source(source, naming)]
+    steps = list(itertools.islice((step for source in sources for step in _of_source(source, naming)), _MOST_LINES + 1))
+    return _spelled(formula, naming), steps[:_MOST_LINES] + [Note("and so on")] * (len(steps) > _MOST_LINES)
 
 
 def rule(formula: Expr, world: World, names: Names | None = None) -> list[Step]:
@@ -48,15 +52,23 @@ def rule(formula: Expr, world: World, names: Names | None = None) -> list[Step]:
     return steps if is_whole_source(formula, world) else [Note("{}, where" if steps else "{}", (shown,)), *steps]
 
 
-def too_long(*formulas: Expr) -> bool:
-    """A shared branch is written out at each use, so a small graph can be a vast text."""
+def too_long(formula: Expr, named: Container[Expr] = ()) -> bool:
+    """A shared branch is written out at each use, unless it is named. So a small graph can be a vast text."""
 
     @functools.cache
     def size(node: Expr) -> int:
         is_a_choice = isinstance(node.args[0] if isinstance(node, Select) else node, Choice)
-        return 1 + sum(map(size, node.args[: MOST_CHANCES + 1] if is_a_choice else node.args))
+        return 1 if node in named else 1 + sum(map(size, node.args[: MOST_CHANCES + 1] if is_a_choice else node.args))
 
-    return sum(map(size, formulas)) > _LONGEST_RULE
+    return size(formula) > _LONGEST
+
+
+def is_sampler(world: World) -> bool:
+    return bool(find(Accept | Conditional, *(part for source in world.sources for part in source.dynamics.formulas)))
+
+
+def _spelled(formula: Expr, naming: Naming) -> Expr:
+    return _OMITTED if too_long(formula, naming.names) else naming(formula, True)
 
 
 def _equals(left: Expr, right: Expr) -> Note:
@@ -66,16 +78,16 @@ def _equals(left: Expr, right: Expr) -> Note:
 
 def _of_source(source: Source, naming: Naming) -> Iterator[Step]:
     own = [naming.names[state] for state in source.coordinates]
-    if (table := table_in(source)) is None and too_long(*source.dynamics.formulas):
-        yield Note("{} has a rule that is too long to write out", (own[0],))
-        return
+    table = table_in(source)
     for name, state, start in zip(own, source.coordinates, source.start or (), strict=False):
         if start is not sympy.nan:
-            yield _equals(ValueAt(name, 0), naming.state(state, start))
+            yield _equals(ValueAt(name, 0), _OMITTED if too_long(start) else naming.state(state, start))
     if table is not None:
         yield from _matrix(own[0], table)
     elif isinstance(source.dynamics, Flow):
         yield from _flow(source.coordinates, source.dynamics, naming)
+    elif draws := find(Accept | Conditional, *source.dynamics.following):
+        yield from _sampler(source.coordinates, source.dynamics.following, draws[0], naming)
     else:
         yield from _stepping(source.coordinates, source.dynamics.following, naming)
 
@@ -98,23 +110,34 @@ def as_typed(weight: float | Expr, digits: int = 4) -> str | Expr:
     if not isinstance(weight, float):
         return weight
     exact = number(weight)
-    return exact if exact.is_Rational and exact.q <= 100 and 10**4 % exact.q else f"{weight:.{digits}g}"
+    return exact if exact.is_Rational and exact.q <= 30 and 10**4 % exact.q else f"{weight:.{digits}g}"
 
 
 def _move(coordinates: Sequence[State], to: Formulas, naming: Naming) -> Expr | str:
     changes = [(state, new) for state, new in zip(coordinates, to, strict=True) if new != state]
-    return Move(*(naming(part, True) for part in itertools.chain(*changes))) if changes else "no change"
+    return Move(*(_spelled(part, naming) for part in itertools.chain(*changes))) if changes else "no change"
 
 
 def _flow(coordinates: Sequence[State], flow: Flow, naming: Naming) -> Iterator[Step]:
     noises = [ProcessName(naming.unused("W" * (len(flow.noise) == 1), "W")) for _ in flow.noise]
     for position, state in enumerate(coordinates):
         terms = zip((row[position] for row in (flow.drift, *flow.noise)), (TIME, *noises), strict=True)
-        if parts := [part for factor, noise in terms if factor != 0 for part in (naming(factor, True), noise)]:
+        if parts := [part for factor, noise in terms if factor != 0 for part in (_spelled(factor, naming), noise)]:
             yield _equals(Differential(1, naming.names[state]), Differential(*parts))
     for wording, jumps in (("{} at rate {}", flow.jumps), ("{} at time {}", flow.scheduled)):
         for jump in jumps:
-            yield Note(wording, (_move(coordinates, jump.to, naming), naming(jump.rate, True)))
+            yield Note(wording, (_move(coordinates, jump.to, naming), _spelled(jump.rate, naming)))
+
+
+def _sampler(coordinates: Sequence[State], following: Formulas, draw: Draw, naming: Naming) -> Iterator[Step]:
+    """`draw` is the acceptance, or the first coordinate's conditional."""
+    if isinstance(draw, Accept):
+        proposed = tuple(substitute(formula, {draw: sympy.S.One}) for formula in following)
+        yield Note("the proposal is {}", (_move(coordinates, proposed, naming),))
+        yield Note("the target is {}", (_spelled(draw.parameters[1], naming),))
+    else:
+        target = substitute(draw.parameters[0], {draw.parameters[1]: coordinates[0]})
+        yield Note("each coordinate in turn is drawn, given the others, from {}", (_spelled(target, naming),))
 
 
 def _stepping(coordinates: Sequence[State], following: Formulas, naming: Naming) -> Iterator[Step]:
@@ -123,7 +146,7 @@ def _stepping(coordinates: Sequence[State], following: Formulas, naming: Naming)
     if is_a_list and any(contains(formula, State) for formula in following):
         for position, chance in enumerate(choices[0].parameters):
             to = tuple(substitute(formula, {choices[0]: sympy.Integer(position)}) for formula in following)
-            yield Note("{} with probability {}", (_move(coordinates, to, naming), naming(chance, True)))
+            yield Note("{} with probability {}", (_move(coordinates, to, naming), _spelled(chance, naming)))
         return
     yield from _updates(coordinates, following, naming)
 
@@ -139,9 +162,9 @@ def _updates(coordinates: Sequence[State], following: Formulas, naming: Naming) 
         for draw in reversed(find(Draw, formula)):
             if draw.is_fresh and uses[draw] > 1 and draw != formula and draw not in naming.names:
                 name = sympy.Symbol(naming.unused("", "Z"))
-                yield Note("{} is a fresh {}", (name, rewrite(naming(draw, True), before_the_step)))
+                yield Note("{} is a fresh {}", (name, rewrite(_spelled(draw, naming), before_the_step)))
                 naming.names[draw] = name
         new = ValueAt(naming.names[state], TIME + 1)
-        yield _equals(new, labelled(rewrite(naming(formula, True), before_the_step), naming.labels.get(state)))
+        yield _equals(new, labelled(rewrite(_spelled(formula, naming), before_the_step), naming.labels.get(state)))
         if contains(formula, Draw):
             naming.names.setdefault(formula, new)

@@ -73,15 +73,15 @@ def overview(scope: Scope) -> list[tuple[str, Section]]:
 
 
 def _in_symbols(scope: Scope) -> Scope:
-    """The scope with its numbers left as symbols, unless a model needs their values."""
-    numbers = [name for name in scope.parameters if isinstance(scope.value(name), Expr)]
-    symbolic = Scope(scope.spec, scope.parameters, numbers)
-    try:
-        for name in scope.spec.models:
-            symbolic.value(name)
-    except ProcsError:
-        return scope
-    return symbolic
+    """The scope with as many parameters left as symbols as the models allow: all, the single numbers, or none."""
+    for kinds in (Expr | list, Expr):
+        kept = [name for name in scope.parameters if isinstance(scope.value(name), kinds)]
+        with contextlib.suppress(ProcsError):
+            symbolic = Scope(scope.spec, scope.parameters, kept)
+            for name in scope.spec.models:
+                symbolic.value(name)
+            return symbolic
+    return scope
 
 
 def _as_typed(value: Any) -> str:

@@ -13,7 +13,7 @@ from procs.display.plots.tracks import Floats, Tracks
 from procs.errors import ModelError
 
 _FEWEST_LAGS, _FADED = 20, 0.02
-_MOST_CHAINS, _MOST_PANELS = 64, 12
+_MOST_CHAINS = 64
 
 Panels = Axes | Sequence[Axes]
 
@@ -21,8 +21,6 @@ Panels = Axes | Sequence[Axes]
 def in_panels(draw: Callable[[Tracks, Axes], None], tracks: Tracks, ax: Panels | None) -> Panels:
     """Each coordinate on axes of its own."""
     count = len(tracks.names)
-    if count > _MOST_PANELS:
-        raise ModelError(f"these paths have {count:,} coordinates. Choose up to {_MOST_PANELS} with coordinates=.")
     if ax is None:
         from matplotlib import pyplot
 

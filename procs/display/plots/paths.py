@@ -13,9 +13,10 @@ from procs.display.plots.tracks import Floats, Tracks
 from procs.errors import ModelError
 
 MOST_LINES = 100
-_MOST_POINTS, _FEWEST_COLUMNS = 40_000, 500  # in all the lines; and across one, however many there are
+_MOST_POINTS, _FEWEST_COLUMNS = 40_000, 300  # in all the lines; and across one, however many there are
 _MOST_IN_THE_PLANE, _MOST_NAMED = 1_000_000, 30
-_FAN_TIMES = 400
+_MOST_INK = 1500  # the length of all the lines in the plane, in widths of the plot; more is slow, and one blot
+_FAN_TIMES, _FAN_PATHS = 400, 10_000
 _BANDS = {"90% of paths": (0.05, 0.95, 0.18), "50% of paths": (0.25, 0.75, 0.35)}  # levels, and the shade
 
 
@@ -54,7 +55,10 @@ def outline(times: Floats, heights: Floats, columns: int) -> tuple[Floats, Float
 
 def plot_fan(tracks: Tracks, ax: Axes) -> None:
     """The median and two bands of quantiles; for labels, the share in each state. It ends when nearly all stop."""
-    times, values = tracks.on_a_grid(_FAN_TIMES, np.quantile(tracks.stop_times, 0.98, method="higher"))
+    times, values = tracks.first(_FAN_PATHS).on_a_grid(
+        _FAN_TIMES, np.quantile(tracks.stop_times, 0.98, method="higher")
+    )
+    caption(ax, _first_of(len(values), tracks) or f"{len(tracks):,} paths")
     if tracks.labels is not None:
         _plot_shares(times, values[..., 0], tracks, ax)
         return
@@ -72,7 +76,7 @@ def plot_fan(tracks: Tracks, ax: Axes) -> None:
     names = [f"median of {name}" for name in tracks.names] if several else ["median"]
     legend(ax, [*medians, *bands[::-1]], [*names, *reversed(_BANDS)])
     _mark_values(ax, tracks)
-    caption(ax, f"{len(tracks):,} paths", "time", "" if several else tracks.names[0])
+    caption(ax, x="time", y="" if several else tracks.names[0])
 
 
 def _plot_shares(times: Floats, positions: Floats, tracks: Tracks, ax: Axes) -> None:
@@ -82,7 +86,7 @@ def _plot_shares(times: Floats, positions: Floats, tracks: Tracks, ax: Axes) -> 
     if len(seen) <= _MOST_NAMED:
         legend(ax, layers[::-1], [label(labels[k]) for k in seen[::-1]], loc="upper left", bbox_to_anchor=(1, 1))
     ax.margins(0)
-    caption(ax, f"{len(tracks):,} paths", "time", "share of paths")
+    caption(ax, x="time", y="share of paths")
 
 
 def plot_plane(tracks: Tracks, ax: Axes) -> None:
@@ -91,16 +95,22 @@ def plot_plane(tracks: Tracks, ax: Axes) -> None:
         raise ModelError(
             f"a plot in the plane needs two coordinates, not {len(tracks.names)}. Choose them with coordinates=."
         )
-    count = min(len(tracks), MOST_LINES)
-    for number in range(count):
-        points = tracks.path(number)[1]
-        stride = -(-len(points) * count // _MOST_IN_THE_PLANE)
+    paths = [tracks.path(number)[1] for number in range(min(len(tracks), MOST_LINES))]
+    count, stride = len(paths), _stride(paths)
+    for number, points in enumerate(paths):
         (line,) = ax.plot(*np.vstack([points[::stride], points[-1:]]).T, color=f"C{number % 10}", **_ink(count))
         ax.plot(*points[0], "s", color="black", markersize=4, zorder=3)
         ax.plot(*points[-1], "o", color=line.get_color(), markeredgecolor="black", markersize=5, zorder=3)
     if tracks.is_planar:
         ax.set_aspect("equal", "datalim")
-    caption(ax, _first_of(count, tracks), *tracks.names)
+    remarks = (_first_of(count, tracks), f"one point in {stride:,}" * (stride > 1))
+    caption(ax, ", ".join(filter(None, remarks)), *tracks.names)
+
+
+def _stride(paths: list[Floats]) -> int:
+    points = np.nan_to_num(np.concatenate(paths), posinf=0, neginf=0)
+    ink = np.sum(np.abs(np.diff(points, axis=0)).sum(axis=0) / np.maximum(np.ptp(points, axis=0), 1e-300)) / 2
+    return max(1, round(len(points) / _MOST_IN_THE_PLANE), round(ink / _MOST_INK))
 
 
 def _ink(count: int) -> dict[str, Any]:
@@ -108,7 +118,7 @@ def _ink(count: int) -> dict[str, Any]:
 
 
 def _first_of(count: int, tracks: Tracks) -> str:
-    return f"the first {count} of {len(tracks):,} paths" if count < len(tracks) else ""
+    return f"the first {count:,} of {len(tracks):,} paths" if count < len(tracks) else ""
 
 
 def _mark_values(ax: Axes, tracks: Tracks) -> None:

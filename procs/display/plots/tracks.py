@@ -53,6 +53,12 @@ class Tracks:
         latest = (np.searchsorted(times, grid, "right") - 1 for times in self.times)
         return grid, np.stack([values[places] for values, places in zip(self.values, latest, strict=True)])
 
+    def first(self, count: int) -> Tracks:
+        times = self.times if isinstance(self.times, np.ndarray) else self.times[:count]
+        return attrs.evolve(
+            self, times=times, values=self.values[:count], final=self.final[:count], stop_times=self.stop_times[:count]
+        )
+
     def after(self, time: float) -> Tracks:
         """Without what came before a time. A jump process begins with the value that it had then."""
         if isinstance(self.times, np.ndarray):
