@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,6 @@ from procs.display.latex import as_latex
 from procs.model.describing import described, is_whole_source, rule, too_long
 from procs.model.dynamics import World
 from procs.model.naming import Names, Naming, labelled
-from procs.model.spelling import Drawn
 
 _LONGEST_REPR = 200
 
@@ -24,8 +24,7 @@ def written(formula: Expr, world: World, labels: Sequence[Any] | None = None, na
 
 def variable_repr(kind: str, formula: Expr, world: World, labels: Sequence[Any] | None) -> str:
     text = shortened(written(formula, world, labels), _LONGEST_REPR)
-    is_a_law = not too_long(formula) and isinstance(Naming(world, [formula])(formula), Drawn)
-    return text if is_a_law else f"<{kind} {text}>"
+    return text if re.fullmatch(rf"{kind}\([^()]*\)", text) else f"<{kind} {text}>"
 
 
 def process_repr(kind: str, formula: Expr, world: World) -> str:

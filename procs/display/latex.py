@@ -42,14 +42,11 @@ def _text(words: object) -> str:
 
 def _name(name: str) -> str:
     """A letter, with any digits or `_suffix` below it. sympy's own rules would read "local" as a curly "lo"."""
-    found = re.fullmatch(r"([A-Za-z]+)(?:(\d+)|_([A-Za-z0-9]+))?", name)
-    if found is None or (len(found[1]) > 1 and found[1].lower() not in greek_letters_set and not found[3]):
+    found = re.fullmatch(r"([A-Za-z]+)_?([0-9]+|(?<=_)[A-Za-z0-9]+)?", name)
+    if found is None or name.endswith("_") or (len(found[1]) > 1 and found[1].lower() not in greek_letters_set):
         return name if re.fullmatch(r"-?[0-9]+", name) else _text(name)
-    stem, below = found[1], found[2] or found[3]
-    is_letter = len(stem) == 1 or stem.lower() in greek_letters_set
-    if not is_letter and not below.isdigit():
-        return _text(name)
-    return (sympy.latex(sympy.Symbol(stem)) if is_letter else _text(stem)) + (f"_{{{_name(below)}}}" if below else "")
+    letter = sympy.latex(sympy.Symbol(found[1]))
+    return f"{letter}_{{{_name(found[2])}}}" if found[2] else letter
 
 
 def _bracketed(inside: str, left: str = "(", right: str = ")") -> str:
@@ -202,7 +199,8 @@ class _Printer(LatexPrinter):
         return _bracketed(", ".join(map(self._print, node.args)))
 
     def _spell_Drawn(self, node: spelling.Drawn) -> str:
-        return self._call(_name(node.args[1].name), *node.parameters)
+        name, _, number = node.args[1].name.partition("_")
+        return self._call(_text(name) + (number and f"_{{{number}}}"), *node.parameters)
 
     def _spell_Chances(self, node: spelling.Paired) -> str:
         return r",\ ".join(rf"{self._print(value)}:\, {self._print(chance)}" for value, chance in node.pairs)

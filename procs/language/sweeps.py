@@ -12,6 +12,7 @@ import numpy as np
 from sympy import Expr
 
 from procs.display.documents import Tabular
+from procs.display.numbers import decimal
 from procs.errors import ModelError, NoAnswer, Undefined, suggestion
 from procs.formulas.numbers import to_float
 from procs.formulas.operations import is_list
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from procs.language.questions import Question
 
 _MOST_POINTS, _MOST_ROWS = 100_000, 30
+_WIDEST = 24  # characters; an exact answer that is longer is shown by its decimal
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -63,10 +65,7 @@ class Sweep(Tabular):
         return zip(itertools.product(*self.parameters.values()), self.results, strict=True)
 
     def _steps(self) -> list[Step]:
-        rows = [
-            (*map(brief, point), *((str(result), result.method) if isinstance(result, Answer) else ("none", result)))
-            for point, result in itertools.islice(self._rows(), _MOST_ROWS)
-        ]
+        rows = [(*map(brief, point), *_cells(result)) for point, result in itertools.islice(self._rows(), _MOST_ROWS)]
         more = [Note(f"and {len(self) - _MOST_ROWS:,} more")] * (len(self) > _MOST_ROWS)
         return [Note("{}", (repr(self.question),)), Table((*self.parameters, "answer", "method"), tuple(rows)), *more]
 
@@ -99,6 +98,13 @@ class Sweep(Tabular):
 
 def _answer(result: Answer | str) -> Answer | None:
     return result if isinstance(result, Answer) else None
+
+
+def _cells(result: Answer | str) -> tuple[str, str]:
+    if not isinstance(result, Answer):
+        return "none", result
+    is_long = result.solution is not None and result.value.is_number and len(str(result)) > _WIDEST
+    return f"≈ {decimal(result.value)}" if is_long else str(result), result.method
 
 
 def sweep(question: Question, keywords: Mapping[str, Any]) -> Sweep:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import functools
 import itertools
 from collections.abc import Container, Iterator, Sequence
@@ -13,19 +12,18 @@ from sympy import Expr
 from procs.formulas.nodes import Point, Select
 from procs.formulas.numbers import number
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, nodes, rewrite, substitute
+from procs.formulas.trees import contains, find, rewrite, substitute
 from procs.laws.draw import Draw
 from procs.laws.lattice import Choice
 from procs.laws.sampling import Accept, Conditional
 from procs.laws.table import TransitionTable
 from procs.model.derivation import Note, Step, Table
 from procs.model.dynamics import Flow, Formulas, Source, World
-from procs.model.naming import MOST_CHANCES, Names, Naming, labelled, table_in
-from procs.model.spelling import Differential, Move, ProcessName, ValueAt
+from procs.model.naming import MOST_CHANCES, Names, Naming, labelled, shared_draws, table_in
+from procs.model.spelling import OMITTED, Differential, Move, ProcessName, ValueAt
 
 _MOST_STATES, _MOST_MOVES, _MOST_LINES = 16, 16, 40
 _LONGEST = 200  # nodes in a formula that is written out
-_OMITTED = sympy.Symbol("…")
 
 
 def is_whole_source(formula: Expr, world: World) -> bool:
@@ -40,9 +38,10 @@ def is_whole_source(formula: Expr, world: World) -> bool:
 def described(formula: Expr, world: World, names: Names | None = None) -> tuple[Expr, list[Step]]:
     """A process as it is written, and the rules of its sources."""
     sources = world.behind(formula).sources
-    naming = Naming(world, [formula, *(part for source in sources for part in source.formulas)], names)
+    naming = Naming(world, [formula, *(part for source in sources for part in source.formulas)], names, True)
     naming.shorten_coordinates()
     steps = list(itertools.islice((step for source in sources for step in _of_source(source, naming)), _MOST_LINES + 1))
+    steps = [*(_equals(name, part) for name, part, _ in naming.definitions), *steps]
     return _spelled(formula, naming), steps[:_MOST_LINES] + [Note("and so on")] * (len(steps) > _MOST_LINES)
 
 
@@ -68,7 +67,7 @@ def is_sampler(world: World) -> bool:
 
 
 def _spelled(formula: Expr, naming: Naming) -> Expr:
-    return _OMITTED if too_long(formula, naming.names) else naming(formula, True)
+    return OMITTED if too_long(formula, naming.names) else naming(formula, True)
 
 
 def _equals(left: Expr, right: Expr) -> Note:
@@ -81,7 +80,7 @@ def _of_source(source: Source, naming: Naming) -> Iterator[Step]:
     table = table_in(source)
     for name, state, start in zip(own, source.coordinates, source.start or (), strict=False):
         if start is not sympy.nan:
-            yield _equals(ValueAt(name, 0), _OMITTED if too_long(start) else naming.state(state, start))
+            yield _equals(ValueAt(name, 0), OMITTED if too_long(start) else naming.state(state, start))
     if table is not None:
         yield from _matrix(own[0], table)
     elif isinstance(source.dynamics, Flow):
@@ -157,10 +156,10 @@ def _updates(coordinates: Sequence[State], following: Formulas, naming: Naming) 
     def before_the_step(node: Expr) -> Expr | None:
         return node if isinstance(node, ValueAt) else ValueAt(node, TIME) if isinstance(node, ProcessName) else None
 
-    uses = collections.Counter(part for node in nodes(sympy.Tuple(*following)) for part in node.args)
+    shared = shared_draws(*following)
     for state, formula in zip(coordinates, following, strict=True):
         for draw in reversed(find(Draw, formula)):
-            if draw.is_fresh and uses[draw] > 1 and draw != formula and draw not in naming.names:
+            if draw.is_fresh and draw in shared and draw != formula and draw not in naming.names:
                 name = sympy.Symbol(naming.unused("", "Z"))
                 yield Note("{} is a fresh {}", (name, rewrite(_spelled(draw, naming), before_the_step)))
                 naming.names[draw] = name

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -13,9 +13,10 @@ from sympy import Expr
 from sympy.core.function import AppliedUndef
 
 from procs.formulas.nodes import AtMost, Equal, Less, Not, Select, Unequal
+from procs.formulas.numbers import number
 from procs.formulas.printing import brief
 from procs.formulas.symbols import TIME, State, is_parameter
-from procs.formulas.trees import contains, find, linear_parts, parameters, rewrite
+from procs.formulas.trees import contains, find, linear_parts, nodes, parameters, rewrite
 from procs.laws.continuous import Gamma
 from procs.laws.draw import Draw
 from procs.laws.lattice import Binomial, Choice, NegativeBinomial, Row
@@ -37,7 +38,7 @@ from procs.model.monitors import (
     is_random,
 )
 from procs.model.normal_form import Before, by_position
-from procs.model.spelling import Chances, Drawn, Label, ProcessName, ValueAt
+from procs.model.spelling import OMITTED, Chances, Drawn, Label, ProcessName, ValueAt
 
 Names = Mapping[Expr, str]  # what a user calls a first time, a monitor, or (by its first coordinate) a source
 
@@ -70,7 +71,8 @@ class Naming:
                 )
         self.tables = {source.coordinates[0]: table for source in self.world.sources if (table := table_in(source))}
         self.labels = {source.coordinates[0]: source.labels for source in self.world.sources if source.labels}
-        self.numbers = _numbers_for_twins(draw for draw in find(Draw, *formulas) if not draw.is_fresh)
+        once = [draw for draw in find(Draw, *formulas) if not draw.is_fresh]
+        self.numbers = _numbers(once, shared_draws(*formulas) if len(formulas) == 1 else ())
         self.defined: dict[Expr, Expr] = {}  # for each name that needs a definition, what it stands for
         if names_times or known:
             self._name_parts(formulas, known, _MOST_TIMES if names_times else 0)
@@ -146,8 +148,8 @@ class Naming:
                 return self._rebuilt(
                     node, [self._watching(node.args[0], True), *(self(a, True) for a in node.args[1:])]
                 )
-        if isinstance(node, Select) and isinstance(node.args[0], Choice):
-            return self._drawn(node.args[0], [self(option, in_process) for option in node.args[1:]], in_process)
+        if isinstance(node, Select) and _is_categorical(node.args[0]):
+            return self._drawn(node.args[0], node.args[1:], in_process)
         if isinstance(node, Draw):
             return self._drawn(node, None, in_process)
         if isinstance(node, RunningMax) and node.args[0].could_extract_minus_sign():
@@ -175,28 +177,35 @@ class Naming:
 
     def _drawn(self, draw: Draw, values: Sequence[Expr] | None, in_process: bool) -> Expr:
         """`values` are what a choice chooses among, if not positions."""
-        name, given = _law_name(draw), [self(parameter, in_process) for parameter in draw.parameters]
-        if isinstance(draw, Choice):
-            given = [chances(values or map(sympy.Integer, itertools.count()), given)]
-        elif name != type(draw).__name__:
-            given = given[1:]
-        return Drawn(
-            draw.identity, sympy.Symbol(f"{name}_{self.numbers[draw]}" if draw in self.numbers else name), *given
-        )
+        name = _law_name(draw)
+        if _is_categorical(draw):
+            pairs = [(values[k] if values else sympy.Integer(k), chance) for k, chance in _first_chances(draw)]
+            shown = [self(part, in_process) for part in itertools.chain(*pairs[:MOST_CHANCES])]
+            given = [Chances(*shown, *[OMITTED, OMITTED] * (len(pairs) > MOST_CHANCES))]
+        else:
+            given = [self(parameter, in_process) for parameter in draw.parameters[name != type(draw).__name__ :]]
+        suffix = f"_{self.numbers[draw]}" if draw in self.numbers else ""
+        return Drawn(draw.identity, sympy.Symbol(name + suffix), *given)
 
 
-def chances(values: Iterable[Expr], probabilities: Sequence[Expr]) -> Expr:
-    shown = list(itertools.islice(zip(values, probabilities, strict=False), MOST_CHANCES))
-    rest = [(sympy.Symbol("…"),) * 2] * (len(probabilities) > MOST_CHANCES)
-    return Chances(*itertools.chain(*shown, *rest))
+def _is_categorical(node: Expr) -> bool:
+    return isinstance(node, Choice) or (isinstance(node, Row) and len(node.table.starts) == 2)
+
+
+def _first_chances(draw: Draw) -> Iterable[tuple[int, Expr]]:
+    """Positions and their probabilities: one more than are written out, if there are more."""
+    if not isinstance(draw, Row):
+        return enumerate(draw.parameters[: MOST_CHANCES + 1])
+    weights = draw.table.weights[: MOST_CHANCES + 1].tolist()
+    shown = (sympy.Float(weight, 6) if isinstance(weight, float) else number(weight) for weight in weights)
+    return zip(draw.table.columns[: len(weights)].tolist(), shown, strict=True)
 
 
 def labelled(shown: Expr, labels: Sequence[Any] | None) -> Expr:
     """A choice among positions, as one among the labels that they stand for."""
     if not labels or not isinstance(shown, Drawn) or not isinstance(listed := shown.args[-1], Chances):
         return shown
-    names = {sympy.Integer(position): Label(brief(label)) for position, label in enumerate(labels[:MOST_CHANCES])}
-    pairs = ((names.get(value, value), chance) for value, chance in listed.pairs)
+    pairs = ((Label(brief(labels[value])) if value.is_Integer else value, chance) for value, chance in listed.pairs)
     return Drawn(*shown.args[:-1], Chances(*itertools.chain(*pairs)))
 
 
@@ -212,19 +221,29 @@ def table_in(source: Source) -> TransitionTable | None:
 
 
 def _law_name(draw: Draw) -> str:
-    if isinstance(draw, Choice):
+    if _is_categorical(draw):
         return "Categorical"
     is_special = type(draw) in _WITH_ONE_AS_FIRST_PARAMETER and draw.parameters[0] == 1
     return _WITH_ONE_AS_FIRST_PARAMETER[type(draw)] if is_special else type(draw).__name__
 
 
-def _numbers_for_twins(draws: Iterable[Draw]) -> dict[Expr, int]:
-    """Where two draws would read the same, all those of that law get numbers."""
+def shared_draws(*formulas: Expr) -> set[Expr]:
+    """Those that have more than one place in the formulas."""
+    uses = collections.Counter(part for node in nodes(sympy.Tuple(*formulas)) for part in node.args)
+    return {part for part, count in uses.items() if count > 1 and isinstance(part, Draw)}
+
+
+def _numbers(draws: Iterable[Draw], shared: Container[Expr]) -> dict[Expr, int]:
+    """Where two draws would read as one, or one as two, all those of that law get numbers."""
     by_law = collections.defaultdict(list)
     for draw in draws:
         by_law[_law_name(draw)].append(draw)
-    crowded = (group for group in by_law.values() if len({draw.parameters for draw in group}) < len(group))
-    return {draw: number for group in crowded for number, draw in enumerate(group, 1)}
+    unclear = (
+        group
+        for group in by_law.values()
+        if len({draw.parameters for draw in group}) < len(group) or any(draw in shared for draw in group)
+    )
+    return {draw: number for group in unclear for number, draw in enumerate(group, 1)}
 
 
 def _as_comparison(node: Expr) -> Expr:

@@ -12,6 +12,8 @@ from procs.formulas.nodes import Comparison, Node
 from procs.model.monitors import Accumulated, Marked, Monitor, Observation
 from procs.model.query import Estimand
 
+OMITTED = sympy.Symbol("…")
+
 
 class ProcessName(sympy.Symbol):
     """It has a value at every time, so in mathematics it takes a subscript."""
