@@ -96,7 +96,13 @@ class Answer:
         if self.estimate is None:
             return "" if self.method == "exact" else f"error at most about {self.error:.1g}"
         unfinished = [f"{self.unfinished:,} unfinished"] * bool(self.unfinished)
-        return ", ".join([f"{self.paths:,} paths", *unfinished, f"seed {self.seed}"])
+        named = {
+            "effective size {:,.0f}": self.effective_size,
+            "R-hat {:.3f}": self.r_hat,
+            "{:.0%} accepted": self.acceptance,
+        }
+        mixing = [text.format(value) for text, value in named.items() if value is not None]
+        return ", ".join([f"{self.paths:,} path{'s' * (self.paths != 1)}", *unfinished, *mixing, f"seed {self.seed}"])
 
     @property
     def paths(self) -> int | None:
@@ -105,6 +111,21 @@ class Answer:
     @property
     def unfinished(self) -> int | None:
         return self.estimate.unfinished if self.estimate else None
+
+    @property
+    def effective_size(self) -> float | None:
+        """For a simulated limit: the number of independent draws that would give the same error."""
+        return self.estimate.mixing.effective_size if self.estimate and self.estimate.mixing else None
+
+    @property
+    def r_hat(self) -> float | None:
+        """For a simulated limit: the rank-normalised split R-hat. It is near 1 if each chain has seen the whole law."""
+        return self.estimate.mixing.r_hat if self.estimate and self.estimate.mixing else None
+
+    @property
+    def acceptance(self) -> float | None:
+        """For the simulated limit of a Metropolis–Hastings chain: the share of its proposals that were accepted."""
+        return self.estimate.mixing.acceptance if self.estimate and self.estimate.mixing else None
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """A confidence interval for a simulated answer; for another, the range that its error allows."""

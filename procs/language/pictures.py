@@ -57,16 +57,11 @@ def plot_variable(variable: RandomVariable, given: Any, ax: Axes | None, paths: 
 
 def _sample(variable: RandomVariable, condition: RandomVariable, paths: Any, seed: Any) -> Floats:
     """Paths × coordinates, of the paths that meet the condition. A limit is read at a time when it has settled."""
-    from procs.simulation.long_run import after_burn_in
-
-    options, world = routes.options(paths=paths, seed=seed), World.join([variable.world, condition.world])
+    world = World.join([variable.world, condition.world])
     joint = LawOf(*components(variable.formula), condition.formula)
     routes.require_values(Question(joint, world), "a plot", NoSimulatedAnswer)
-    try:
-        settled, world = after_burn_in(*prepared(joint, world), options)
-    except Declined as reason:
-        raise NoSimulatedAnswer(f"this cannot be sampled: {reason}.") from None
-    rows = RandomVariable._of(Point(*settled.args), world).sample(paths, options.seed)
+    joint, world = prepared(joint, world)
+    rows = RandomVariable._of(Point(*joint.args), world).sample(paths, seed)
     return rows[rows[:, -1] != 0, :-1]
 
 

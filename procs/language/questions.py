@@ -61,10 +61,21 @@ class Question(Expression):
         return routes.numeric(self)
 
     def simulate(
-        self, paths: int | None = None, seed: int | None = None, within: float | None = None, workers: int | None = None
+        self,
+        paths: int | None = None,
+        seed: int | None = None,
+        within: float | None = None,
+        workers: int | None = None,
+        *,
+        steps: float | None = None,
+        burn_in: float | None = None,
     ) -> Answer:
-        """The answer by simulation. `within` is the half-width wanted of the 95% interval."""
-        return routes.simulated(self, routes.options(paths=paths, seed=seed, within=within, workers=workers))
+        """The answer by simulation. `within` is the half-width wanted of the 95% interval.
+
+        About `X[oo]`, each path is a chain of `steps` steps, of which the first `burn_in` are not used.
+        """
+        chosen = routes.options(paths=paths, seed=seed, within=within, workers=workers, steps=steps, burn_in=burn_in)
+        return routes.simulated(self, chosen)
 
     def solve(self, seed: int | None = None) -> Answer:
         """The exact answer if there is one, else the numeric one, else the simulated one."""

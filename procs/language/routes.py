@@ -25,7 +25,7 @@ from procs.simulation.estimate import Options
 if TYPE_CHECKING:
     from procs.language.questions import Question
 
-_KEYWORDS = ("paths", "seed", "within", "workers")
+_KEYWORDS = ("paths", "seed", "within", "workers", "steps", "burn_in")
 
 
 def seed_from(seed: Any) -> int:
@@ -36,20 +36,29 @@ def options(**keywords: Any) -> Options:
     for name in keywords:
         if name not in _KEYWORDS:
             raise ModelError(f"a simulation has no option {name!r}.{suggestion(name, _KEYWORDS)}")
-    paths, seed, within, workers = map(keywords.get, _KEYWORDS)
+    paths, seed, within, workers, steps, burn_in = map(keywords.get, _KEYWORDS)
     if paths is not None and within is not None:
         raise ModelError("give either paths= or within=, not both.")
-    if within is not None:
-        given = constant("within", within).formula
-        within = to_float(given) if given.is_number else math.nan
-        if not 0 < within < math.inf:
-            raise ModelError(f"within must be a number above 0, but it is {brief(given)}.")
+    steps, burn_in = _amount("steps", steps), 0 if burn_in == 0 else _amount("burn_in", burn_in)
+    if steps is not None and burn_in is not None and burn_in >= steps:
+        raise ModelError(f"steps includes the burn-in, so it must be above burn_in, but it is {steps:g}.")
     return Options(
         seed_from(seed),
-        None if paths is None else whole_number("paths", paths, 2),
-        within,
+        None if paths is None else whole_number("paths", paths),
+        _amount("within", within),
         None if workers is None else whole_number("workers", workers),
+        steps,
+        burn_in,
     )
+
+
+def _amount(name: str, value: Any) -> float | None:
+    if value is None:
+        return None
+    given = constant(name, value).formula
+    if not (given.is_number and 0 < to_float(given) < math.inf):
+        raise ModelError(f"{name} must be a number above 0, but it is {brief(given)}.")
+    return to_float(given)
 
 
 def assumption(assume: Any) -> Expr:

@@ -13,7 +13,16 @@ class Options:
     paths: int | None = None
     within: float | None = None
     workers: int | None = None
+    steps: float | None = None  # for a limit: the length of each chain, with its burn-in
+    burn_in: float | None = None
     attempt: int = 0  # another attempt with the same seed is independent
+
+
+@attrs.frozen
+class Mixing:
+    effective_size: float  # the number of independent draws that would give the same error
+    r_hat: float | None
+    acceptance: float | None
 
 
 @attrs.frozen
@@ -27,6 +36,7 @@ class Estimate:
     bias: float = 0.0  # the estimated size of the time step's bias
     counts: tuple[int, int] | None = None  # for a plain probability: hits and trials
     doubt: str | None = None  # why the error bar should not decide a check
+    mixing: Mixing | None = None  # for a limit
 
     @property
     def noise(self) -> float:

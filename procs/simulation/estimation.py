@@ -5,30 +5,32 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from procs.errors import Declined, NoSimulatedAnswer
+from procs.errors import Declined, ModelError, NoSimulatedAnswer
 from procs.formulas.nodes import TRUE
 from procs.formulas.numbers import to_float
+from procs.formulas.trees import contains
 from procs.model.combination import Combination
 from procs.model.divergence import with_infinite_answers
-from procs.model.query import QuantileOf, Query, prepared
+from procs.model.monitors import InTheLimit
+from procs.model.query import Query, prepared
 from procs.simulation.estimate import Estimate, Options
 from procs.simulation.levels import Levels
-from procs.simulation.long_run import after_burn_in
 from procs.simulation.pilot import BUDGET
-from procs.simulation.tally import MOST_FOR_A_QUANTILE
 
 _Z95 = 1.959964
-_FIRST_PATHS, _FEWEST_PATHS = 2**14, 256
+_FIRST_PATHS, _FIRST_CHAINS = 2**14, 2**8
 _LONGEST_ASKED = 1e15  # nanoseconds, about twelve days
 
 
 def estimate(query: Query, options: Options) -> Estimate:
+    if not contains(query.formula, InTheLimit):
+        if options.steps is not None or options.burn_in is not None:
+            raise ModelError("steps= and burn_in= are for a question about a limit, X[oo]. Leave them out.")
+        if options.paths == 1:
+            raise ModelError("paths must be at least 2, since one path gives no error bar.")
     query = with_infinite_answers(query)
     try:
-        runs = [
-            Levels(*after_burn_in(*prepared(one, query.world), options), options, k)
-            for k, one in enumerate(query.estimands)
-        ]
+        runs = [Levels(*prepared(one, query.world), options, k) for k, one in enumerate(query.estimands)]
         return _run(query, runs, options) if runs else Estimate(to_float(query.formula), 0.0, 0)
     except (Declined, NoSimulatedAnswer) as reason:
         raise NoSimulatedAnswer(f"this cannot be simulated: {str(reason).rstrip('.')}.") from None
@@ -38,10 +40,11 @@ def _run(query: Query, runs: Sequence[Levels], options: Options) -> Estimate:
     def affordable(budget: float) -> int:
         return int(budget / sum(run.path_cost for run in runs))
 
-    if options.paths is None and options.within is None and affordable(4 * BUDGET) < _FEWEST_PATHS:
+    fewest = max(run.fewest_paths for run in runs)
+    if options.paths is None and options.within is None and affordable(4 * BUDGET) < fewest:
         raise NoSimulatedAnswer("its paths are too long for the default budget. Set paths= to run it all the same")
     is_stepped = any(run.is_stepped for run in runs)
-    paths = max(_FEWEST_PATHS, min(_FIRST_PATHS, affordable(BUDGET / 16)))
+    paths = max(fewest, min(_FIRST_CHAINS if all(run.plan for run in runs) else _FIRST_PATHS, affordable(BUDGET / 16)))
     if options.paths is not None:
         paths = min(paths, options.paths) if is_stepped else options.paths
     while True:
@@ -67,7 +70,7 @@ def _run(query: Query, runs: Sequence[Levels], options: Options) -> Estimate:
 
 def _paths_wanted(estimate: Estimate, options: Options, runs: Sequence[Levels]) -> float:
     """As many as are needed by the present look of things; inf if no number would do."""
-    most = MOST_FOR_A_QUANTILE if any(isinstance(run.estimand, QuantileOf) for run in runs) else math.inf
+    most = min(run.samples[-1].most_paths for run in runs)
     if options.paths is not None:
         if options.paths > most:
             raise NoSimulatedAnswer(f"a quantile keeps every value, so it takes at most {most:,} paths")
@@ -110,9 +113,9 @@ def _combined(query: Query, runs: Sequence[Levels], thorough: bool = False) -> E
     if any(part.counts and min(part.counts[0], part.counts[1] - part.counts[0]) in range(1, 10) for part in parts):
         doubt = "one of its events was too rare to measure"
     sampling = total("sampling")
-    return Estimate(
-        value, sampling, paths, unfinished, sampling * math.sqrt(paths), total("bracket"), total("bias"), None, doubt
-    )
+    mixing = min(filter(None, (part.mixing for part in parts)), key=lambda one: one.effective_size, default=None)
+    spread = total("spread") if any(run.plan for run in runs) else sampling * math.sqrt(paths)
+    return Estimate(value, sampling, paths, unfinished, spread, total("bracket"), total("bias"), None, doubt, mixing)
 
 
 def _finished(query: Query, runs: Sequence[Levels]) -> Estimate:

@@ -47,8 +47,8 @@ class Kernel:
 
     @functools.cached_property
     def most_lanes(self) -> int:
-        """A state that is a list lies in the working memory, which serves one path at a time."""
-        return 1 if any(map(length_of, self.program.begin)) else LANES
+        """A state that is a list lies in the working memory, which serves one path. A long step needs no more."""
+        return 1 if any(map(length_of, self.program.begin)) or self.cost > 1000 else LANES
 
     def input_values(self, time_step: float) -> NDArray[np.float64]:
         values = self.inputs.as_array()

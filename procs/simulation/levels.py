@@ -15,21 +15,23 @@ from sympy import Expr
 from procs.errors import NoSimulatedAnswer
 from procs.formulas.nodes import TRUE, AllOf, Comparison, Equal, Where
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import find
+from procs.formulas.trees import contains, find
 from procs.model.dynamics import Flow, World
 from procs.model.lowering import lower
-from procs.model.monitors import At, is_random
-from procs.model.query import Estimand
+from procs.model.monitors import At, InTheLimit, is_random
+from procs.model.query import Estimand, QuantileOf
 from procs.simulation.chunks import Runner
 from procs.simulation.compiled.layout import HOPELESS
 from procs.simulation.estimate import Estimate, Options
 from procs.simulation.kernel import Diverged, Kernel, compile_program
+from procs.simulation.long_run import FEWEST_BATCHES, Batches, planned
 from procs.simulation.pilot import calibrated, coarsest_step, program_for
-from procs.simulation.tally import Tally
+from procs.simulation.tally import MOST_FOR_A_QUANTILE, Tally
 
 _REFINEMENT = 4
 _LONGEST_PATH = 2**21  # steps; a time step is not shortened past this
 _MOST_DIVERGENCES = 6
+_FEWEST_PATHS = 256
 
 
 class Sample:
@@ -42,6 +44,17 @@ class Sample:
             self.tally.require_finished(trial.unfinished, len(trial.statuses))
         self.keys = ((*key, number) for number in itertools.count())
         self.workers = workers
+
+    @property
+    def paths(self) -> int:
+        return self.tally.paths
+
+    @property
+    def most_paths(self) -> float:
+        return MOST_FOR_A_QUANTILE if isinstance(self.tally.estimand, QuantileOf) else math.inf
+
+    def estimate(self, thorough: bool = False) -> Estimate:
+        return self.tally.estimate(thorough)
 
     @property
     def path_cost(self) -> float:
@@ -100,29 +113,40 @@ class Levels:
 
     def __init__(self, estimand: Estimand, world: World, options: Options, number: int) -> None:
         self.estimand, self.options, self.number = estimand, options, number
-        self.runner = Runner(kernel_for(estimand, world), options.seed)
+        self.plan = planned(estimand, world, options) if contains(estimand, InTheLimit) else None
+        self.runner = self.plan.chains.runner if self.plan else Runner(kernel_for(estimand, world), options.seed)
         self.is_stepped = self.runner.kernel.program.is_stepped
-        self.next_step = coarsest_step(self.runner) if self.is_stepped else math.inf
+        self.next_step = math.inf
+        if self.is_stepped:
+            self.next_step = 2 * self.runner.time_step if self.plan else coarsest_step(self.runner)
         # The gap between two steps, over the finer one's bias, which shrinks like the step.
         self.gap_ratio = _REFINEMENT - 1.0
         if _has_broken_noise(world):  # then it shrinks like the root of the step, and only once that is very short
             self.gap_ratio, self.next_step = math.sqrt(_REFINEMENT) - 1, self.next_step / 64
         self.made = self.divergences = 0
-        self.samples: list[Sample] = []
+        self.samples: list[Sample | Batches] = []
         self.grow_to(0)
 
     @property
     def path_cost(self) -> float:
         return sum(sample.path_cost for sample in self.samples)
 
+    @property
+    def fewest_paths(self) -> int:
+        return FEWEST_BATCHES if self.plan else _FEWEST_PATHS
+
+    def sample_at(self, time_step: float) -> Sample | Batches:
+        key = (1 + self.options.attempt, self.number, self.made)
+        if self.plan:
+            return Batches(self.estimand, self.plan, time_step, key, self.options)
+        return Sample(self.estimand, attrs.evolve(self.runner, time_step=time_step), key, self.options.workers)
+
     def grow_to(self, paths: int) -> None:
         while True:
             try:
                 while len(self.samples) < 1 + self.is_stepped:
-                    runner, self.made = attrs.evolve(self.runner, time_step=self.next_step), self.made + 1
-                    self.next_step /= _REFINEMENT
-                    key = (1 + self.options.attempt, self.number, self.made)
-                    self.samples.append(Sample(self.estimand, runner, key, self.options.workers))
+                    step, self.next_step, self.made = self.next_step, self.next_step / _REFINEMENT, self.made + 1
+                    self.samples.append(self.sample_at(step))
                 for sample in self.samples:
                     sample.grow_to(paths)
                 return
@@ -135,9 +159,9 @@ class Levels:
     def gap(self) -> tuple[float, float]:
         """The difference between the two steps' estimates, and its standard error."""
         try:
-            coarse, fine = (sample.tally.estimate() for sample in self.samples)
+            coarse, fine = (sample.estimate() for sample in self.samples)
         except NoSimulatedAnswer:
-            self.samples[-1].tally.estimate()
+            self.samples[-1].estimate()
             return math.inf, 0.0
         return 0.0 if coarse.value == fine.value else abs(coarse.value - fine.value), math.hypot(
             coarse.error, fine.error
@@ -149,7 +173,7 @@ class Levels:
             return False
         gap, noise = self.gap()
         return gap > 2.5 * noise and gap / self.gap_ratio > 0.35 * noise * math.sqrt(
-            self.samples[-1].tally.paths / final_paths
+            self.samples[-1].paths / final_paths
         )
 
     @property
@@ -157,12 +181,12 @@ class Levels:
         return self.samples[-1].runner.length * _REFINEMENT <= _LONGEST_PATH
 
     def refine(self) -> None:
-        paths = self.samples[-1].tally.paths
+        paths = self.samples[-1].paths
         self.samples = self.samples[1:]
         self.grow_to(paths)
 
     def estimate(self, thorough: bool = False) -> Estimate:
-        estimate = self.samples[-1].tally.estimate(thorough)
+        estimate = self.samples[-1].estimate(thorough)
         if not self.is_stepped:
             return estimate
         gap, noise = self.gap()
@@ -170,4 +194,6 @@ class Levels:
             return attrs.evolve(
                 estimate, bias=gap, doubt="the time step could not be made short enough within the budget"
             )
-        return attrs.evolve(estimate, bias=gap / self.gap_ratio if math.isfinite(estimate.sampling) else 0.0)
+        return attrs.evolve(
+            estimate, bias=estimate.bias + (gap / self.gap_ratio if math.isfinite(estimate.sampling) else 0.0)
+        )

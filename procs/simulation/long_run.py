@@ -1,134 +1,221 @@
-"""X[oo] by simulation: X[n], for an n at which the law is seen to have settled.
+"""X[oo] by simulation: averages along chains that have settled, with an error from the scatter of batch means.
 
-A chain that is stuck near its start looks settled too. So trial paths are shaken halfway, by a rule that takes rare
-moves as often as common ones, and must come back to the same law. Shaking uses only possible moves, so it keeps to a
-closed class.
+A batch is a whole chain, or where there are few chains a stretch of one that is far longer than its memory.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
-from typing import Any
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 import sympy
-from sympy import Expr, S
 
-from procs.errors import Declined
-from procs.formulas.nodes import TRUE, AllOf, AtMost, Equal, Less, Where, is_condition
-from procs.formulas.numbers import to_float
-from procs.formulas.symbols import TIME, Payload
-from procs.formulas.trees import contains, rewrite, substitute
-from procs.laws.continuous import Normal
-from procs.laws.draw import Draw
-from procs.laws.lattice import Binomial, Choice, Row
-from procs.model.dynamics import Flow, Jump, Stepping, World
-from procs.model.monitors import InTheLimit, at
-from procs.model.normal_form import normal_form
-from procs.model.query import Estimand
-from procs.simulation.estimate import Options
+from procs.errors import ModelError, NoSimulatedAnswer, Undefined
+from procs.formulas.nodes import TRUE, Where, is_condition
+from procs.formulas.numbers import number, to_float
+from procs.model.dynamics import World
+from procs.model.messages import NO_VALUE
+from procs.model.query import Estimand, Mean, QuantileOf
+from procs.simulation.chains import Chains, Readings, Schedule
+from procs.simulation.compiled.streams import Floats
+from procs.simulation.diagnostics import r_hat
+from procs.simulation.estimate import Estimate, Mixing, Options
+from procs.simulation.pilot import BUDGET
+from procs.simulation.settling import Settling, settling
 from procs.simulation.tails import tail_doubt
-from procs.simulation.values import alike, sample_values
+from procs.simulation.tally import value_and_slopes
 
-_SHAKEN_STEPS = 512
-_TRIAL_PATHS = 2**13
-_BURN_INS = (2**9, 2**11, 2**13, 2**15)
-
-
-def after_burn_in(estimand: Estimand, world: World, options: Options) -> tuple[Estimand, World]:
-    if not contains(estimand, InTheLimit):
-        return estimand, world
-    unit = _unit_of_time(world)
-    watched = [*estimand.variables, *[estimand.given] * (estimand.given is not TRUE)]
-    asked = len(watched)  # a rare event can look settled long before the state is, so that is watched too
-    watched += [InTheLimit(state) for source in world.sources for state in source.coordinates]
-    for steps in _BURN_INS[: 3 if world.is_continuous else None]:
-        end = 5 * steps + _SHAKEN_STEPS
-        times = [unit * time for time in (steps // 64, steps // 16, steps // 4, steps, end, end + 1)]
-        variables = [_at(variable, time) for time in times for variable in watched]
-        laws = sample_values(
-            variables, _shaken(world, steps, unit), _TRIAL_PATHS, options.seed, to_float(unit)
-        ).reshape(len(times), len(watched), -1)
-        *agreeing, _, is_steady = (all(map(alike, law, laws[-2])) for law in laws)
-        if not is_steady:
-            raise Declined("its law changes from one step to the next however long it runs, so it seems to be periodic")
-        # A law can look settled while a few far-flung paths still carry its mean.
-        if agreeing[-1] and not any(
-            tail_doubt(row) for row, v in zip(laws[3], watched[:asked], strict=False) if not is_condition(v)
-        ):
-            # The trial sees a gap of a few percent. Where gaps shrink geometrically, five times as long leaves nothing.
-            settled = min(time for k, time in enumerate(times[:4]) if all(agreeing[k:]))
-            return normal_form(_at(estimand, 5 * settled), world), world
-    raise Declined(f"its law had not settled by the time {float(unit * steps):,.6g}. It mixes slowly, or has no limit")
+FEWEST_BATCHES = 8
+_GROUPS = 1024  # batches beyond this many are added to earlier ones, so memory does not grow with the chains
+_MEMORIES_IN_A_BATCH = 16
+_MOST_READINGS = 2**22  # of one chain
+_KEPT, MOST_READINGS_FOR_A_QUANTILE = 2**19, 2**25
 
 
-def _at(formula: Expr, time: Expr) -> Any:
-    return rewrite(formula, lambda node: at(node.args[0], time) if isinstance(node, InTheLimit) else None)
+class Plan(NamedTuple):
+    chains: Chains
+    batches: int  # in each chain
 
 
-def _unit_of_time(world: World) -> Expr:
-    """What stands for a step in continuous time: about one jump at the start, or a small part of a relaxation."""
-    paces = [1.0] * (not world.is_continuous)
-    for source in world.sources:
-        if isinstance(flow := source.dynamics, Flow):
-            if flow.scheduled:
-                raise Declined("it is about the limit of a process with jumps at set times")
-            near = {
-                x: Where(Equal(start, 0), 1, start)
-                for x, start in zip(source.coordinates, source.start or (), strict=True)
-            } | {TIME: S.One}
-            slopes = (32 * abs(drift.diff(x)) for x, drift in zip(source.coordinates, flow.drift, strict=True))
-            rates = (
-                *slopes,
-                *(jump.rate for jump in flow.jumps),
-                *(
-                    8 * (loading / x) ** 2
-                    for row in flow.noise
-                    for x, loading in zip(source.coordinates, row, strict=True)
-                ),
-            )
-            paces.append(float(np.nansum([to_float(substitute(rate, near)) for rate in rates])))
-    return sympy.Integer(2) ** -round(math.log2(sum(paces) or 1.0))
+def planned(estimand: Estimand, world: World, options: Options) -> Plan:
+    variables = [Where(estimand.given, variable, 0) for variable in estimand.variables]
+    variables += [estimand.given] * (estimand.given is not TRUE)
+    if not world.is_continuous and any(time is not None and time % 1 for time in (options.steps, options.burn_in)):
+        raise ModelError("in discrete time, steps and burn_in must be whole numbers.")
+    found = settling(variables, world, options, 20 * (options.steps or 0) * (options.paths or 1))
+    burn_in, length = _lengths(found, options)
+    memory = found.memory if found.memory < math.inf else found.burn_in / 8
+    gap = max(1 if options.steps else int(memory / 4), math.ceil(length / _MOST_READINGS))
+    schedule = Schedule(found.unit, burn_in + gap, gap, max(length // gap, 1))
+    chains = Chains.of(variables, world, schedule, options.seed)
+    count = options.paths or int(np.clip(BUDGET / 16 / chains.runner.path_cost, FEWEST_BATCHES, 64))
+    batches = max(1, min(int(length / found.memory / _MEMORIES_IN_A_BATCH), 64 // count, schedule.count // 2))
+    if count * batches < FEWEST_BATCHES:
+        remedy = f"Use at least {FEWEST_BATCHES} paths"
+        if found.memory < math.inf:
+            needed = burn_in + found.memory * _MEMORIES_IN_A_BATCH * math.ceil(FEWEST_BATCHES / count)
+            remedy += f", or about steps={1.2 * to_float(needed * found.unit):.2g}"
+        raise NoSimulatedAnswer(f"so few chains of this length do not see enough of the law for an error bar. {remedy}")
+    return Plan(chains, batches)
 
 
-def _shaken(world: World, begins: int, unit: Expr) -> World:
-    shaking = AllOf(AtMost(unit * begins, TIME), Less(TIME, unit * (begins + _SHAKEN_STEPS)))
-
-    def rule(node: Expr) -> Expr | None:
-        if not isinstance(node, Draw) or not node.is_fresh:
-            return None
-        given = [rewrite(parameter, rule) for parameter in node.parameters]
-        if isinstance(node, Row):
-            flat = attrs.evolve(node.table, weights=(node.table.probabilities > 0).astype(np.float64))
-            return Where(shaking, Row.fresh(Payload(flat), given[1]), node)
-        if isinstance(node, Choice):
-            possible = [Less(0, weight) for weight in given]
-            given = [
-                Where(shaking, share / sympy.Add(*possible), weight)
-                for share, weight in zip(possible, given, strict=True)
-            ]
-        elif isinstance(node, Binomial):
-            given[1] = Where(AllOf(shaking, Less(0, given[1]), Less(given[1], 1)), S.Half, given[1])
-        elif isinstance(node, Normal):
-            given[1] *= Where(shaking, 3, 1)
-        return node.func(node.identity, *given)
-
-    def shaken(dynamics: Stepping | Flow) -> Stepping | Flow:
-        formulas = dynamics.formulas  # all in one pass, so that a draw that they share stays one
-        dynamics = dynamics.rewritten(
-            dict(zip(formulas, rewrite(sympy.Tuple(*formulas), rule), strict=True)).__getitem__
-        )
-        if isinstance(dynamics, Stepping):
-            return dynamics
-        even = (
-            Jump(Where(shaking, Less(0, jump.rate) / (unit * len(dynamics.jumps)), jump.rate), jump.to)
-            for jump in dynamics.jumps
-        )
-        return Flow(
-            tuple(drift * Where(shaking, S.One / 8, 1) for drift in dynamics.drift), dynamics.noise, tuple(even)
-        )
-
-    return World(
-        tuple(attrs.evolve(source, dynamics=shaken(source.dynamics)) for source in world.sources), world.requirements
+def _lengths(found: Settling, options: Options) -> tuple[int, int]:
+    """Of the burn-in and of what follows it, in units."""
+    steps, burn_in = (
+        None if t is None else int(sympy.ceiling(number(t) / found.unit)) for t in (options.steps, options.burn_in)
     )
+    if burn_in is None:
+        burn_in = found.burn_in if steps is None else min(found.burn_in, steps // 2)
+    if steps is not None:
+        length = steps - burn_in
+    else:
+        length = 4 * found.burn_in
+        if found.memory < math.inf and options.paths:
+            length = max(length, int(found.memory * _MEMORIES_IN_A_BATCH * 64 / options.paths))
+    if found.unsettled - burn_in > length / 1000:
+        time = to_float(found.unit * found.unsettled)
+        raise NoSimulatedAnswer(
+            f"at the time {time:,.6g} its law still depends on the start. Use a longer burn-in, such as "
+            f"burn_in={3 * time:.6g}, or leave out steps= and burn_in="
+        )
+    return burn_in, length
+
+
+class Batches:
+    """Chains at one time step, and their summary."""
+
+    def __init__(
+        self, estimand: Estimand, plan: Plan, time_step: float, key: tuple[int, ...], options: Options
+    ) -> None:
+        self.estimand, self.batches, self.workers = estimand, plan.batches, options.workers
+        self.chains = plan.chains.at_step(time_step)
+        self.runner, self.keys = self.chains.runner, ((*key, number) for number in itertools.count())
+        self.paths = self.steps = self.kept_readings = 0
+        self.accepted = 0.0
+        self.sums: Floats | None = None
+        self.origins: Floats | None = None
+        self.kept: list[Floats] = []
+
+    @property
+    def path_cost(self) -> float:
+        steps = self.steps / self.paths if self.paths else self.runner.length
+        return self.runner.kernel.cost * steps + 10 * self.chains.schedule.count
+
+    @property
+    def most_paths(self) -> float:
+        return MOST_READINGS_FOR_A_QUANTILE // self.chains.schedule.count if self.is_quantile else math.inf
+
+    @property
+    def is_quantile(self) -> bool:
+        return isinstance(self.estimand, QuantileOf)
+
+    def grow_to(self, paths: int) -> None:
+        missing, size = paths - self.paths, self.chains.chunk_size
+        chunks = ((next(self.keys), min(size, missing - done)) for done in range(0, missing, size))
+        with self.runner.meter.running("simulating", missing):
+            for readings in self.runner.spread(lambda chunk: self.chains.run(*chunk), chunks, self.workers):
+                self.add(readings)
+
+    def given(self, values: Floats) -> Floats:
+        return np.ones(values.shape[1:]) if self.estimand.given is TRUE else values[-1]
+
+    def in_batches(self, terms: Floats) -> Floats:
+        """From chains × readings to the sums over batches × their two halves."""
+        cuts = np.arange(2 * self.batches) * terms.shape[1] // (2 * self.batches)
+        sums = np.add.reduceat(terms, cuts, axis=1) * (np.diff(cuts, append=terms.shape[1]) > 0)
+        return sums.reshape(-1, 2)
+
+    def products(self, values: Floats) -> list[Floats]:
+        """About an origin, so that a large mean costs a spread no digits. They are 0 where the condition fails."""
+        rows, given = values[: len(self.estimand.variables)], self.given(values)
+        if self.origins is None:
+            self.origins = np.array([np.median(row[given != 0][:4096]) if given.any() else 0.0 for row in rows])
+        rows = (rows - self.origins[:, None, None]) * given
+        return [] if self.is_quantile else list(self.estimand.products(list(rows)))
+
+    def add(self, readings: Readings) -> None:
+        values = readings.values
+        if np.isnan(values).any():
+            raise Undefined(NO_VALUE)
+        sums = np.stack([self.in_batches(row) for row in (self.given(values), *self.products(values))], axis=-1)
+        if not np.isfinite(sums).all():
+            raise NoSimulatedAnswer("on some paths the value is infinite, or too large for a float")
+        self.sums = np.zeros((_GROUPS, *sums.shape[1:])) if self.sums is None else self.sums
+        np.add.at(self.sums, (self.paths * self.batches + np.arange(len(sums))) % _GROUPS, sums)
+        if self.kept_readings < (MOST_READINGS_FOR_A_QUANTILE if self.is_quantile else _KEPT):
+            self.kept.append(values)
+            self.kept_readings += values[0].size
+        self.paths, self.steps = self.paths + values.shape[1], self.steps + readings.steps
+        self.accepted += readings.accepted
+
+    def estimate(self, thorough: bool = False) -> Estimate:
+        assert self.sums is not None
+        sums = self.sums[: self.paths * self.batches]
+        count = sums[..., 0].sum()
+        if np.count_nonzero(sums[..., 0].sum(axis=1)) < FEWEST_BATCHES:
+            return Estimate(math.nan, math.inf, self.paths)
+        kept = np.hstack(self.kept)
+        result = self.quantile(kept) if self.is_quantile else self.smooth(sums, count, kept, thorough)
+        if not thorough:
+            return result
+        stride = max(1, kept.shape[2] // _KEPT)
+        shown = kept[:, : max(1, _KEPT // kept.shape[2]), ::stride]
+        worst = max(map(r_hat, shown)) if shown.shape[2] >= 4 else None
+        size = (result.spread / result.sampling) ** 2 if result.sampling else float(len(sums))
+        return attrs.evolve(
+            result, mixing=Mixing(size, worst, self.accepted / self.paths if self.chains.is_sampler else None)
+        )
+
+    def errors(self, deviations: Floats, count: float) -> tuple[float, float]:
+        """The standard error of a mean, from sums about it in batches × halves; and any drift between the halves."""
+        batches = len(deviations)
+        widening = 1 + 1.3 / (batches - 1)  # so that a normal interval is as wide as Student's
+        error, noise = (
+            widening * math.sqrt(batches) * float(np.std(deviations @ signs, ddof=1)) / count
+            for signs in ([1, 1], [1, -1])
+        )
+        drift = abs(float(np.sum(deviations @ [1, -1]))) / count
+        return error, 2 * drift if drift > 3.5 * noise and self.batches == 1 else 0.0
+
+    def smooth(self, sums: Floats, count: float, kept: Floats, thorough: bool) -> Estimate:
+        assert self.origins is not None
+        means = sums[..., 1:].sum(axis=(0, 1)) / count
+        value, slopes = value_and_slopes(self.estimand, means, self.origins)
+        error, drift = self.errors((sums[..., 1:] - sums[..., :1] * means) @ slopes, count)
+        first = kept[:, : max(1, _KEPT // 4 // kept.shape[2])]
+        terms = np.tensordot(slopes, self.products(first), 1)[self.given(first) != 0]
+        spread = float(terms.std()) if len(terms) else 0.0
+        doubt = "its average was still drifting along the chains" if drift > 4 * error else None
+        if isinstance(self.estimand, Mean) and is_condition(self.estimand.variables[0]):
+            return self.probability(min(max(value, 0.0), 1.0), error, drift, count)
+        doubt = doubt or (tail_doubt(terms) if thorough and len(terms) else None)
+        return Estimate(value, error, self.paths, spread=spread, bias=drift, doubt=doubt)
+
+    def probability(self, value: float, error: float, drift: float, count: float) -> Estimate:
+        """With few hits, it counts as so many independent trials: one for each batch, if there are no hits at all."""
+        spread = math.sqrt(value * (1 - value))
+        trials = round(min(count, (spread / error) ** 2)) if error else self.paths * self.batches
+        hits = round(value * trials)
+        if min(hits, trials - hits) >= 30:
+            return Estimate(value, error, self.paths, spread=spread, bias=drift)
+        error = max(error, math.sqrt(min(hits, trials - hits) + 1) / (trials + 2))
+        return Estimate(value, error, self.paths, spread=error * math.sqrt(trials), bias=drift, counts=(hits, trials))
+
+    def quantile(self, kept: Floats) -> Estimate:
+        """The error comes from the quantiles at three standard errors of the cdf on either side."""
+        assert isinstance(self.estimand, QuantileOf)
+        given, level = self.given(kept), to_float(self.estimand.level)
+        values = kept[0][given != 0]
+        middle = float(np.quantile(values, level, method="inverted_cdf"))
+        tests = (kept[0] <= middle, kept[0] < middle)
+        reaches = (self.errors(self.in_batches((t - t[given != 0].mean()) * given), len(values)) for t in tests)
+        reach = 3 * max(math.hypot(*pair) for pair in reaches)
+        if not reach < level < 1 - reach:
+            return Estimate(math.nan, math.inf, self.paths)
+        low, high = np.quantile(values, [level - reach, level + reach], method="inverted_cdf")
+        error = 0.0 if low == high else float(max(high - middle, middle - low)) / 3
+        size = level * (1 - level) / (reach / 3) ** 2 if reach else len(values)
+        return Estimate(middle, error, self.paths, spread=error * math.sqrt(size))

@@ -120,10 +120,7 @@ def _on_grid(
     if times is not None and len(times) == 1 and times[0] == to_float(request.until):
         outputs = in_order(_runner(request, program_for(system, grid), step), request.paths, request.workers)
         return Recording(times, outputs[:count, :, None], outputs[:count], outputs[count])
-    program = program_for(attrs.evolve(system, deadlines=(*system.deadlines, due)), grid)
-    is_due = Not(Sharply(program.step[TIME], due * _JUST_UNDER))
-    at_start = Not(Sharply(0, substitute(due, {RECORDED: S.Zero})))
-    runner = _runner(request, _tracing(program, len(request.processes), at_start, is_due), step)
+    runner = _runner(request, recorded_at(system, len(request.processes), due, grid), step)
     if times is None:  # a first run finds how long the paths are; the second repeats it
         longest = np.max(in_order(runner, request.paths, request.workers)[-1])
         require_memory((longest / to_float(interval) + 1) * request.paths * count)
@@ -132,6 +129,13 @@ def _on_grid(
     records = np.empty((count, request.paths * len(times)))
     outputs = in_order(runner, request.paths, request.workers, np.arange(request.paths + 1) * len(times), records)
     return Recording(times, records.reshape(count, request.paths, len(times)), outputs[:count], outputs[count])
+
+
+def recorded_at(system: System, traced: int, due: Expr, grid: Expr | None = None) -> Program:
+    """The program that records its first outputs. `due` is the time of the next record, as a formula in `RECORDED`."""
+    program = program_for(attrs.evolve(system, deadlines=(*system.deadlines, due)), grid)
+    is_due = Not(Sharply(program.step[TIME], due * _JUST_UNDER))
+    return _tracing(program, traced, Not(Sharply(0, substitute(due, {RECORDED: S.Zero}))), is_due)
 
 
 def _events(request: Request, system: System, step: float) -> Recording:

@@ -126,20 +126,7 @@ class Tally:
         """A function of means, with its error by the delta method."""
         means = self.sums[0, 1:] / self.count
         covariance = (self.sums[1:, 1:] - self.count * np.outer(means, means)) / (self.count - 1)
-        if isinstance(self.estimand, Mean):
-            value, slopes = means[0] + self.origins[0], np.ones(1)
-        else:
-            symbols = sympy.symbols(f"m:{len(means)}")
-            formula, point = (
-                self.estimand.from_means(*symbols),
-                dict(zip(symbols, map(sympy.Float, means), strict=True)),
-            )
-            value, *rest = (to_float(f.xreplace(point)) for f in (formula, *map(formula.diff, symbols)))
-            slopes = np.array(rest)
-            if math.isnan(value):
-                raise Undefined(
-                    "a correlation needs two variables that vary, and one of these was the same on every path."
-                )
+        value, slopes = value_and_slopes(self.estimand, means, self.origins)
         spread = math.sqrt(max(0.0, float(slopes @ covariance @ slopes)))
         doubt = tail_doubt(slopes @ np.hstack(self.kept)) if thorough else None
         return Estimate(float(value), spread / math.sqrt(self.count), self.paths, 0, spread, doubt=doubt)
@@ -158,6 +145,18 @@ class Tally:
         low, middle, high = np.partition(values, ranks.astype(int))[ranks.astype(int)]
         error = 0.0 if low == high else max(high - middle, middle - low) / 3
         return Estimate(float(middle), float(error), self.paths, self.unfinished, float(error) * math.sqrt(total))
+
+
+def value_and_slopes(estimand: Estimand, means: Floats, origins: Floats) -> tuple[float, Floats]:
+    """From the means of its products, taken about the origins; with its slope in each, for the delta method."""
+    if isinstance(estimand, Mean):
+        return float(means[0] + origins[0]), np.ones(1)
+    symbols = sympy.symbols(f"m:{len(means)}")
+    formula, point = estimand.from_means(*symbols), dict(zip(symbols, map(sympy.Float, means), strict=True))
+    value, *slopes = (to_float(part.xreplace(point)) for part in (formula, *map(formula.diff, symbols)))
+    if math.isnan(value):
+        raise Undefined("a correlation needs two variables that vary, and one of these was the same on every path.")
+    return value, np.array(slopes)
 
 
 def _is_probability(estimand: Estimand) -> bool:

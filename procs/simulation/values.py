@@ -23,6 +23,7 @@ from procs.model.unrolling import unrolled
 from procs.simulation.chunks import Runner
 from procs.simulation.compiled.driver import Wholes
 from procs.simulation.compiled.streams import Floats
+from procs.simulation.estimate import Options
 from procs.simulation.kernel import Diverged, compile_program
 from procs.simulation.pilot import calibrated, coarsest_step, program_for
 from procs.simulation.program import PATH_NUMBER, width_of
@@ -30,18 +31,20 @@ from procs.simulation.program import PATH_NUMBER, width_of
 _PROBE_PATHS = 2**13
 
 
-def sample_values(variables: Sequence[Expr], world: World, size: int, seed: int, step: float | None = None) -> Floats:
+def sample_values(variables: Sequence[Expr], world: World, size: int, seed: int) -> Floats:
     """variables × size."""
     variables, world = unrolled(variables, world)
     require_memory(size * (width_of(variables) + 2))
     try:
         if any(contains(variable, InTheLimit) for variable in variables):
-            raise Declined("it is a limit. Sample X[n] for a large n, or the stationary law")
+            from procs.simulation.settling import once_settled  # it is built on this module
+
+            variables = once_settled(variables, world.behind(*variables), Options(seed))
         system = lower(normal_form(sympy.Tuple(*variables), world), world, to_simulate=True)
         if not (program := program_for(system)).is_instant:
             system = attrs.evolve(system, outputs=(*system.outputs, PATH_NUMBER, TIME))
             program = program_for(system)
-        step = step if step and program.is_stepped else time_step(system, seed)
+        step = time_step(system, seed)
         runner, _ = calibrated(Runner(compile_program(program), seed, step))
     except Declined as reason:
         raise NoSimulatedAnswer(f"this cannot be sampled: {reason}.") from None

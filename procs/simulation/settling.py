@@ -1,0 +1,192 @@
+"""When a process has reached its limit law, judged by trial chains.
+
+A chain that is stuck near its start looks settled too. So the trial chains are shaken after a while, and must come back
+to the law that they had before. A sampler is also started on each hill of its target, and must find the same law from
+there. If not, the trial is repeated with four times as long to settle.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+import sympy
+from sympy import Expr
+
+from procs.errors import Declined, ModelError
+from procs.formulas.lists import Item, length_of
+from procs.formulas.nodes import Select, is_condition
+from procs.formulas.numbers import to_float
+from procs.formulas.trees import find, rewrite
+from procs.laws.lattice import Choice
+from procs.laws.sampling import Accept
+from procs.model.dynamics import World
+from procs.model.landscape import landscape_of
+from procs.model.monitors import InTheLimit, at
+from procs.model.normal_form import normal_form
+from procs.model.targets import Target
+from procs.simulation.chains import Chains, Schedule
+from procs.simulation.compiled.streams import Floats
+from procs.simulation.diagnostics import autocorrelation_time, r_hat
+from procs.simulation.estimate import Options
+from procs.simulation.pilot import BUDGET
+from procs.simulation.shaking import shaken, unit_of_time
+from procs.simulation.tails import tail_doubt
+
+_FEWEST_CHAINS, _MOST_CHAINS = 8, 2**12
+_SHORTEST, _LONGEST = 2**7, 2**17  # units of time to settle in
+_READINGS = 32  # in the time that is given to settle
+_MOST_WATCHED = 24
+_LEVELS = np.array([0.001, 0.005, 0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98, 0.995, 0.999])
+
+
+class Settling(NamedTuple):
+    """Times are in units. In discrete time a unit is a step."""
+
+    unit: Expr
+    unsettled: int  # the last time at which the law was seen to differ from its limit
+    burn_in: int
+    memory: float  # the autocorrelation time of what is asked about; inf if a chain keeps to a part of the law
+
+
+class _Trial(NamedTuple):
+    before: Floats  # variables × chains × readings, up to the shaking
+    after: Floats  # the same, long after it
+
+
+def settling(variables: Sequence[Expr], world: World, options: Options, work: float = 0) -> Settling:
+    """The trials may take as much `work` as the run that they prepare, if that is more than their own budget."""
+    unit, elsewhere = unit_of_time(world), _from_every_hill(world)
+    # A rare event can look settled long before the state is, so that is watched too.
+    states = [state for source in world.sources for state in source.coordinates]
+    items = [
+        Item(state, k) if length_of(state) else state for state in states for k in range(min(state.length, 4) or 1)
+    ]
+    watched = list(dict.fromkeys([*variables, *(at(item, sympy.oo) for item in items[:_MOST_WATCHED])]))
+    asked = [watched.index(variable) for variable in variables]
+    cost = _chains(watched, world, unit, 4 * _SHORTEST, 512, options).runner.kernel.cost
+    length, reason, cycles = 4 * _SHORTEST if cost < 2000 else _SHORTEST, "", 0
+    while True:
+        chains = int(np.clip(BUDGET / 8 / (6 * length * cost), _FEWEST_CHAINS, _MOST_CHAINS)) // 8 * 8
+        trial = _trial(watched, world, unit, length, chains, options)
+        late = trial.before[:, :, _READINGS // 2 :]
+        cycling = max(map(_cycling, trial.after))
+        cycles = cycles + 1 if cycling > max(4, chains / 8) else 0
+        if cycles > 1:
+            raise Declined("its law changes from one step to the next however long it runs, so it seems to be periodic")
+        reason = "It mixes slowly, or has no limit"
+        # A law can look settled while a few far-flung paths still carry its mean.
+        means = (late[k, :, -1] for k, variable in zip(asked, variables, strict=True) if not is_condition(variable))
+        if cycling < 4 and all(map(_alike, late, trial.after)) and not any(map(tail_doubt, means)):
+            others = elsewhere and _trial(watched, elsewhere, unit, length, chains, options, False).after
+            if elsewhere is None or all(map(_alike, others, trial.after)):
+                return Settling(unit, _last_unsettled(trial, length), length, _memory(trial.after[asked], length))
+            reason = "Its target has several modes, and the chain seldom moves between them. Propose longer steps"
+        if length >= _LONGEST or 4 * 6 * length * cost * _FEWEST_CHAINS > max(2 * BUDGET, 4 * work):
+            raise Declined(f"its law had not settled by the time {to_float(unit * length):,.6g}. {reason}")
+        length *= 4
+
+
+def once_settled(variables: Sequence[Expr], world: World, options: Options) -> Any:
+    """The variables, read at a time when they have their limit law."""
+    found = settling(variables, world, options)
+    time = found.unit * found.burn_in
+    later = rewrite(sympy.Tuple(*variables), lambda n: at(n.args[0], time) if isinstance(n, InTheLimit) else None)
+    return normal_form(later, world)
+
+
+def _from_every_hill(world: World) -> World | None:
+    """The world with each sampler started on one of its target's hills, at random. None if no target has several."""
+    changed = world
+    for source in world.sources:
+        with contextlib.suppress(Declined):
+            if (target := Target.of(World((source,)))) is None:
+                continue
+            hills = (landscape := landscape_of(target)).hills
+            if landscape.peaks.shape[1] > 1:
+                peaks = [hill.peak for hill in hills if hill.log_mass > hills[0].log_mass - 12]
+                which = Choice.once(*[sympy.Rational(1, len(peaks))] * len(peaks))
+                start = (
+                    Select(
+                        which, *(sympy.Rational(round(x * grain), grain) if grain else sympy.Float(x) for x in column)
+                    )
+                    for grain, column in zip(target.grains, np.transpose(peaks), strict=True)
+                )
+                changed = changed.replacing(attrs.evolve(source, start=tuple(start)))
+    return None if changed is world else changed
+
+
+def _chains(watched: Sequence[Expr], world: World, unit: Expr, length: int, shake: int, options: Options) -> Chains:
+    schedule = Schedule(unit, 0, length // _READINGS, 6 * _READINGS, True)
+    return Chains.of(watched, shaken(world, unit * length, unit, shake), schedule, options.seed)
+
+
+def _trial(
+    watched: Sequence[Expr], world: World, unit: Expr, length: int, count: int, options: Options, shakes: bool = True
+) -> _Trial:
+    """Shaking may take a path where its rule fails, though it would never have gone there. Then it is made gentler."""
+    has_proposals = bool(find(Accept, *world.formulas))
+    *gentler, last = (min(length // 8, 64) if has_proposals else min(length, 512), 8, 0) if shakes else (0,)
+
+    def run(shake: int) -> _Trial:
+        chains = _chains(watched, world, unit, length, shake, options)
+        parts = [(first, min(chains.chunk_size, count - first)) for first in range(0, count, chains.chunk_size)]
+        key = (0, options.attempt, length, shakes)
+        readings = chains.runner.spread(lambda part: chains.run((*key, part[0]), part[1]), parts, options.workers)
+        values = np.hstack([part.values for part in readings])
+        return _Trial(values[:, :, :_READINGS], values[:, :, 4 * _READINGS :])
+
+    for shake in gentler:
+        with contextlib.suppress(ModelError):
+            return run(shake)
+    return run(last)
+
+
+def _levels(*samples: Floats) -> Floats:
+    pooled = np.concatenate([sample[:, :: max(1, sample.shape[1] // 4)].ravel() for sample in samples])
+    return np.unique(np.quantile(np.nan_to_num(pooled), _LEVELS, method="inverted_cdf"))
+
+
+def _alike(one: Floats, other: Floats) -> bool:
+    """Whether two stretches of independent chains spend the same shares of time below each of some levels.
+
+    A gap must be small, and not merely within its error: so that error must be small, or each chain must have mixed.
+    """
+    levels, chains = _levels(one, other), len(one)
+    slack = 1e-9 * np.median(np.abs(levels))  # values that are closing in on a constant have reached it
+    shares = [[np.mean(x[:, :, None] <= levels + shift, axis=1) for shift in (0, slack)] for x in (one, other)]
+    gaps = np.hstack([shares[0][0] - shares[1][1], shares[1][0] - shares[0][1]])
+    share, errors = np.tile(shares[1][0].mean(axis=0), 2), gaps.std(axis=0, ddof=1) / math.sqrt(chains)
+    allowed = np.maximum((4 + 20 / chains) * errors, 0.01 * np.sqrt(share * (1 - share)) + 0.5 / one.size)
+    if np.any(gaps.mean(axis=0) > allowed):
+        return False
+    return bool(errors.max() < 0.012 or r_hat(np.hstack([one[:256], other[:256]])) < 1.03)
+
+
+def _cycling(values: Floats) -> float:
+    """About 1 if the law stands still. If it goes round a cycle, the chains all change together, and it is large."""
+    changes = np.diff((values[:, :, None] <= _levels(values)).astype(np.int8), axis=1)
+    counts = np.count_nonzero(changes, axis=(0, 1))
+    return float(np.max(np.square(changes.sum(axis=0, dtype=np.float64)).sum(axis=0) / (counts + 16)))
+
+
+def _last_unsettled(trial: _Trial, length: int) -> int:
+    last = 0
+    for before, after in zip(*trial, strict=True):
+        levels = _levels(after)
+        share = np.mean(after[:, -4:, None] <= levels, axis=(0, 1))
+        gaps = np.abs(np.mean(before[:, :, None] <= levels, axis=0) - share)
+        allowed = 6 * np.sqrt((share * (1 - share) + 4 / len(before)) / len(before))
+        last = max(last, *np.flatnonzero((gaps > allowed).any(axis=1)), 0)
+    return int(last) * length // _READINGS
+
+
+def _memory(asked: Floats, length: int) -> float:
+    asked = np.nan_to_num(asked[:, :256])
+    if max(map(r_hat, asked)) > 1.2:
+        return math.inf
+    return max(1.0, *map(autocorrelation_time, asked)) * length / _READINGS
