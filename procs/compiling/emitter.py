@@ -29,6 +29,7 @@ from procs.formulas.trees import parameters
 # Values that differ by less than this share of their terms are equal: they differ by rounding only.
 ROUNDING = 1e-12
 
+_UNBOUNDED = {S.Infinity: "inf", S.NegativeInfinity: "minus_inf", S.NaN: "nan"}
 _CALLS: dict[Any, str] = (
     {sympy.exp: "exp", sympy.log: "log", sympy.sin: "sin", sympy.cos: "cos", sympy.Abs: "abs", sympy.sign: "np.sign"}
     | {sympy.loggamma: "math.lgamma", Log: "log", Exp: "exp"}
@@ -52,7 +53,7 @@ _CALLS: dict[Any, str] = (
     }
 )
 NAMES: dict[str, Any] = (
-    {"np": np, "math": math}
+    {"np": np, "math": math, "inf": math.inf, "minus_inf": -math.inf, "nan": math.nan}
     | {name: getattr(vector_math, name) for name in ("exp", "log", "sin", "cos")}
     | {
         name: getattr(intrinsics, name)
@@ -128,6 +129,7 @@ class Emitter:
         self.lines: list[str] = []
         self.numbers: dict[Expr, str] = {}
         self.tests: dict[Expr, str] = {}
+        self.is_scalar = False  # for one value at a time, the C library's exp and log are quicker than our own
         self.is_diffuse: Callable[[Expr], bool] = lambda node: False  # whether no single value has any probability
 
     def named(self, code: str) -> str:
@@ -154,6 +156,8 @@ class Emitter:
     def constant(self, node: Expr) -> str | None:
         if node in (S.Zero, S.One, S.NegativeOne):
             return f"{float(node)}"
+        if node in _UNBOUNDED:
+            return _UNBOUNDED[node]
         if node.is_number and not node.has(
             nodes.Node
         ):  # an input of its own, so that two that happen to be equal change no text
@@ -202,7 +206,8 @@ class Emitter:
             return self.named(f"np.rint({arguments[0]} * {arguments[1]}) / {arguments[1]}")
         if node.func not in _CALLS:
             raise Declined(f"the function {node.func.__name__} cannot be compiled")
-        return self.named(f"{_CALLS[node.func]}({', '.join(arguments)})")
+        name = _CALLS[node.func]
+        return self.named(f"{'math.' * (self.is_scalar and name in ('exp', 'log'))}{name}({', '.join(arguments)})")
 
     def select(self, position: Expr, *options: Expr) -> str:
         if len(options) > 6 and all(option.is_number for option in options):

@@ -132,7 +132,10 @@ class Turn(ListEmitter):
 def _cost_of(lines: Sequence[str], is_scalar: bool = False) -> float:
     text = "\n".join(lines)
     calls = (
-        20 * (text.count("math.") + text.count(" ** ")) + 25 * text.count("(stream,") + 1500 * text.count("call_back(")
+        20 * (text.count("math.") + text.count(" ** "))
+        - 14 * len(re.findall(r"math.(exp|log)\(", text))
+        + 25 * text.count("(stream,")
+        + 1500 * text.count("call_back(")
     )
     slow = sum(map(text.count, (" / ", "sqrt(", "position_in("))) + 3 * len(re.findall(r"= (exp|log|sin|cos)\(", text))
     return calls + (0.035 * len(lines) + 0.3 * slow) * (6 if calls or is_scalar else 1)  # one call makes a loop scalar

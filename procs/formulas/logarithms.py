@@ -49,6 +49,8 @@ def logarithm(formula: Expr) -> Expr:
     if isinstance(formula, Where):
         return Where(formula.args[0], *map(logarithm, formula.args[1:]))
     size, sign = _size_and_sign(formula)
+    if (size, sign) == _plainly(formula):
+        return Log(formula)
     return Where(Less(sign, 0), Where(Equal(size, -oo), -oo, S.NaN), size)
 
 

@@ -42,6 +42,13 @@ class Node(sympy.Function):
     is_commutative = True
     is_drawn = False  # a draw is known by its arguments, so they may be changed only everywhere at once
 
+    @property
+    def free_symbols(self) -> set[Expr]:
+        """Kept, since sympy would visit a shared branch once for each way to it."""
+        if "_symbols" not in vars(self):
+            self._symbols = frozenset(super().free_symbols)
+        return set(self._symbols)
+
     def _eval_evalf(self, precision: int) -> None:
         return None
 

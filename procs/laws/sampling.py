@@ -9,7 +9,7 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined
 from procs.formulas.logarithms import Exp, logarithm, support_of
-from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Where
+from procs.formulas.nodes import AllOf, AnyOf, AtMost, Equal, Less, Maximum, Minimum, Not, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import State
 from procs.formulas.trees import find, substitute
@@ -22,9 +22,15 @@ _MOST_LISTED, _MOST_SIDE_BY_SIDE = 64, 8  # values of a conditional: written out
 _NEVER_NEGATIVE = 'a target is finite, and 0 outside its support: write "... if x > 0 else 0"'
 
 
+def _is_defined(log_height: Expr) -> Expr:
+    if isinstance(log_height, Where) and log_height.args[2] is -oo:
+        return AnyOf(Not(log_height.args[0]), _is_defined(log_height.args[1]))
+    return Less(log_height, oo)
+
+
 def defined(subject: str, log_height: Expr) -> Requirement:
     need = f"be a number or -oo ({_NEVER_NEGATIVE})"
-    return Requirement(f"the logarithm of the target {subject}", log_height, Less(log_height, oo), need)
+    return Requirement(f"the logarithm of the target {subject}", log_height, _is_defined(log_height), need)
 
 
 def inside_support(log_height: Expr) -> Requirement:

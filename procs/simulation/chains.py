@@ -64,7 +64,7 @@ class Chains:
     is_sampler: bool
 
     @classmethod
-    def of(cls, variables: Sequence[Expr], world: World, schedule: Schedule, seed: int) -> Chains:
+    def of(cls, variables: Sequence[Expr], world: World, schedule: Schedule, seed: int, most: float = np.inf) -> Chains:
         processes = normal_form(sympy.Tuple(*map(in_time, variables)), world)
         system = lower_processes(processes, world, schedule.end, to_simulate=True)
         accepts, accepted, begins = (
@@ -80,7 +80,7 @@ class Chains:
             settled=system.done,
         )
         program = recorded_at(system, len(variables), schedule.time(RECORDED))
-        runner = Runner(compile_program(program), seed, length=to_float(schedule.end / schedule.unit))
+        runner = Runner(compile_program(program, most), seed, length=to_float(schedule.end / schedule.unit))
         return cls(runner, schedule, bool(accepts)).at_step(to_float(schedule.unit))
 
     def at_step(self, time_step: float) -> Chains:

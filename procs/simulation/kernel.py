@@ -47,8 +47,7 @@ class Kernel:
 
     @functools.cached_property
     def most_lanes(self) -> int:
-        """A state that is a list lies in the working memory, which serves one path. A long step needs no more."""
-        return 1 if any(map(length_of, self.program.begin)) or self.cost > 1000 else LANES
+        return 1 if self.program.is_lone or self.cost > 1000 else LANES
 
     def input_values(self, time_step: float) -> NDArray[np.float64]:
         values = self.inputs.as_array()
@@ -81,8 +80,11 @@ class Kernel:
         return Diverged(message)
 
 
-def compile_program(original: Program) -> Kernel:
+def compile_program(original: Program, paths: float = math.inf) -> Kernel:
+    """`paths` is the most that it will be asked to run."""
     program = with_heights_kept(original).rewritten(standardiser())
+    if not program.is_instant and (paths < 4 or any(map(length_of, program.begin))):
+        program = attrs.evolve(program, is_lone=True)  # a list lies in working memory, which serves one path
     if program.is_instant:
         outputs = tuple(substitute(output, {**program.begin, PATH_NUMBER: S.Zero}) for output in program.outputs)
         program = attrs.evolve(program, begin={}, step={}, outputs=outputs)

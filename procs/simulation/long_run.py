@@ -50,7 +50,7 @@ def planned(estimand: Estimand, world: World, options: Options) -> Plan:
     memory = found.memory if found.memory < math.inf else found.burn_in / 8
     gap = max(1 if options.steps else int(memory / 4), math.ceil(length / _MOST_READINGS))
     schedule = Schedule(found.unit, burn_in + gap, gap, max(length // gap, 1))
-    chains = Chains.of(variables, world, schedule, options.seed)
+    chains = Chains.of(variables, world, schedule, options.seed, options.paths or math.inf)
     count = options.paths or int(np.clip(BUDGET / 16 / chains.runner.path_cost, FEWEST_BATCHES, 64))
     batches = max(1, min(int(length / found.memory / _MEMORIES_IN_A_BATCH), 64 // count, schedule.count // 2))
     if count * batches < FEWEST_BATCHES:

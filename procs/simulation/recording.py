@@ -90,14 +90,18 @@ def _at_times(request: Request, system: System) -> Recording:
     if request.until is not oo:
         count = int(sympy.ceiling(request.until / interval - S(1) / 10**9)) + 1
         require_memory(count * request.paths * width_of(request.processes))
-        times = np.minimum(_multiples(interval, count), to_float(request.until))
+        times = _multiples(interval, count)
+        times[-1] = min(times[-1], to_float(request.until))
     return _on_grid(request, system, step, RECORDED * interval, times, interval)
 
 
 def _multiples(interval: Expr, count: int) -> Floats:
-    if interval.is_Rational and max(interval.p, interval.q) < 2**53:  # 3/10, where 3 × 0.1 is 0.30000000000000004
-        return np.arange(count, dtype=np.float64) * float(interval.p) / float(interval.q)
-    return np.arange(count, dtype=np.float64) * to_float(interval)
+    times = np.arange(count, dtype=np.float64)
+    is_exact = interval.is_Rational and max(interval.p, interval.q) < 2**53  # 3/10, where 3 × 0.1 is a little more
+    if interval != 1:
+        times *= float(interval.p) if is_exact else to_float(interval)
+        times /= float(interval.q) if is_exact else 1.0
+    return times
 
 
 def _interval(request: Request, system: System) -> Expr:
@@ -157,7 +161,7 @@ def _tracing(program: Program, traced: int, at_start: Expr, in_step: Expr) -> Pr
 
 
 def _runner(request: Request, program: Program, step: float) -> Runner:
-    runner = Runner(compile_program(program), request.seed, step)
+    runner = Runner(compile_program(program, request.paths), request.seed, step)
     if program.traced:
         runner = attrs.evolve(runner, lanes=_LANES_FOR_DENSE_RECORDS)
     if request.until is oo:

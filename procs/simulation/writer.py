@@ -48,7 +48,14 @@ class Writer:
     def source(self) -> str:
         body = self.instant() if self.program.is_instant else self.modes()
         head = "def kernel(mode, lanes, steps, work, noise, inputs, stream, trace):"
-        return "\n".join([head, *indented([*self.inputs.preamble, "ended = 0", *body, "return ended"])])
+        return "\n".join(
+            [
+                head,
+                *indented(
+                    [*self.inputs.preamble, "ended = 0", *["lanes = 1"] * self.program.is_lone, *body, "return ended"]
+                ),
+            ]
+        )
 
     def modes(self) -> list[str]:
         advance = self.advance_together() if self.program.clock else self.advance_apart()
@@ -111,25 +118,26 @@ class Writer:
             return any(map(self.is_diffuse, node.args))
         return standard_kind(node) is not None
 
-    def faults(self, emitter: ListEmitter, checks: Iterable[Requirement], live: str, earlier: tuple[str, str]) -> str:
+    def faults(self, emitter: ListEmitter, checks: Sequence[Requirement], live: str) -> str:
         """Note the first check that a live lane fails. Gives the name of whether the lane is still live."""
-        fault, evidence = earlier
-        for check in checks:
-            self.checks.append(check)
+        if not checks:
+            return live
+        fault, evidence, first = "0.0", "0.0", len(self.checks) + 1
+        self.checks += checks
+        for number, check in reversed(list(enumerate(checks, first))):
             length = length_of(check.holds)
-            holds = Equal(Total(Not(check.holds)), 0) if length else check.holds
-            failed = emitter.named(f"{live} & (not {emitter.test(holds)})")
-            fault = emitter.named(f"choose({failed}, {float(len(self.checks))}, {fault})")
+            holds = emitter.test(Equal(Total(Not(check.holds)), 0) if length else check.holds)
+            fault = emitter.named(f"choose({holds}, {fault}, {float(number)})")
             if length_of(check.value):  # the first item that fails is looked for only when there is one
                 evidence = emitter.named(evidence)
                 search = emitter.block(f"{evidence}e")
                 value = search.number(Item(check.value, Ranked(Where(check.holds, length, Index.of(length)), 0)))
-                emitter.lines += [f"if {failed}:", *indented([*search.lines, f"{evidence} = {value}"])]
+                emitter.lines += [f"if not {holds}:", *indented([*search.lines, f"{evidence} = {value}"])]
             else:
-                evidence = emitter.named(f"choose({failed}, {emitter.number(check.value)}, {evidence})")
-            live = emitter.named(f"{live} & (not {failed})")
-        emitter.lines += [_store(FAULT, fault), _store(EVIDENCE, evidence)]
-        return live
+                evidence = emitter.named(f"choose({holds}, {evidence}, {emitter.number(check.value)})")
+        for row, value in ((FAULT, fault), (EVIDENCE, evidence)):
+            emitter.lines.append(_store(row, value if live == "True" else f"choose({live}, {value}, {_load(row)})"))
+        return emitter.named(f"{live} & ({fault} == 0.0)")
 
     def assign(self, emitter: ListEmitter, values: Mapping[State, Expr], live: str = "True") -> dict[Expr, str]:
         """Give the states of a live lane these values, all at once. Gives the names of those that are numbers."""
@@ -154,7 +162,8 @@ class Writer:
 
     def begin(self) -> list[str]:
         emitter = self.emitter("b", self.draws[0])
-        self.faults(emitter, self.program.begin_checks, "True", ("0.0", "0.0"))
+        emitter.lines.append(_store(FAULT, "0.0"))
+        self.faults(emitter, self.program.begin_checks, "True")
         new = self.assign(emitter, {state: self.grain.snapped(state, to) for state, to in self.program.begin.items()})
         if self.program.done is TRUE:
             self.cost = emitter.cost + 0.4 * len(self.draws[0])
@@ -193,14 +202,19 @@ class Writer:
 
     def step(self, emitter: ListEmitter, live: str, may_skip: bool) -> dict[Expr, str]:
         program = self.program
-        checks, steps = [*program.step_checks, *self.must_stay_numbers()], list(program.step.values())
+        checks = [*program.step_checks, *(_finite(state, program.step[state]) for state in self.forgetful)]
+        steps = list(program.step.values())
         if checks:
             live = emitter.named(f"{live} & ({_load(FAULT)} == 0.0)")
-        is_scalar = any(standard_kind(node) is None for node in find(Draw | Call | Reduction, *steps))
-        if is_scalar and may_skip:  # this loop cannot use vector instructions anyway, so it may branch
+        calls = (node for node in find(Draw | Call | Reduction, *steps) if standard_kind(node) is None)
+        emitter.is_scalar = program.is_lone or any(True for _ in calls)
+        if emitter.is_scalar and may_skip:  # this loop cannot use vector instructions anyway, so it may branch
             emitter.lines.append(f"if not {live}: continue")
-        if checks:
-            live = self.faults(emitter, checks, live, (_load(FAULT), _load(EVIDENCE)))
+            live = self.faults(emitter, checks, "True")
+            emitter.lines.append(f"if not {live}: continue")
+            live = "True"
+        else:
+            live = self.faults(emitter, checks, live)
         changing = (state for state, value in program.step.items() if value != state and state not in program.clock)
         new = self.assign(emitter, {state: self.rounded(state, program.step[state]) for state in changing}, live)
         self.cost = emitter.cost + 0.6 * len(self.draws[1])
@@ -219,7 +233,8 @@ class Writer:
         system = self.program.system
         return [c for c in system.coordinates if c not in system.meanings and self.program.step[c] != c]
 
-    def must_stay_numbers(self) -> list[Requirement]:
+    @functools.cached_property
+    def forgetful(self) -> list[State]:
         """A coordinate that a step forgets must be tested at each step.
 
         The others keep an inf or a NaN until the next look.
@@ -230,22 +245,19 @@ class Writer:
             for c in self.watched()
             if not (steps[c].is_Add and c in steps[c].args) and not isinstance(steps[c], Position)
         )
-        return [
-            _finite(state, steps[state])
-            for state in forgetful
-            if self.grain(state) != 1 or contains(steps[state], Call)
-        ]
+        return [state for state in forgetful if self.grain(state) != 1 or contains(steps[state], Call)]
 
     def status(self) -> list[str]:
         program, emitter = self.program, self.emitter("s", [])
         checks = []
         for state in self.watched():
             begun = Sharply(0, TIME) if program.begin[state] is S.NaN else TRUE
-            checks.append(attrs.evolve(check := _finite(state, state), holds=Where(begun, check.holds, 1)))
+            if state not in self.forgetful:
+                checks.append(attrs.evolve(check := _finite(state, state), holds=Where(begun, check.holds, 1)))
             if self.grain(state) and mentions(program.step[state], [state]):
                 countable = Where(begun, Sharply(abs(state) * self.grain(state), _EXACT_WHOLES), 1)
                 checks.append(Requirement(str(state), state, countable, STAY_COUNTABLE))
-        sound = self.faults(emitter, checks, emitter.named(f"{_load(FAULT)} == 0.0"), (_load(FAULT), _load(EVIDENCE)))
+        sound = self.faults(emitter, checks, emitter.named(f"{_load(FAULT)} == 0.0"))
         hopeless = FALSE if program.settled == program.done else program.settled
         status = emitter.number(Where(program.done, layout.DONE, Where(hopeless, layout.HOPELESS, layout.RUNNING)))
         status = emitter.named(f"choose({sound}, {status}, {float(layout.FAILED)})")
