@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from procs.errors import DataError, listing, note
 from procs.fitting.likelihood import Vector
-from procs.tables.sequences import Moves
+from procs.tables.moves import Moves
 
 _DENSE, _CHUNK = 2**22, 2**16
 

@@ -10,7 +10,8 @@ from scipy import special
 
 from procs.errors import DataError, note
 from procs.fitting.likelihood import Estimates, Vector, estimates, maximise
-from procs.tables.events import Events, Tallies
+from procs.tables.events import Events
+from procs.tables.tallies import Tallies
 
 
 def poisson(events: Events | Tallies) -> Estimates:
@@ -20,7 +21,7 @@ def poisson(events: Events | Tallies) -> Estimates:
     else:
         count, span, constant = events.counted, events.span, 0.0
     if not count or not span:
-        raise DataError("there is no event to count, or no time in which to count it.")
+        raise DataError("a rate needs two events at different times, or one in a watch that is given by since=.")
     rate = count / span
     return estimates({"rate": rate}, [rate / np.sqrt(count)], count * (np.log(rate) - 1) + constant, count)
 

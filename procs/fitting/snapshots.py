@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from procs.errors import DataError, note
 from procs.fitting.chains import Cells, continuous, without_absorbing
 from procs.fitting.likelihood import Vector
-from procs.tables.sequences import Moves
+from procs.tables.moves import Moves
 
 MOST_STATES, MOST_RATES = 30, 200
 _FASTEST, _STEP, _CHUNK = 30, 1e-4, 2**12

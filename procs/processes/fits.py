@@ -16,17 +16,19 @@ from procs.fitting.likelihood import Estimates
 from procs.formulas.operations import is_list
 from procs.language.expressions import position_of
 from procs.processes.fitted import Fit, typed
-from procs.tables.events import Events, Tallies, read_events
+from procs.tables.events import Events, read_events
+from procs.tables.moves import Moves
 from procs.tables.options import EventOptions, SequenceOptions, TimedOptions, checked
-from procs.tables.sequences import Moves, read_steps, read_timed_moves
+from procs.tables.sequences import read_steps, read_timed_moves
 from procs.tables.series import read_series
+from procs.tables.tallies import Tallies
 
 _MOST_DENSE = 1000
 
 
-def _fit(found: Estimates, noun: str, column: str, unit: str | None, **arguments: Any) -> Fit:
+def _fit(found: Estimates, noun: str, source: str, unit: str | None, **arguments: Any) -> Fit:
     values = {name: typed(value) for name, value in found.values.items()}
-    return Fit(values, found.errors, *found[2:], values | arguments, noun, column, unit)
+    return Fit(values, found.errors, *found[2:], values | arguments, noun, source, unit)
 
 
 def diffusion(
@@ -48,7 +50,7 @@ def diffusion(
         raise DataError("a diffusion cannot be fitted to fewer than three steps.")
     if start is None:
         start = typed(values[-1] if linked.all() else values[tracks.firsts].mean())
-    return _fit(estimator(steps), "steps", tracks.column.name, tracks.unit, start=start)
+    return _fit(estimator(steps), "steps", tracks.source, tracks.unit, start=start)
 
 
 def poisson(data: Any, options: Mapping[str, Any]) -> Fit:

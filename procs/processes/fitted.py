@@ -33,7 +33,7 @@ class Fit(Tabular):
     free_parameters: int
     arguments: Mapping[str, Any]  # of the constructor
     noun: str  # what the observations are
-    column: str = ""
+    source: str = ""  # the columns that they were in
     unit: str | None = None  # of time, where the data had dates
 
     @property
@@ -48,8 +48,7 @@ class Fit(Tabular):
     @property
     def basis(self) -> str:
         """What was fitted to."""
-        source = f' in "{self.column}"' if self.column else ""
-        return f"{self.observations:,} {self.noun}{source}{self.timing}"
+        return f"{self.observations:,} {self.noun} {self.source}".rstrip() + self.timing
 
     def with_error(self, key: Any) -> str:
         error = self.standard_errors[key]

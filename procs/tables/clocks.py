@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,13 +13,23 @@ from numpy.typing import NDArray
 from procs.errors import DataError, note
 from procs.tables import names
 from procs.tables.columns import DATES, NUMBERS, Column, column_of
-from procs.tables.dates import MONTH_NUMBERS, dates_in_numbers, from_parts, in_units, is_clock, unit_named
+from procs.tables.dates import (
+    MONTH_NUMBERS,
+    are_recent_serials,
+    dates_in_numbers,
+    from_parts,
+    in_units,
+    is_date,
+    unit_named,
+    with_centuries,
+)
+from procs.tables.numbers import Style
 from procs.tables.table import Table
 
 
 class Clock(NamedTuple):
     column: Column
-    parts: tuple[Column, ...]  # the columns of the table that it is made of
+    parts: Sequence[Column]  # the columns of the table that it is made of
 
 
 class Times(NamedTuple):
@@ -26,41 +37,47 @@ class Times(NamedTuple):
     unit: str | None  # if they were dates
 
 
-def find_clock(
-    table: Table, choice: Any, options: Mapping[str, Any], taken: Sequence[Column] = (), option: str = "times"
-) -> Clock | None:
+def find_clock(table: Table, choice: Any, options: Mapping[str, Any], taken: Sequence[Column] = ()) -> Clock | None:
     """`choice` is a column, the times themselves, False for none, or None to look for one."""
     if choice is False:
         return None
     free = [column for column in table.columns if column not in taken]
     if isinstance(choice, str | int):
-        column = table.column(choice, option)
-        return _with_time_of_day(column, free, options)
+        column = table.column(choice, "times")
+        return with_time_of_day(column, free, options)
     if choice is not None:
         column = column_of(choice, what="the times")
         if len(column) != len(table.columns[0]):
             raise DataError(f"there are {len(column):,} times for the {len(table.columns[0]):,} rows of {table.name}.")
         return Clock(column, ())
-    dated = [column for column in free if column.kind == DATES and not _is_time_of_day(column)]
+    return _likely_clock(free, options)
+
+
+def _likely_clock(columns: list[Column], options: Mapping[str, Any]) -> Clock | None:
+    dated = [column for column in columns if column.kind == DATES and not _is_time_of_day(column)]
     if dated:
-        return _with_time_of_day(min(dated, key=lambda column: not column.is_called("time|date")), free, options)
-    named = [
-        column for column in free if column.kind == DATES or (column.kind == NUMBERS and column.is_called(names.TIME))
-    ]
-    if len(named) > 2 and len({column.name.rstrip("0123456789") for column in named}) == 1:
-        return None  # time1, time2, … hold the values at those times
-    if calendar := _from_calendar(free):
+        return with_time_of_day(min(dated, key=lambda column: not column.is_called("time|date")), columns, options)
+    if calendar := _from_calendar(columns):
         return calendar
-    best = min(named, key=lambda column: not column.is_called(f"t|time|timestamp|{names.DATE}"), default=None)
-    return None if best is None else Clock(best, (best,))
+    named = [column for column in columns if column.is_called(names.TIME) or column.kind == DATES]
+    stems = collections.Counter(column.name.rstrip("0123456789") for column in named)
+    # Columns such as time1, time2, … hold the values at those times.
+    named = [column for column in named if stems[column.name.rstrip("0123456789")] == 1]
+    if timed := [column for column in named if column.kind in (NUMBERS, DATES)]:
+        best = max(timed, key=lambda column: (column.is_called("t|time|date"), len(np.unique(column.head.keys()))))
+        return Clock(best, (best,))
+    for column in (column for column in named if column.is_called(f"time|{names.DATE}")):
+        note(f"{column.place(0)}: {column.text(0)!r:.60} is no date or number, so the rows were taken in their order.")
+        return None
+    return None
 
 
 def _is_time_of_day(column: Column) -> bool:
-    return column.texts is not None and is_clock(column.text(0))
+    return column.kind == DATES and column.texts is not None and column.holds_lengths
 
 
-def _with_time_of_day(dates: Column, columns: Sequence[Column], options: Mapping[str, Any]) -> Clock:
-    hours = [column for column in columns if column is not dates and column.kind == DATES and _is_time_of_day(column)]
+def with_time_of_day(dates: Column, columns: Sequence[Column], options: Mapping[str, Any]) -> Clock:
+    hours = [column for column in columns if column is not dates and _is_time_of_day(column)]
     if dates.kind != DATES or _is_time_of_day(dates) or len(hours) != 1:
         return Clock(dates, (dates,))
     days = dates.dates(options.get("dates")).astype("datetime64[D]")
@@ -69,50 +86,73 @@ def _with_time_of_day(dates: Column, columns: Sequence[Column], options: Mapping
 
 
 def _from_calendar(columns: Sequence[Column]) -> Clock | None:
-    """Dates that are spread over columns for the year, the month or quarter, and perhaps the day and the hour."""
-    patterns = {"year": "year|yr|yyyy", "month": "month|mon?|mm", "quarter": "quarter|qtr", "day": "day|dy|dd"}
-    patterns |= {"hour": "hour|hr|hh", "minute": "minute", "second": "second"}
-    found = {part: column for part, pattern in patterns.items() for column in columns if column.is_called(pattern)}
-    if "year" not in found or not {"month", "quarter"} & set(found):
+    """Dates that are spread over columns for the year, the month or the quarter, the day, and so on."""
+    found = {part: column for part, name in names.CALENDAR.items() for column in columns if column.is_called(name)}
+    found = {part: column for part, column in found.items() if column.kind == NUMBERS or part in ("month", "quarter")}
+    if not {"month", "quarter"} & set(found) or not {"year", "day"} & set(found):
         return None
+    first = next(iter(found.values()))
 
     def part(name: str, default: int) -> NDArray[np.float64]:
-        column = found.get(name)
-        if column is None or (name == "day" and column.kind != NUMBERS):
-            return np.full(len(found["year"]), float(default))
-        if column.kind == NUMBERS:
-            return column.numbers()
-        codes, labels = column.states()
+        if name not in found:
+            return np.full(len(first), float(default))
+        if found[name].kind == NUMBERS:
+            return found[name].numbers()
+        codes, labels = found[name].states()
         known = MONTH_NUMBERS | {f"q{k}": k for k in range(1, 5)}
         return np.array([*(known.get(str(label).lower(), np.nan) for label in labels), np.nan])[codes]
 
-    months = part("month", 1) if "month" in found else 3 * part("quarter", 1) - 2
-    seconds = 3600 * part("hour", 0) + 60 * part("minute", 0) + part("second", 0)
-    moments = from_parts(*(np.nan_to_num(values) for values in (part("year", 0), months, part("day", 1), seconds)))
-    for row in np.flatnonzero(np.isnat(moments) | np.isnan(part("year", 0)))[:1].tolist():
-        raise DataError(f"{found['year'].place(row)}: the year, month and day of this row make no date.")
+    months, days = part("month", 1) if "month" in found else 3 * part("quarter", 1) - 2, part("day", 1)
+    has_leap_day = np.any((months == 2) & (days == 29))
+    years = with_centuries(part("year", 2000 if has_leap_day else 2001))
+    parts = np.stack([years, months, days, 3600 * part("hour", 0) + 60 * part("minute", 0) + part("second", 0)])
+    moments = from_parts(*np.clip(np.nan_to_num(parts), -1e6, 1e6))
+    for row in np.flatnonzero(np.isnat(moments) | np.isnan(parts).any(axis=0))[:1].tolist():
+        raise DataError(f"{first.place(row)}: the {' and '.join(found)} of this row make no date. Name one in times=.")
     title = ", ".join(column.name for column in found.values())
-    return Clock(attrs.evolve(found["year"], cells=moments, texts=None, names=(title,)), tuple(found.values()))
+    return Clock(attrs.evolve(first, cells=moments, texts=None, names=(title,)), tuple(found.values()))
 
 
 def read_times(column: Column, options: Mapping[str, Any], by_calendar: bool = False) -> Times:
-    unit, missing = unit_named(options.get("unit", "years")), options.get("missing", ())
+    """Dates are in years, and times of day or lengths of time in hours, unless the options name a unit."""
+    missing = options.get("missing", ())
     if column.kind == DATES:
+        unit = unit_named(options.get("unit", "hours" if _is_time_of_day(column) else "years"))
         moments = column.dates(options.get("dates"), missing)
         return Times(np.where(np.isnat(moments), np.nan, in_units(moments, unit, by_calendar)), unit)
     values = column.numbers(missing)
     known = ~np.isnan(values)
-    is_date = column.is_called(names.DATE)
-    spelled = (
-        dates_in_numbers(values[known], is_date)
-        if known.any() and (is_date or np.all(values[known] > 1.6e7) or column.is_called("|(year ?)?month|yyyymm"))
-        else None
-    )
+    first, is_dated = int(np.argmax(known)), "unit" in options or column.is_called(names.DATE)
+    spelled = dates_in_numbers(values[known], is_dated) if known.any() else None
     if spelled is None:
         if "unit" in options:
             raise DataError("unit= is for dates. These times are plain numbers, and keep their own unit.")
+        if column.texts and known.any() and are_recent_serials(values[known]):
+            note(
+                f"{column.place(first)}: {column.text(first)} was read as a plain number. If it is a date, give unit=."
+            )
         return Times(values, None)
-    first = int(np.argmax(known))
     note(f"{column.place(first)}: {column.text(first)} was read as the date {spelled[0].astype('datetime64[D]')}.")
+    unit = unit_named(options.get("unit", "years"))
     values[known] = in_units(spelled, unit, by_calendar)
     return Times(values, unit)
+
+
+def read_watch(options: Mapping[str, Any], unit: str | None) -> tuple[float, float]:
+    """`since` and `until` on the scale of the times, or infinite. Among dates, a year stands for its first day."""
+
+    def moment(name: str, default: float) -> float:
+        if name not in options:
+            return default
+        text = str(options[name]).strip()
+        text = f"{text}-01-01" if unit and len(text) == 4 and text.isdecimal() else text
+        if unit and is_date(text):
+            return float(in_units(column_of([text], what=name).dates(options.get("dates")), unit)[0])
+        if unit or np.isnan(value := Style().value(text)):
+            raise DataError(f"{name}= must be {'a date' if unit else 'a number'}, as the times are, not {text!r:.40}.")
+        return value
+
+    since, until = moment("since", -np.inf), moment("until", np.inf)
+    if since >= until:
+        raise DataError("since= must come before until=.")
+    return since, until

@@ -9,23 +9,23 @@ import math
 import numbers
 import re
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Any
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from procs.errors import DataError, listing, note
-from procs.tables.dates import is_date, read_dates
+from procs.errors import DataError
+from procs.tables.dates import is_clock, is_date, read_dates
 from procs.tables.names import fits_name
 from procs.tables.numbers import Style, is_missing
 from procs.tables.states import in_natural_order, plain, states_of
 from procs.tables.texts import Texts, coded
 
 NUMBERS, DATES, LABELS, EMPTY = "numbers", "dates", "labels", "empty"
-_SAMPLE = 300
+_SAMPLE, _FEW = 300, 30
 _NEVER_A_LABEL = re.compile(r"|nan|NaN|<NA>|#[A-Z/0]+[!?]|#N/A")
-_SELDOM_A_LABEL = re.compile(r"(?i)n/?a|null|\?|\.|\*|%")
 
 
 def kind_of(text: str, style: Style) -> str:
@@ -80,10 +80,15 @@ class Column:
         spread = self.cells[:: max(len(self) // _SAMPLE, 1)]
         if self.texts is None:
             return EMPTY if np.isnan(self.cells).all() else DATES if spread.dtype.kind in "Mm" else NUMBERS
-        used = self.texts.used(spread if spread.any() else self.cells[self.cells != 0][:_SAMPLE])
-        kinds = collections.Counter(kind_of(self.texts.text(code), self.texts.style) for code in used.tolist())
-        known = len(used) - kinds[EMPTY]
-        return next((kind for kind in (NUMBERS, DATES) if kinds[kind] > 0.7 * known), LABELS if known else EMPTY)
+        spread = spread if spread.any() else self.cells[self.cells != 0][:_SAMPLE]
+        counts = collections.Counter(map(self.texts.text, spread.tolist()))
+        kinds = {text: kind_of(text, self.texts.style) for text in counts}
+        if len(counts) < _FEW and any(kinds[text] == LABELS and count > 1 for text, count in counts.items()):
+            return LABELS  # such as the ratings 1, 2, 3 and D
+        known = [kind for kind in kinds.values() if kind != EMPTY]
+        return next(
+            (kind for kind in (NUMBERS, DATES) if known.count(kind) > 0.7 * len(known)), LABELS if known else EMPTY
+        )
 
     def lenient_numbers(self) -> NDArray[np.float64]:
         """NaN for whatever is no number."""
@@ -109,7 +114,7 @@ class Column:
     def counts(self) -> NDArray[np.float64]:
         """NaN where there is none."""
         values = self.numbers()
-        for row in np.flatnonzero((values < 0) | (values % 1 > 0))[:1].tolist():
+        for row in np.flatnonzero((values < 0) | (values > np.floor(values)))[:1].tolist():
             raise DataError(f"{self.place(row)}: a count must be a whole number, but this is {self.text(row)}.")
         return values
 
@@ -150,15 +155,13 @@ class Column:
             return [label for label in kept if label != "NA" or self.texts.is_quoted(label)]
         return kept
 
-    def note_doubtful_states(self, states: Sequence[Any]) -> None:
-        labels = [state for state in states if isinstance(state, str)]
-        for label in filter(_SELDOM_A_LABEL.fullmatch, labels):
-            note(f'"{label}" was read as a state. If it marks a missing value, say so with missing="{label}".')
-        spellings = collections.defaultdict(list)
-        for label in labels:
-            spellings[label.casefold()].append(label)
-        for alike in (alike for key, alike in spellings.items() if len(alike) > 1 and len(key) > 2):
-            note(f"{listing(alike)} differ only in case, and were read as different states.")
+    def blanks(self) -> NDArray[np.bool_]:
+        return self.cells == 0 if self.texts else np.isnan(self.cells)
+
+    @property
+    def holds_lengths(self) -> bool:
+        """Whether its times are such as 1:30:00, which may be lengths of time."""
+        return is_clock(self.text(int(np.argmin(self.blanks())))) if self.texts else self.cells.dtype.kind == "m"
 
     def keys(self) -> NDArray[Any]:
         """Numbers that are equal just where the cells are."""
@@ -171,27 +174,24 @@ class Column:
         return table[self.cells]
 
     def objects(self) -> NDArray[np.object_]:
-        return np.array(list(map(self.text, range(len(self)))), object) if self.texts else self.cells.astype(object)
+        if self.texts is None:
+            return self.cells.astype(object)
+        used, table = self.texts.used(self.cells), np.empty(len(self.texts.values), object)
+        table[used] = list(map(self.texts.text, used.tolist()))
+        return table[self.cells]
 
 
 def _states_of_numbers(values: NDArray[Any]) -> tuple[NDArray[np.int32], list[Any]]:
     if values.dtype.kind in "Mm":
         raise DataError("these are dates, which cannot be the states of a chain.")
-    given = values if values.dtype.kind != "f" else values[~np.isnan(values)]
-    low, high = (float(given.min()), float(given.max())) if len(given) else (0.0, np.inf)
-    if (
-        high - low <= len(values)
-        and abs(low) < 2**31
-        and (values.dtype.kind != "f" or np.array_equal(given, np.rint(given)))
-    ):
-        offsets = np.nan_to_num(
-            values.astype(np.result_type(values, np.int64), copy=False) - int(low), copy=False, nan=-1
-        ).astype(np.intp, copy=False)
-        is_state = np.zeros(int(high - low) + 2, bool)
+    low, high = float(values.min()), float(values.max())
+    is_whole = values.dtype.kind != "f" or np.array_equal(values, np.rint(values))
+    if is_whole and high - low <= len(values) and abs(low) < 2**31:  # then a table can stand in for sorting
+        offsets = values.astype(np.intp, copy=False) - int(low)
+        is_state = np.zeros(int(high - low) + 1, bool)
         is_state[offsets] = True
-        table = np.append(np.cumsum(is_state[:-1]) - 1, -1).astype(np.int32)
-        return table[offsets], (np.flatnonzero(is_state[:-1]) + int(low)).tolist()
-    states = np.unique(given)
+        return (np.cumsum(is_state, dtype=np.int32) - 1)[offsets], (np.flatnonzero(is_state) + int(low)).tolist()
+    states = np.unique(values[~np.isnan(values)])
     positions = np.where(np.isnan(values), -1, np.searchsorted(states, values))
     return positions.astype(np.int32), list(map(plain, states.tolist()))
 
@@ -202,28 +202,29 @@ def column_of(values: Any, name: str = "", position: int = 0, what: str = "the d
     def place(row: int) -> str:
         return f"{what}, item {row + 1}" + (f' of "{name}"' if name else "")
 
+    return Column(*_cells_of(values, what), place, (name,) * bool(name), position)
+
+
+def _cells_of(values: Any, what: str) -> tuple[NDArray[Any], Texts | None]:
     if getattr(getattr(values, "dtype", None), "tz", None) is not None:
         values = getattr(values, "dt", values).tz_convert(None)
     if hasattr(values, "factorize") and values.dtype.kind == "O":
         codes, distinct = values.factorize()
         cells, items = codes + 1, [None, *distinct]
     else:
-        array = values if isinstance(values, list | tuple | str) else np.asarray(values)
-        if isinstance(array, np.ndarray) and array.dtype.kind in "biufMm":
-            return Column(
-                array.view(np.uint8) if array.dtype.kind == "b" else array, None, place, (name,) * bool(name), position
-            )
+        if not isinstance(values, list | tuple | str):
+            values = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)
+            if values.dtype.kind in "biufMm" and values.ndim == 1:
+                return values.view(np.uint8) if values.dtype.kind == "b" else values, None
+            values = values.tolist()
         try:
-            cells, items = coded(array.tolist() if isinstance(array, np.ndarray) else array, None)
+            cells, items = coded(values, None)
         except TypeError:
-            raise DataError(
-                f"{what} must hold numbers, dates or labels, and not a mixture of those and lists."
-            ) from None
-    if all(item is None or isinstance(item, numbers.Real) for item in items):
-        return Column(np.array(items, np.float64)[cells], None, place, (name,) * bool(name), position)
-    if all(item is None or isinstance(item, datetime.timedelta | np.timedelta64) for item in items):
-        return Column(np.array(items, "timedelta64[us]")[cells], None, place, (name,) * bool(name), position)
-    return Column(cells, Texts.of(list(map(_text, items)), Style()), place, (name,) * bool(name), position)
+            raise DataError(f"{what} must hold numbers, dates or labels, and not lists among them.") from None
+    for kinds, dtype in ((numbers.Real | Decimal, "float64"), (datetime.timedelta, "timedelta64[us]")):
+        if all(item is None or isinstance(item, kinds) for item in items):
+            return np.array(items, dtype)[cells], None
+    return cells, Texts.of(list(map(_text, items)), Style())
 
 
 def _text(item: Any) -> str:
@@ -243,5 +244,4 @@ def joined(columns: Sequence[Column], by_rows: bool) -> Column:
         row, column = divmod(cell, len(columns)) if by_rows else divmod(cell, len(first))[::-1]
         return columns[column].place(row)
 
-    whole = Column(cells, first.texts, place) if is_alike else attrs.evolve(column_of(cells), place=place)
-    return attrs.evolve(whole, names=(f"{first.title} to {columns[-1].title}",))
+    return Column(cells, first.texts, place) if is_alike else Column(*_cells_of(cells, "the data"), place)

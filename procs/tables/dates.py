@@ -23,6 +23,8 @@ SECONDS_IN = {
     "minutes": 60,
     "seconds": 1,
 }
+# Counts of time that stand for dates: the range in which they are met, their origin, and their unit in microseconds.
+_COUNTS = ((3000, 80_000, "1899-12-30", _DAY * 1e6), (3e8, 5e9, "1970", 1e6), (3e11, 5e12, "1970", 1e3))
 _MONTHS = [
     "january",
     "february",
@@ -98,9 +100,9 @@ def read_dates(texts: Sequence[str], order: str | None, place: Callable[[int], s
             raise DataError(f"{place(k)}: {text!r:.60} is not a date. Write it as 2024-01-31, or leave it empty.")
         parts[k] = _parts(found.groupdict(""))
     year, month, day, seconds, is_open = parts.T
-    month_first = from_parts(_with_centuries(year), month, day, seconds)
+    month_first = from_parts(with_centuries(year), month, day, seconds)
     swapped = np.where(is_open, (day, month), (month, day))
-    day_first = from_parts(_with_centuries(year), swapped[0], swapped[1], seconds)
+    day_first = from_parts(with_centuries(year), swapped[0], swapped[1], seconds)
     if order is None and not np.array_equal(day_first, month_first, equal_nan=True):
         example = int(np.argmax(day_first != month_first))
         order = _likelier_order(day_first, month_first, f"{place(example)}: {texts[example]}")
@@ -129,7 +131,7 @@ def _parts(found: dict[str, str]) -> tuple[float, ...]:
     return year, month + 3 * (part("quarter") - 1), part("day", "other"), seconds, "either" in found
 
 
-def _with_centuries(years: NDArray[np.float64]) -> NDArray[np.float64]:
+def with_centuries(years: NDArray[np.float64]) -> NDArray[np.float64]:
     """Years of two digits are put in the shortest span that holds them all, which ends between 1969 and 2068."""
     short = np.unique(years[years < 100])
     if not len(short):
@@ -171,17 +173,23 @@ def _is_even(moments: Moments) -> bool:
     return bool(len(gaps) > 2 and np.ptp(gaps) < 1e-6 * gaps.min())
 
 
-def dates_in_numbers(values: NDArray[np.float64], may_be_serial: bool) -> Moments | None:
-    """20240131, 202401 or a spreadsheet's count of days, if that is what all the numbers are."""
+def dates_in_numbers(values: NDArray[np.float64], are_dates: bool) -> Moments | None:
+    """From 20240131 or 202401; or, if they are known to be dates, from a spreadsheet's days or from Unix time."""
     low, high = values.min(), values.max()
-    for digits, scale in ((8, 1), (6, 100)):
-        if 1600 * 10 ** (digits - 4) < low and high < 2200 * 10 ** (digits - 4) and np.all(values % 1 == 0):
+    for scale in (1, 100):
+        if low * scale > 1600e4 and high * scale < 2200e4 and np.array_equal(values, np.rint(values)):
             full = values * scale + (scale > 1)
             moments = from_parts(full // 10**4, full // 100 % 100, full % 100)
             return None if np.isnat(moments).any() else moments
-    if may_be_serial and low > 3000 and high < 80_000:
-        return np.datetime64("1899-12-30", "us") + np.round(values * _DAY * 1000).astype("timedelta64[ms]")
+    for least, most, origin, microseconds in _COUNTS if are_dates else ():
+        if least < low and high < most:
+            return np.datetime64(origin, "us") + np.rint(values * microseconds).astype("timedelta64[us]")
     return None
+
+
+def are_recent_serials(values: NDArray[np.float64]) -> bool:
+    """Whether all lie where a spreadsheet's numbers do for the dates from 1980 to 2050."""
+    return bool(values.min() > 29_220 and values.max() < 54_790)
 
 
 def unit_named(unit: str) -> str:

@@ -115,9 +115,12 @@ class Labelled(NamedTuple):
         rows, columns = self.rows or [], self.columns or []
         pairs = shared_labels(rows, columns)
         renamed = {column: rows[row] for row, column in pairs.items()}
+        listed = list(absorbing or ())
+        renamed = {column: listed[k] for k, column in shared_labels(listed, columns).items()} | renamed
         columns = [renamed.get(k, label) for k, label in enumerate(columns)]
+        paired = set(pairs.values())
         only_rows = [label for k, label in enumerate(rows) if k not in pairs]
-        only_columns = [label for k, label in enumerate(columns) if k not in renamed]
+        only_columns = [label for k, label in enumerate(columns) if k not in paired]
         unexplained = [label for label in only_columns if label not in (absorbing or ())]
         if only_rows and unexplained and isinstance(self.values, np.ndarray):
             raise DataError(

@@ -11,7 +11,7 @@ from procs.tables.columns import DATES, EMPTY, LABELS, NUMBERS, Column, kind_of
 from procs.tables.names import STATE, fits_name
 from procs.tables.numbers import is_missing, is_number
 from procs.tables.sheet import Sheet, padded, read_sheet
-from procs.tables.states import is_total
+from procs.tables.states import is_letters, is_total
 from procs.tables.table import Table
 from procs.tables.texts import Texts, coded
 
@@ -19,7 +19,7 @@ _MOST_CAPTIONS, _MOST_FOOTNOTES, _HEADER_ROWS = 500, 30, 3
 _JUDGED_COLUMNS, _JUDGED_CELLS, _WIDEST = 40, 200_000, 1000
 _SUMMARY = re.compile(r"(?i)(mean|average|count|min|max)(imum)?:?")
 _UNIT = re.compile(r"[\[(].*")
-_ARROW, _LETTERS = re.compile(r"(?<=[^\s<>=-]) ?(?:-*>|→) ?(?=\w)"), re.compile(r"[A-Za-z]{20,}|\d{20,}")
+_ARROW = re.compile(r"(?<=[^\s<>=-]) ?(?:-*>|→) ?(?=\w)")
 
 
 def table_of(sheet: Sheet, header: bool | None, layout: str | None) -> Table:
@@ -64,7 +64,7 @@ def _turned(sheet: Sheet) -> Table:
 def _cut_again(sheet: Sheet) -> Sheet:
     """The sheet, if its lines were cut in the middle of numbers, or not between the states of a sequence."""
     height, width = sheet.codes.shape
-    if width == 2 and height > 2 and sheet.separator == "," and not sheet.codes[0, 1]:
+    if width == 2 and height > 2 and sheet.separator == "," and not sheet.codes[0, 1] and sheet.codes[:, 1].any():
         lines = [",".join(filter(None, sheet.row(row))) for row in range(min(height, _MOST_CAPTIONS))]
         if not is_number(lines[0]) and all(map(is_number, lines[1:])):  # one name, over numbers such as 0,5
             return read_sheet(sheet.name, ";")
@@ -75,10 +75,9 @@ def _cut_again(sheet: Sheet) -> Sheet:
                 note(f"{sheet.name}: each path in column {side + 1} counts once. The other columns were not read.")
             return _with_rows(sheet, list(map(_ARROW.split, sheet.column(side))))
     longest = max(sheet.column(0, slice(-2, None)), key=len)
-    if width == 1 and _LETTERS.fullmatch(longest) and 2 * len(set(longest)) <= len(longest):
-        letters = set(longest)
-        rows = [list(text) if _LETTERS.fullmatch(text) or set(text) <= letters else [text] for text in sheet.column(0)]
-        return _with_rows(sheet, rows)
+    if width == 1 and is_letters(longest):
+        letters, lines = set(longest), sheet.column(0)
+        return _with_rows(sheet, [list(line) if is_letters(line) or set(line) <= letters else [line] for line in lines])
     return sheet
 
 
@@ -133,7 +132,8 @@ class _Rows:
     def _is_flawed_data(self, row: int) -> bool:
         fits, words = self._fits(row), self._words(row)
         if not fits:
-            return not self._words_in(slice(row + 1, None)).isdisjoint(words)
+            is_gap = row > 0 and self.codes.shape[1] == 1
+            return is_gap or not self._words_in(slice(row + 1, None)).isdisjoint(words)
         if self.codes.shape[1] == 1 and row:
             return any(map(is_number, words[0].split()))
         return any(fits) and len(words) > 1

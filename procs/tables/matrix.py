@@ -86,6 +86,9 @@ def _block_under(sheet: Sheet, top: int, header: list[str], side: int, labels: l
     has_row, has_column = (np.logical_or.reduce(is_number, axis) for axis in (1, 0))
     has_row[[top + 1 + row for row in named]] = has_column[list(named.values())] = True
     rows, columns = np.flatnonzero(has_row), np.flatnonzero(has_column)
+    cells = sheet.codes[_as_slice(rows)][:, _as_slice(columns)]
+    if 2 * np.count_nonzero(is_number) < np.count_nonzero(cells):
+        return None
     # A margin of totals may have no label, and so may a column of row numbers.
     if not labels[rows[-1]] and labels[rows[0]]:
         labels[rows[-1]] = "Total" if _is_sum(values[rows][:, columns]) else ""
@@ -152,7 +155,7 @@ def _header_above(sheet: Sheet, first: int, columns: NDArray[np.intp], side: int
 
 
 def _are_codes(values: NDArray[np.float64]) -> bool:
-    return bool(np.all(values % 1 == 0)) and len(set(values.tolist())) == len(values)
+    return bool(np.all(np.isfinite(values) & (values == np.rint(values)))) and len(set(values.tolist())) == len(values)
 
 
 def _are_row_numbers(values: NDArray[np.float64]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,9 +17,10 @@ from procs.tables.frames import is_frame
 from procs.tables.layout import table_of
 from procs.tables.numbers import Style
 from procs.tables.sheet import Sheet, is_path, read_sheet
+from procs.tables.states import is_letters
 from procs.tables.table import Table
 
-_NAME = "the data"
+INDEX = "index"  # the name of a pandas index that has none
 
 
 class Records(NamedTuple):
@@ -27,6 +29,7 @@ class Records(NamedTuple):
     values: Column
     times: Column | None = None
     groups: NDArray[Any] | None = None
+    source: str = ""  # which columns these were
 
 
 def opened(data: Any) -> Any:
@@ -47,30 +50,31 @@ def is_table(data: Any) -> bool:
 def as_table(data: Any, options: Mapping[str, Any]) -> Table:
     if isinstance(data, Sheet):
         return table_of(data, options.get("header"), options.get("layout"))
+    name = f"the {type(data).__name__}" if hasattr(data, "iloc") else "the data"
     if hasattr(data, "iloc"):
-        return _from_pandas(data)
-    names = list(data) if isinstance(data, Mapping) else data.dtype.names
-    columns = [column_of(_listed(data[name]), name, k) for k, name in enumerate(names)]
-    return Table(_NAME, columns)
-
-
-def _from_pandas(data: Any) -> Table:
-    """An index counts as columns, unless it only numbers the rows. A Series is timed by its index."""
-    name = "the DataFrame" if is_frame(data) else "the Series"
-    labelled = data.items() if is_frame(data) else [("" if data.name is None else data.name, data)]
+        labelled = list(data.items()) if is_frame(data) else [("" if data.name is None else data.name, data)]
+    else:
+        labelled = [(key, data[key]) for key in (data if isinstance(data, Mapping) else data.dtype.names)]
+    if not labelled or not len(labelled[0][1]):
+        raise DataError(f"{name} is empty.")
     columns = [column_of(values, str(label), k, name) for k, (label, values) in enumerate(labelled)]
+    return Table(name, columns + _index_columns(data, len(columns), name) if hasattr(data, "iloc") else columns)
+
+
+def _index_columns(data: Any, position: int, what: str) -> list[Column]:
+    """A Series is timed by its index. That of a DataFrame counts as columns, unless it only numbers the rows."""
+    columns = []
     for level, label in enumerate(data.index.names):
         index = data.index.get_level_values(level)
-        is_numbering = index.dtype.kind in "iu" and (
-            is_frame(data) or not index.is_monotonic_increasing or not index.is_unique
-        )
-        if label is not None or not (is_numbering or (type(index).__name__ == "RangeIndex" and index.step == 1)):
-            column = column_of(index, "index" if label is None else str(label), len(columns), name)
-            is_time = column.kind == DATES or (
-                index.dtype.kind in "iuf" and data.index.nlevels == 1 and (label is None or not is_frame(data))
-            )
-            columns.append(attrs.evolve(column, names=(*column.names, "time")) if is_time else column)
-    return Table(name, columns)
+        is_lone = data.index.nlevels == 1
+        if label is None and is_lone and index.dtype.kind in "iu":
+            steps = np.diff(index)
+            if is_frame(data) or np.all(steps == 1) or np.any(steps <= 0):  # as filtering or sorting leaves it
+                continue
+        column = column_of(index, INDEX if label is None else str(label), position + level, what)
+        is_time = is_lone and index.dtype.kind in "iuf" and (label is None or not is_frame(data))
+        columns.append(attrs.evolve(column, names=(*column.names, "time")) if is_time else column)
+    return columns
 
 
 def _is_many(value: Any) -> bool:
@@ -78,41 +82,43 @@ def _is_many(value: Any) -> bool:
 
 
 def _listed(data: Any) -> Any:
-    if isinstance(data, str) or hasattr(data, "iloc") or (isinstance(data, np.ndarray) and data.ndim):
-        return data
+    if isinstance(data, np.ndarray) and data.ndim:
+        return np.asarray(data) if isinstance(data, np.matrix) else data
     if (
-        hasattr(data, "tocsr")
-        or isinstance(data, set | frozenset | bytes)
+        isinstance(data, set | frozenset | bytes | np.ndarray)
+        or hasattr(data, "tocsr")
         or not isinstance(data, Iterable)
-        or getattr(data, "ndim", 1) == 0
     ):
         raise DataError(f"data must be a file's path, a list, an array or a pandas object, not {type(data).__name__}.")
-    return list(data.values() if isinstance(data, Mapping) else data) if not hasattr(data, "dtype") else data
+    return data if hasattr(data, "dtype") else list(data.values() if isinstance(data, Mapping) else data)
 
 
-def as_records(data: Any, times: Any, is_timed: bool) -> Records:
+def as_records(data: Any, options: Mapping[str, Any], is_timed: bool) -> Records:
     """One sequence or several, each with times or without. Only if `is_timed` can a pair be times and values."""
+    for name in filter(options.__contains__, ("column", "by", "header")):
+        raise DataError(f"{name}= is for a file or a DataFrame. This data has no named columns.")
+    times = options.get("times")
     if is_paths(data):
-        return _together([_observed(data, k) for k in range(len(data))])
-    if isinstance(data, str):
-        return _together([(None, _letters(data))], times)
-    if isinstance(data, Mapping) and is_timed and not any(map(_is_many, data.values())):
-        return _together([(list(data), list(data.values()))])
-    data = _listed(data)
-    if not len(data):
-        raise DataError("the data is empty.")
+        return _together([_observed(data, k) for k in range(len(data))], times)
+    if isinstance(data, Mapping) and not any(map(_is_many, data.values())):
+        return _together([(list(data), list(data.values()))], times)
+    data = _letters(data) if isinstance(data, str) else _listed(data)
     if getattr(data, "ndim", 1) > 2:
         raise DataError(f"data can have two axes at most, a row for each sequence, but its shape is {data.shape}.")
     if getattr(data, "shape", ())[1:] == (1,):
         data = np.ravel(data)
-    if not _is_many(data[0]):
+    if len(data) and isinstance(data[0], str) and all(isinstance(one, str) and is_letters(one) for one in data):
+        data = list(map(list, data))
+    if not len(data) or not _is_many(data[0]):
         return _together([(None, data)], times)
-    if is_timed and times is None:
+    if options.get("layout") == "columns":
+        data = data.T if isinstance(data, np.ndarray) else list(itertools.zip_longest(*data))
+    elif is_timed and not {"times", "dt", "layout"} & set(options):
         if timed := _with_times(data):
             return _together([timed])
-        if all(several := [_with_times(one) for one in data]):
-            return _together([one for one in several if one])
-    return _together([(_index_of(one) if is_timed else None, one) for one in data], times)
+        if not isinstance(data, np.ndarray) and all(several := list(map(_with_times, data))):
+            return _together(list(filter(None, several)))
+    return _together([(one.index if is_timed and hasattr(one, "iloc") else None, one) for one in data], times)
 
 
 def _letters(text: str) -> Sequence[str]:
@@ -120,10 +126,6 @@ def _letters(text: str) -> Sequence[str]:
         raise DataError(f"there is no file {text!r:.200}.")
     words = text.replace(",", " ").split()
     return words if len(words) != 1 else words[0]
-
-
-def _index_of(sequence: Any) -> Any:
-    return sequence.index if hasattr(sequence, "iloc") else None
 
 
 def _with_times(data: Any) -> tuple[Any, Any] | None:
@@ -160,6 +162,8 @@ def _together(sequences: list[tuple[Any, Any]], times: Any = None) -> Records:
     if not all(_is_many(values) or isinstance(values, str) for _, values in sequences):
         raise DataError("the data mixes sequences with single values.")
     lengths = [len(values) for _, values in sequences]
+    if not sum(lengths):
+        raise DataError("the data is empty.")
     clocks = [clock for clock, _ in sequences]
     if times is not None and times is not False:
         if not _is_many(times):
@@ -180,7 +184,7 @@ def _together(sequences: list[tuple[Any, Any]], times: Any = None) -> Records:
 def _chained(parts: list[Any]) -> Any:
     if len(parts) == 1:
         return parts[0]
-    if all(hasattr(part, "dtype") for part in parts):
+    if all(isinstance(part, np.ndarray) and part.ndim == 1 for part in parts):
         return np.concatenate(parts)
     return [item for part in parts for item in part]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from procs.tables.numbers import Style
 
-_NUMERAL = re.compile(r"[-−]?(0|[1-9]\d{0,14})([.,]\d+)*([eE][-+]?\d+)?")
+_NUMERAL = re.compile(r"[-−]?(?!0\d)\d{1,15}([.,]\d+)*([eE][-+]?\d+)?")
 
 
 def plain(value: float) -> int | float:
@@ -43,3 +43,8 @@ def in_natural_order(states: Iterable[Any]) -> list[Any]:
         return [int(part) if k % 2 else part for k, part in enumerate(parts)], state
 
     return sorted(states, key=key)
+
+
+def is_letters(text: str) -> bool:
+    """Whether this is a long sequence of one-letter states, such as a strand of DNA, and not one label."""
+    return re.fullmatch(r"[A-Z]{20,}|[a-z]{20,}|\d{20,}", text) is not None and 2 * len(set(text)) <= len(text)

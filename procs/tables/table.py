@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from procs.errors import DataError, listing, suggestion
@@ -28,6 +28,11 @@ class Table(NamedTuple):
             return found[0]
         titles = [str(column.title) for column in self.columns]
         raise DataError(f'{self.name} has no column "{text}" for {option}=.{suggestion(text, titles)}')
+
+    def chosen(self, options: Mapping[str, Any], option: str) -> list[Column]:
+        """The columns that an option names: none, one, or a list."""
+        wanted = options.get(option, [])
+        return [self.column(one, option) for one in (wanted if isinstance(wanted, list | tuple) else [wanted])]
 
     def only(self, candidates: Sequence[Column], what: str, remedy: str = "", option: str = "column") -> Column:
         if not candidates:

@@ -22,12 +22,13 @@ class Tracks(NamedTuple):
     follows: NDArray[np.bool_]
     column: Column  # the values as they were written, in this order
     unit: str | None
+    source: str
 
     def kept(self, rows: NDArray[np.bool_]) -> Tracks:
         positions = np.flatnonzero(rows)
         sequences = np.concatenate([[0], np.cumsum(~self.follows)])[positions]
         times = None if self.times is None else self.times[positions]
-        return Tracks(self.values[positions], times, np.diff(sequences) == 0, self.column.rows(positions), self.unit)
+        return Tracks(self.values[positions], times, np.diff(sequences) == 0, self.column.rows(positions), *self[4:])
 
     @property
     def gaps(self) -> NDArray[np.float64]:
@@ -64,25 +65,21 @@ def in_order(
 ) -> Tracks:
     """Sorted by sequence and time. Records at one time keep their order, or its reverse if the newest comes first."""
     column, groups, times, unit = records.values, records.groups, None, None
-    order = None
     if records.times is not None:
         times, unit = read_times(records.times, options, by_calendar=True)
-        is_timeless = np.isnan(times)
-        for row in np.flatnonzero(is_timeless & ~is_missing)[:1].tolist():
+        for row in np.flatnonzero(np.isnan(times) & ~is_missing)[:1].tolist():
             raise DataError(f"{records.times.place(row)}: there is no time for this value. Give one, or drop the row.")
-        if is_timeless.any():
-            order = np.flatnonzero(~is_timeless)
     elif "unit" in options:
         raise DataError("unit= is for dates, and this data has none. For the time between records, use dt=.")
-    if order is not None or not _is_sorted(times, groups):
-        order = np.arange(len(values)) if order is None else order
+    if not _is_sorted(times, groups):
+        order = np.arange(len(values)) if times is None else np.flatnonzero(~np.isnan(times))
         if times is not None and _is_newest_first(times[order], None if groups is None else groups[order]):
             order = order[::-1]
         order = order[np.lexsort([key[order] for key in (times, groups) if key is not None])]
         values, column = values[order], column.rows(order)
         times, groups = (None if key is None else key[order] for key in (times, groups))
     follows = np.ones(max(len(values) - 1, 0), bool) if groups is None else groups[1:] == groups[:-1]
-    tracks = Tracks(values, times, follows, column, unit)
+    tracks = Tracks(values, times, follows, column, unit, records.source)
     if "dt" in options:
         return tracks._replace(
             times=positive_number("dt", options["dt"]) * np.arange(len(values), dtype=np.float64), unit=None
@@ -98,8 +95,5 @@ def _is_sorted(times: NDArray[np.float64] | None, groups: NDArray[Any] | None) -
 
 
 def _is_newest_first(times: NDArray[np.float64], groups: NDArray[Any] | None) -> bool:
-    steps = np.diff(times)
-    return bool(
-        np.all(steps <= 0)
-        or (groups is not None and np.mean(steps[groups[1:] == groups[:-1]] < 0) > 0.5 if len(steps) else False)
-    )
+    steps = np.diff(times) if groups is None else np.diff(times)[groups[1:] == groups[:-1]]
+    return bool(np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0))

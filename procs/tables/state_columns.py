@@ -1,0 +1,109 @@
+"""Which columns of a table hold the states of a chain, and what those states are."""
+
+from __future__ import annotations
+
+import collections
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from procs.errors import DataError, listing, note
+from procs.tables import names
+from procs.tables.columns import LABELS, NUMBERS, Column
+from procs.tables.dates import MONTH_NUMBERS
+from procs.tables.table import Table
+
+MOST_STATES = 10**6
+_SELDOM_A_LABEL = re.compile(r"(?i)n/?a|null|\?|\.|\*|%")
+
+
+def read_states(column: Column, options: Mapping[str, Any]) -> tuple[NDArray[np.int32], list[Any]]:
+    """As `Column.states`, with a word on whatever is unlikely to be meant."""
+    if column.kind == NUMBERS and column.texts:
+        column.texts.require_one_reading(column.cells, column.place)
+    codes, states = column.states(options.get("missing", ()))
+    if len(states) > min(MOST_STATES, max(10, 0.9 * len(codes))):
+        raise DataError(
+            f"{column.place(0)}: {len(states):,} different values, such as {listing(states[:3])}, are too many to be "
+            f"the states of {len(codes):,} records. Choose another column, or group the values into states."
+        )
+    labels, spellings = [state for state in states if isinstance(state, str)], collections.defaultdict(list)
+    for label in filter(_SELDOM_A_LABEL.fullmatch, labels):
+        note(f'"{label}" was read as a state. If it marks a missing value, say missing="{label}".')
+    for label in labels:
+        spellings[unicodedata.normalize("NFKC", label).casefold().rstrip(".")].append(label)
+    # Single letters do differ by case, as the notes d and D do.
+    for alike in [alike for key, alike in spellings.items() if len(alike) > 1 and len(key) > 2][:1]:
+        note(f"{listing(alike)} are spelled almost alike, but were read as different states.")
+    return codes, states
+
+
+def columns_of_states(table: Table, columns: list[Column], is_wide: bool) -> list[Column]:
+    """One column, or several if each row or each column is a sequence."""
+    if len(columns) == 1:
+        return columns
+    seen = {column: set(map(str, column.head.states()[1])) for column in columns}
+    spread = collections.Counter(state for states in seen.values() for state in states)
+    # A column of names has a different value in each row, and mostly values that no other column has.
+    shared = [column for column in columns if 2 * sum(spread[state] > 1 for state in seen[column]) > len(seen[column])]
+    unnamed = [
+        column
+        for column in columns
+        if column in shared or len(seen[column]) < np.count_nonzero(~column.head.blanks()) or column.position > 0
+    ]
+    columns = [
+        column
+        for column in unnamed
+        if not column.is_called(names.IDENTITY) or column.is_called(names.STATE) or column in shared[1:]
+    ] or unnamed
+    varied = [column for column in columns if _could_be_states(column)]
+    family = max(_families(columns), key=len, default=[])
+    if len(family) > 1 and set(family) & set(shared) and (len(family) > 2 or set(varied) <= set(family)):
+        return family
+    labelled = [column for column in shared if column.kind == LABELS]
+    if is_wide or (len(labelled) > 2 and set(varied) <= set(labelled) and len(labelled) == len(table.columns)):
+        return columns
+    # Columns that code the same states count as one, and it is the labels that are kept.
+    distinct: list[Column] = []
+    named = [column for column in varied if column.is_called("state")] or [
+        column for column in varied if column.is_called(names.STATE)
+    ]
+    for column in sorted(named or varied, key=lambda column: column.kind != LABELS):
+        if len(distinct) > 8 or not any(_are_equivalent(column, other) for other in distinct):
+            distinct.append(column)
+    return [
+        table.only(
+            distinct, "the states", ', or fit them all with layout="rows" or layout="columns"' * (len(shared) > 1)
+        )
+    ]
+
+
+def _families(columns: Sequence[Column]) -> list[list[Column]]:
+    """Columns whose names differ only in numbers or months, as those of t1, t2, … do; or that have none."""
+    families = collections.defaultdict(list)
+    for column in columns:
+        words = re.findall(r"[^\W\d_]+", column.name.lower())
+        families[tuple(word for word in words if word not in MONTH_NUMBERS)].append(column)
+    return list(families.values())
+
+
+def _could_be_states(column: Column) -> bool:
+    codes, states = column.head.states()
+    if any(isinstance(state, float) for state in states):
+        return False
+    if len(states) < 2:
+        return len(column) > len(codes) and len(column.states()[1]) > 1
+    given = np.count_nonzero(codes >= 0)
+    return bool(len(states) < (given / 2 if given > 30 else given)) or column.is_called(names.STATE)
+
+
+def _are_equivalent(first: Column, second: Column) -> bool:
+    (a, left), (b, right) = first.states(), second.states()
+    given = (a >= 0) & (b >= 0)
+    partner = np.zeros(len(left), np.int32)
+    partner[a[given]] = b[given]
+    return len(left) == len(right) and np.array_equal(partner[a[given]], b[given])
