@@ -54,8 +54,7 @@ def without_absorbing(moves: Moves, absorbing: Collection[int]) -> Moves:
         note(
             f"the data leaves {listing(moves.states[k] for k in left)}, listed in absorbing=. Those moves were ignored."
         )
-    parts = ("origins", "targets", "weights", "gaps", "is_last")
-    return moves._replace(**{name: getattr(moves, name)[kept] for name in parts if getattr(moves, name) is not None})
+    return moves.kept(kept)
 
 
 def name_those_never_left(

@@ -58,18 +58,17 @@ class _Likelihood:
 def snapshots(moves: Moves, absorbing: Collection[int]) -> Cells:
     """Only a move that was seen between two looks can have a rate."""
     moves = without_absorbing(moves, absorbing)
+    if changes := np.count_nonzero((moves.gaps == 0) & (moves.origins != moves.targets)):
+        note(f"changes of state that took no time ({changes:,} in all) were left out of the fit.")
+    moves = moves.kept(np.asarray(moves.gaps) > 0)
     crude, gaps = continuous(moves, absorbing), np.asarray(moves.gaps)
     if len(moves.states) > MOST_STATES or len(crude.rows) > MOST_RATES:
         raise DataError(
             f"a fit to snapshots can have {MOST_STATES} states and {MOST_RATES} rates at most. If every jump was "
             "recorded, say snapshots=False."
         )
-    if np.any((gaps == 0) & (moves.origins != moves.targets)):
-        raise DataError(
-            "two snapshots at one time differ. Name the column of the sequences with by=, or say snapshots=False."
-        )
     likelihood = _Likelihood(moves, gaps, crude)
-    units, fastest = crude.errors, np.maximum(_FASTEST / np.median(gaps[gaps > 0]), 10 * crude.values)
+    units, fastest = crude.errors, np.maximum(_FASTEST / np.median(gaps), 10 * crude.values)
 
     def depth(point: Vector) -> tuple[float, Vector]:
         height, slope = likelihood(point * units)
@@ -97,8 +96,8 @@ def snapshots(moves: Moves, absorbing: Collection[int]) -> Cells:
         or not np.isfinite(errors).all()
     ):
         raise DataError(
-            "the snapshots are too few, or too far apart, to settle the rates. "
-            "MarkovChain.fit gives the probabilities of a step."
+            "the records are too few, or too far apart, to settle the rates as snapshots. If every jump was recorded, "
+            "say snapshots=False. For the probabilities of one step, use MarkovChain."
         )
     return Cells(
         crude.rows[free],

@@ -142,7 +142,7 @@ class _Rows:
         """A header such as `id,2019,2020`, or the `,0,1` that pandas writes."""
         numerals = [word for word in self._words(row) if word.isdecimal()]
         steps = set(np.diff(list(map(float, numerals))).tolist())
-        if row + 1 == self.height or len(numerals) < max(len(self._words(row)) - 1, 1) or len(steps) > 1:
+        if row + 1 == self.height or len(numerals) < min(max(len(self._words(row)) - 1, 1), 3) or len(steps) > 1:
             return False
         if not all(self._fits(row)) or (not self.codes[row, 0] and self.codes[row + 1, 0]):
             return numerals == ["0"] or min(steps, default=0) > 0

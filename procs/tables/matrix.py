@@ -19,6 +19,7 @@ from procs.tables.states import is_total, states_of, stem_of_numbered
 from procs.tables.texts import coded
 
 _MOST_CAPTIONS, _MOST_LABEL_COLUMNS, _MOST_EXACT_CELLS = 30, 3, 10**6
+_FIT_INSTEAD = "For observed states, use MarkovChain.fit, or `procs fit`."
 _NOTHING = re.compile(r"[-–—.·]*")
 
 
@@ -112,9 +113,7 @@ def _matrix_by_shape(sheet: Sheet) -> Labelled:
     values = sheet.texts.numbers(sheet.codes)
     is_number = ~np.isnan(values)
     if not is_number.any():
-        raise DataError(
-            f"{sheet.name} has no numbers, so it is no matrix. For a sequence of states, use fit(), or `procs fit`."
-        )
+        raise DataError(f"{sheet.name} has no numbers, so it is no matrix. {_FIT_INSTEAD}")
     counts, filled = np.count_nonzero(is_number, axis=1), np.count_nonzero(sheet.codes, axis=1)
     full = np.flatnonzero((2 * counts > counts.max()) | ((counts == filled) & (counts > 0)))
     rows = np.arange(full[0], full[-1] + 1)
@@ -122,9 +121,11 @@ def _matrix_by_shape(sheet: Sheet) -> Labelled:
     numbers, cells = np.count_nonzero(is_number[inside], axis=0), np.count_nonzero(sheet.codes[inside], axis=0)
     numeric = np.flatnonzero((2 * numbers >= cells) & (numbers > 0))
     if not len(numeric):
-        raise DataError(f"{sheet.name} has no column of numbers, so it is no matrix.")
+        raise DataError(f"{sheet.name} has no column of numbers, so it is no matrix. {_FIT_INSTEAD}")
     columns = np.arange(numeric[0], numeric[-1] + 1)
     rows = rows[sheet.codes[inside, numeric[0] : numeric[-1] + 1].any(axis=1)]
+    if len(rows) > 2 * len(columns) + 1:
+        raise DataError(f"{sheet.name} has far more rows than columns, so it is no matrix. {_FIT_INSTEAD}")
     beside = [k for k in (columns[0] - 1, columns[-1] + 1) if 0 <= k < len(cells) and cells[k] >= max(len(rows) - 1, 1)]
     side = next((k for k in beside if len(set(sheet.column(k, rows))) == len(rows)), None)
     if side is not None and is_total(sheet.column(side, rows)[-1]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from procs.errors import DataError, note
 from procs.tables import names
-from procs.tables.columns import LABELS, NUMBERS, joined
+from procs.tables.columns import LABELS, NUMBERS, Column, joined
 from procs.tables.frames import frame_matrix, is_frame
 from procs.tables.labelled import shared_labels
 from procs.tables.matrix import matrix_labelled_twice
@@ -31,6 +32,10 @@ class Moves(NamedTuple):
     starts: NDArray[Any] | None = None  # the first state of each sequence; the last, if there is only one
     source: str = ""
     unit: str | None = None
+
+    def kept(self, which: NDArray[np.bool_]) -> Moves:
+        parts = {name: getattr(self, name) for name in ("origins", "targets", "weights", "gaps", "is_last")}
+        return self._replace(**{name: part[which] for name, part in parts.items() if part is not None})
 
 
 def counted_moves(data: Any) -> Moves | None:
@@ -66,17 +71,27 @@ def _from_counts(values: Any, states: list[Any], name: str) -> Moves:
     return Moves(states, cells.row, cells.col, cells.data, source="in a matrix of counts")
 
 
-def listed_moves(table: Table, options: Mapping[str, Any]) -> Moves | None:
-    """From columns such as `from` and `to`, perhaps with a count."""
-    sides = [[column for column in table.columns if column.is_called(pattern)] for pattern in (names.FROM, names.TO)]
-    if list(map(len, sides)) != [1, 1] or sides[0][0].kind not in (LABELS, NUMBERS):
+def ends_of_moves(table: Table) -> tuple[Column, Column] | None:
+    """Columns such as `from` and `to`, or `page` and `next page`."""
+    befores, afters = ([one for one in table.columns if one.is_called(name)] for name in (names.FROM, names.TO))
+    for after in table.columns:
+        if following := re.fullmatch(r"(?i)next[ _.]?(.+)|(.+?)[ _.]?next", after.name):
+            same = [one for one in table.columns if one.name.lower() == "".join(following.groups("")).lower()]
+            befores, afters = (same, [after]) if same else (befores, afters)
+    if len(befores) != 1 or len(afters) != 1 or befores[0].kind not in (LABELS, NUMBERS):
         return None
-    (before,), (after,) = sides
-    if any(column.is_called(names.STATE) for column in table.columns if column not in (before, after)):
-        return None  # they are the ends of a spell in that state
+    is_spell = any(one.is_called("state|status") for one in table.columns if one not in (*befores, *afters))
+    return None if is_spell else (befores[0], afters[0])
+
+
+def listed_moves(table: Table, options: Mapping[str, Any]) -> Moves | None:
+    """From a row for each move, perhaps with a count."""
+    if (ends := ends_of_moves(table)) is None:
+        return None
+    before, after = ends
     codes, states = read_states(joined([before, after], by_rows=False), options)
     origins, targets = codes.reshape(2, -1)
-    numeric = [column for column in table.columns if column.kind == NUMBERS and column not in (before, after)]
+    numeric = [column for column in table.columns if column.kind == NUMBERS and column not in ends]
     counts = [column for column in numeric if column.is_called(f"{names.COUNT}|{names.CHANCE}")]
     weights = np.nan_to_num(counts[0].counts()) if counts else np.ones(len(origins))
     given = (origins >= 0) & (targets >= 0)

@@ -28,8 +28,8 @@ DURATION = _any_word(
 )
 COUNT = _any_word("n|counts?|number|num|freq|frequency|weight|events|arrivals")
 CHANCE = _any_word("p|prob|probability|rate|value")
-FROM = r"(state )?(from|source|origin|current|previous|prev)( ?state)?"
-TO = r"(state )?(to|target|dest|destination|next)( ?state)?"
+FROM = r"(state |rating )?(from|source|origin|current|previous|prev|before|old|initial)( ?state| ?rating)?|state (in|t)"
+TO = r"(state |rating )?(to|target|dest|destination|next|after|new|final)( ?state| ?rating)?|state (out|t ?1)"
 CALENDAR = {
     "year": "year|yr|yyyy",
     "month": "month|mon?|mm",

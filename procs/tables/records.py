@@ -14,21 +14,15 @@ from procs.tables.clocks import Clock, find_clock
 from procs.tables.columns import DATES, EMPTY, LABELS, NUMBERS, Column, column_of, joined
 from procs.tables.dates import is_date
 from procs.tables.numbers import is_number
-from procs.tables.sources import Records, as_records, as_table, is_table
+from procs.tables.sources import Records
 from procs.tables.states import stem_of_numbered
 from procs.tables.table import Table
 
 Chooser = Callable[[Table, list[Column]], list[Column]]
 
 
-def read_records(data: Any, options: Mapping[str, Any], choose: Chooser, is_timed: bool) -> Records:
-    """`choose` picks the values from the columns that have no other part: one column, or several of a kind."""
-    if is_table(data):
-        return records_in(as_table(data, options), options, choose, is_timed)
-    return as_records(data, options, is_timed)
-
-
 def records_in(table: Table, options: Mapping[str, Any], choose: Chooser, is_timed: bool) -> Records:
+    """`choose` picks the values from the columns that have no other part: one column, or several of a kind."""
     chosen, by = (table.chosen(options, option) for option in ("column", "by"))
     clock = None
     if len(table.columns) > 1 or "times" in options:

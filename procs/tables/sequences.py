@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from procs.errors import DataError, note
 from procs.tables import names
 from procs.tables.columns import NUMBERS, Column
-from procs.tables.moves import Moves, counted_moves, listed_moves
+from procs.tables.moves import Moves, counted_moves, ends_of_moves, listed_moves
 from procs.tables.records import Chooser, records_in
 from procs.tables.sources import Records, as_records, as_table, is_table, opened
 from procs.tables.state_columns import columns_of_states, read_states
@@ -78,7 +78,10 @@ def read_timed_moves(data: Any, options: Mapping[str, Any]) -> Moves:
             lasting = [
                 column for column in table.columns if column.kind == NUMBERS and column.is_called(names.DURATION)
             ]
-        table = table._replace(columns=[column for column in table.columns if column not in lasting])
+        # In a list of moves with their times, it is the state moved to that holds from then on.
+        ends = () if "column" in options or lasting else ends_of_moves(table) or ()
+        options = {**options, "column": ends[1].name} if ends else options
+        table = table._replace(columns=[column for column in table.columns if column not in (*lasting, *ends[:1])])
         records = records_in(table, options, _chooser(options), is_timed=True)
     else:
         records = as_records(data, options, is_timed=True)

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import attrs
 import numpy as np
 
 from procs.errors import DataError, listing, note
 from procs.tables import names
-from procs.tables.columns import NUMBERS, Column
-from procs.tables.records import read_records
-from procs.tables.sources import opened
+from procs.tables.columns import NUMBERS, Column, column_of, joined
+from procs.tables.dates import MONTH_NUMBERS
+from procs.tables.records import records_in
+from procs.tables.sources import as_records, as_table, is_table, opened
 from procs.tables.table import Table
 from procs.tables.tracks import Tracks, in_order
 
@@ -28,7 +30,11 @@ def read_series(data: Any, options: Mapping[str, Any]) -> Tracks:
             else [_column_of_values(table, numeric or columns[:1] * (len(columns) == 1))]
         )
 
-    records = read_records(opened(data), options, choose, is_timed=True)
+    data = opened(data)
+    if is_table(data):
+        records = records_in(_month_by_month(as_table(data, options), options), options, choose, is_timed=True)
+    else:
+        records = as_records(data, options, is_timed=True)
     values = records.values.numbers(options.get("missing", ()))
     tracks = in_order(records, values, options, np.isnan(values))
     if tracks.times is None:
@@ -41,6 +47,17 @@ def read_series(data: Any, options: Mapping[str, Any]) -> Tracks:
             "If there are several series, name their column with by=."
         )
     return tracks.kept(np.append(True, ~is_repeat)) if is_repeat.any() else tracks
+
+
+def _month_by_month(table: Table, options: Mapping[str, Any]) -> Table:
+    """A row for each month, from a row for each year with a column for each month."""
+    months = {MONTH_NUMBERS.get(column.name.lower()): column for column in table.columns}
+    if not set(range(1, 13)) <= set(months) or "column" in options or table.columns[0].kind != NUMBERS:
+        return table
+    years = table.columns[0].rows(np.repeat(np.arange(len(table.columns[0])), 12))
+    values = joined([months[k] for k in range(1, 13)], by_rows=True)
+    numbers = column_of(np.arange(len(values)) % 12 + 1, "month")
+    return Table(table.name, [attrs.evolve(years, names=("year",)), numbers, values])
 
 
 def _column_of_values(table: Table, columns: list[Column]) -> Column:

@@ -22,10 +22,11 @@ _MOST_DOUBTED = 20_000
 
 
 def cleaned(text: str) -> str:
-    """What the eye sees: no padding or invisible characters, single spaces, and one spelling of each accent."""
+    """What the eye sees: no padding, quotes or invisible characters, single spaces, and one spelling of each accent."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
-    return " ".join(text.split())
+    text = " ".join(text.split())
+    return text[1:-1] if text.count("'") == 2 and text[0] == text[-1] == "'" else text
 
 
 def coded(items: Iterable[Hashable], *reserved: Hashable) -> tuple[NDArray[np.int32], list[Any]]:
