@@ -14,6 +14,7 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined, Undefined
 from procs.exact.power_integrals import power_integral
+from procs.exact.setting import THOROUGH
 from procs.exact.solver import Solver
 from procs.exact.thresholds import pieces
 from procs.exact.watchdog import within
@@ -183,6 +184,10 @@ def _by_sympy(solver: Solver, routine: Callable[..., Expr], formula: Expr, x: Ex
         raise Declined("no closed form is known for an integral or a sum in it")
     if solver.may_approximate and routine is sympy.integrate and sympy.Tuple(formula, low, high).free_symbols <= {x}:
         raise Declined("a quadrature will do")
+    if any(power.base.has(sympy.erfc) and power.has(x) for power in formula.atoms(sympy.Pow)):
+        raise Declined("no closed form is known for an integral or a sum in it")
+    has_rival = solver.effort < THOROUGH.work and not any(type(one) is sympy.Symbol for one in formula.free_symbols)
+    seconds = _SYMPY_SECONDS / 4 if has_rival else _SYMPY_SECONDS  # in a hurry, and with a quadrature to turn to
     hidden: dict[Expr, Expr] = {}
 
     def hide(node: Expr) -> Expr | None:
@@ -193,7 +198,7 @@ def _by_sympy(solver: Solver, routine: Callable[..., Expr], formula: Expr, x: Ex
     inside = sympy.Dummy(integer=x.is_integer, real=True, nonnegative=True if low.is_nonnegative else None)
     formula, low, high = (rewrite(part, hide) for part in (formula.xreplace({x: inside}), low, high))
     try:
-        result = within(_SYMPY_SECONDS, lambda: routine(formula, (inside, low, high)))
+        result = within(seconds, lambda: routine(formula, (inside, low, high)))
     except (ArithmeticError, NotImplementedError, TypeError, ValueError, sympy.PolynomialError):
         result = S.NaN
     if result.has(*_UNEVALUATED) or (contains(result, sympy.Piecewise) and result.has(sympy.re, sympy.arg)):

@@ -26,6 +26,7 @@ from procs.model.monitors import First, Observation
 from procs.model.query import QuantileOf
 from procs.model.spacing import lattice_spacing, least_whole
 
+_MOST_TERMS = 1000
 Probability = Callable[[Solver, Expr], Expr]
 
 
@@ -61,13 +62,16 @@ def quantile(solver: Solver, estimand: QuantileOf, world: World, probability: Pr
 
 
 def _of_one_draw(solver: Solver, variable: Expr, level: Expr) -> Expr | None:
-    """A rising or a falling function of one continuous draw has its quantiles where that draw has."""
+    """A rising or a falling function of one draw has its quantiles where that draw has."""
     if contains(variable, Observation):
         return None
     while (step := with_named_laws(variable)) is not None:
         variable = step.formula
     draw, *others = find(Draw, variable) or [None]
     direction = 0 if draw is None or others else direction_of(variable, draw)
+    if direction > 0 and draw.is_lattice:
+        point = _far_along_a_lattice(solver, draw, level)
+        return None if point is None else substitute(variable, {draw: point})
     point = draw.quantile(*(level, 1 - level)[::direction]) if direction else None
     if point is None:
         return None
@@ -77,9 +81,21 @@ def _of_one_draw(solver: Solver, variable: Expr, level: Expr) -> Expr | None:
     except Declined:
         if not solver.may_approximate:
             raise
-    from procs.quadrature.means import point_of
+    from procs.quadrature.quantiles import point_of
 
-    return substitute(variable, {draw: Measured(*point_of(draw, *(level, 1 - level)[::direction]))})
+    return substitute(variable, {draw: Measured(*point_of(draw, level if direction > 0 else 1 - level))})
+
+
+def _far_along_a_lattice(solver: Solver, draw: Draw, level: Expr) -> Expr | None:
+    """A cdf with too many terms to write out is searched in floats, which settles it unless the level is a near tie."""
+    if parameters(draw, level) or draw.tails(draw) is None or not draw.bulk()[1] > _MOST_TERMS:
+        return None
+    from procs.quadrature.quantiles import whole_point_of
+
+    point = whole_point_of(draw, level)
+    if point is not None:
+        solver.note("Search the cdf in floats. It passes the level at {}, by far more than their error.", point)
+    return point
 
 
 def _by_formula(solver: Solver, variable: Expr, level: Expr, probability: Probability) -> Expr:

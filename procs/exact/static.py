@@ -188,7 +188,8 @@ class Integrator(Averager):
         spikes, equations = find(Density, formula), find(Equal, formula)
         fixed = [d for d in free if any(mentions(node, [d]) for node in (equations if d.is_lattice else spikes))]
         short = [draw for draw in free if draw.finite_values(_FEW)]
-        return (short or fixed or free)[-1]
+        plain = [draw for draw in free if not isinstance(draw, Normal)]  # a normal's cdf is hard to integrate again
+        return (short or fixed or (plain if not any(draw.is_lattice for draw in free) else []) or free)[-1]
 
     def over(self, formula: Expr, draw: Draw) -> Expr:
         self.solver.work.spend(300)

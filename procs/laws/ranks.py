@@ -15,6 +15,7 @@ from procs.laws.algebra import Restated
 from procs.laws.continuous import Gamma
 from procs.laws.draw import Draw
 from procs.laws.lattice import Choice
+from procs.laws.special import BetaBelow
 from procs.laws.sums import finite_law
 
 _MOST_RANKS = 4
@@ -63,7 +64,7 @@ def _of_like_variables(formula: Expr) -> Restated | None:
         shapes = {(d.func, d.parameters, substitute(item, {d: _X})) for d, item in zip(draws, items, strict=True)}
         if len(shapes) > 1 or mentions(substitute(formula, {node: sympy.Dummy() for node in ranked}), draws):
             continue
-        if (found := (_listed if draws[0].is_lattice else _weighed)(items[0], draws, ranks)) is not None:
+        if (found := _listed(items[0], draws, ranks) or _weighed(items[0], draws, ranks)) is not None:
             values, weight = found
             restated = substitute(formula, {node: values[_rank(node)] for node in ranked}) * weight
             reason = "Of {} independent copies, the law of those in given places follows from the cdf of one."
@@ -78,6 +79,8 @@ def _weighed(item: Expr, draws: list[Draw], ranks: list[int]) -> tuple[dict[int,
         return None
     places = sorted(rank if direction > 0 else count + 1 - rank for rank in ranks)
     kept = draws[: len(places)]
+    if draws[0].is_lattice:
+        return ({ranks[0]: item}, _with_ties(draws[0], places[0], count)) if len(places) == 1 else None
     below, above = zip(*(draw.tails(draw) for draw in kept), strict=True)  # type: ignore[misc]
     gaps = [below[0], *(later - earlier for earlier, later in itertools.pairwise(below)), above[-1]]
     sizes = [later - earlier - 1 for earlier, later in itertools.pairwise([0, *places, count + 1])]
@@ -87,8 +90,20 @@ def _weighed(item: Expr, draws: list[Draw], ranks: list[int]) -> tuple[dict[int,
     return dict(zip(ranks, values, strict=True)), Where(in_order, ways * sympy.Mul(*map(sympy.Pow, gaps, sizes)), 0)
 
 
+def _with_ties(draw: Draw, place: int, count: int) -> Expr:
+    """The value in that place is the draw's quantile at a beta. This is its pmf over the draw's own."""
+    shapes, (low, high) = (place, count + 1 - place), draw.support()
+    earlier = [Where(Less(low, draw), *pair) for pair in zip(draw.tails(draw - 1) or (), (0, 1), strict=True)]
+    own = [Where(Less(draw, high), *pair) for pair in zip(draw.tails(draw) or (), (1, 0), strict=True)]
+    from_below = BetaBelow(*shapes, *own) - BetaBelow(*shapes, *earlier)
+    from_above = BetaBelow(*shapes[::-1], *earlier[::-1]) - BetaBelow(*shapes[::-1], *own[::-1])
+    return Where(Less(own[0], S(place) / (count + 1)), from_below, from_above) / draw.float_density(draw)
+
+
 def _listed(item: Expr, draws: list[Draw], ranks: list[int]) -> tuple[dict[int, Expr], Expr] | None:
     """The value of rank k is at most x when k or more of the values are."""
+    if not draws[0].is_lattice:
+        return None
     law = finite_law(substitute(item, {draws[0]: draws[0].fresh(*draws[0].parameters)}), 200)
     if len(ranks) > 1 or law is None or not all(part.is_Rational for pair in law.items() for part in pair):
         return None

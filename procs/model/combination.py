@@ -39,6 +39,10 @@ class Measured(sympy.Function):
 
     is_real = True
 
+    @classmethod
+    def _should_evalf(cls, argument: Expr) -> int:
+        return -1  # sympy would turn a function of floats into a float
+
     def _eval_evalf(self, precision: int) -> Expr:
         return self.args[0]._eval_evalf(precision)
 

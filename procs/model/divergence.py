@@ -16,6 +16,7 @@ from sympy import Expr, Float, S, oo
 from procs.errors import Declined, ModelError, Undefined
 from procs.formulas.nodes import Call, Extreme, Modulo, Select, Where, is_condition
 from procs.formulas.trees import contains, find, linear_parts, mentions, nodes, parameters, rewrite, substitute
+from procs.laws.averaging import known_moments
 from procs.laws.draw import Draw
 from procs.laws.guards import guarded_draws
 from procs.laws.heavy import HeavyTailed
@@ -125,7 +126,7 @@ def _divergent_signs(formula: Expr, draw: Draw, others: Mapping[Expr, Expr]) -> 
             sympy.log(abs(Float(value, _DIGITS))) + _read(logarithm, x, point) + sympy.log(width)
             for value, (point, width) in zip(values, approach, strict=True)
         )
-        if not (first + second + third).is_Float:
+        if not all(reading.is_Number and reading.is_finite for reading in (first, second, third)):
             continue
         if second - first > -1e-12 and (third - second) - (second - first) > -1e-12:
             signs.add(1 if values[-1] > 0 else -1)
@@ -167,15 +168,26 @@ def _read(formula: Expr, x: Expr, point: Expr) -> Expr:
 
 
 def _has_sign(formula: Expr, sign: int) -> bool:
-    """Whether it is never of the other sign, or is within a constant of that."""
+    """Whether its part of the other sign is seen to have a finite mean."""
+    draws = find(Draw, formula)
+    if all(_has_moments(draw) and _is_polynomial(formula, draw) for draw in draws):
+        return True
     if formula.is_Add or isinstance(formula, Where | Select):
         parts = formula.args if formula.is_Add else formula.args[1:]
-        return all(part.is_number or _has_sign(part, sign) for part in parts)
+        return all(_has_sign(part, sign) for part in parts)
     if isinstance(formula, Extreme):
-        verdicts = (part.is_number or _has_sign(part, sign) for part in formula.args)
+        verdicts = (_has_sign(part, sign) for part in formula.args)
         return any(verdicts) if formula.direction == sign else all(verdicts)
     symbols = {
-        draw: sympy.Dummy(real=True, nonzero=True, positive=draw.is_extended_nonnegative or None)
-        for draw in find(Draw, formula, skip=Draw)
+        draw: sympy.Dummy(real=True, nonzero=True, positive=draw.is_extended_nonnegative or None) for draw in draws
     }
     return bool((sign * formula.xreplace(symbols)).is_extended_nonnegative)
+
+
+def _is_polynomial(formula: Expr, draw: Draw) -> bool:
+    terms = known_moments(formula, draw)
+    return terms is not None and all(base == 1 for _, base in terms)
+
+
+def _has_moments(draw: Draw) -> bool:
+    return not isinstance(draw, HeavyTailed) and not find(Draw, *draw.parameters)

@@ -12,8 +12,9 @@ from sympy import Expr, oo
 
 from procs.errors import Declined, Undefined
 from procs.formulas.nodes import AllOf, AtMost, Less, Where, is_condition
-from procs.formulas.numbers import number, to_float
-from procs.formulas.trees import contains
+from procs.formulas.numbers import to_float
+from procs.formulas.trees import contains, find
+from procs.laws.draw import Draw
 from procs.model.combination import Combination
 from procs.model.dynamics import World
 from procs.model.messages import INFINITE_MEAN
@@ -48,6 +49,9 @@ def _estimand(estimand: Estimand, world: World, closed_form: ClosedForm) -> Numb
     if isinstance(estimand, QuantileOf) or grids.has_noise(world) or not world.sources:
         with contextlib.suppress(Declined):
             return evaluated(estimand)
+        is_listable = world.sources or all(draw.is_lattice for draw in find(Draw, estimand))
+        if not is_listable and not isinstance(estimand, QuantileOf):
+            raise Declined("its integral has too many dimensions, or a quadrature of it does not converge")
         return (
             _quantile(estimand, world, closed_form) if isinstance(estimand, QuantileOf) else _by_states(estimand, world)
         )
@@ -98,25 +102,34 @@ def _quantile(estimand: QuantileOf, world: World, closed_form: ClosedForm) -> Nu
         return found
 
     @functools.cache
-    def cdf(value: Expr) -> Number:
-        below = Mean((Less if value is oo else AtMost)(variable, value), estimand.given)
-        return _estimand(*prepared(below, world), closed_form)
+    def excess(value: Expr) -> Number:
+        """The cdf less the level. Near 1 it comes from the upper tail, which has the digits."""
+        is_high = level > 0.99 and value is not oo
+        event = Less(value, variable) if is_high else (Less if value is oo else AtMost)(variable, value)
+        chance, error = _estimand(*prepared(Mean(event, estimand.given), world), closed_form)
+        return Number(to_float(1 - estimand.level) - chance if is_high else chance - level, error)
 
-    if isinstance(variable, First) and sum(cdf(oo)) < level:
+    if isinstance(variable, First) and sum(excess(oo)) < 0:
         return Number(math.inf, 0.0)
     spacing = lattice_spacing(variable, world)
     if spacing is not None:  # where the level is within the cdf's error of a step, either neighbour may be the answer
-        low = least_whole(lambda k: sum(cdf(k * spacing)) >= level)
-        high = least_whole(lambda k: cdf(k * spacing).value - cdf(k * spacing).error >= level)
+        low = least_whole(lambda k: sum(excess(k * spacing)) >= 0)
+        high = least_whole(lambda k: excess(k * spacing).value >= excess(k * spacing).error)
         return Number(to_float(low * spacing), to_float((high - low) * spacing))
+    return _crossing(lambda value: excess(sympy.Rational(value)))
+
+
+def _crossing(excess: Callable[[float], Number]) -> Number:
+    """Where a rising function passes 0, within a width at whose ends its errors leave no doubt."""
     from scipy.optimize import brentq
 
-    top = least_whole(lambda k: cdf(sympy.Integer(k)).value >= level)
-    root = brentq(
-        lambda x: cdf(sympy.Rational(x)).value - level, top - 1, top, xtol=1e-300, rtol=1e-11, maxiter=200, disp=False
-    )
-    for width in (1e-10, 1e-7, 1e-4):
-        below, above = (cdf(number(sympy.Rational(root + sign * width * (abs(root) or 1)))) for sign in (-1, 1))
-        if below.value + below.error < level <= above.value - above.error:
-            return Number(root, width * (abs(root) or 1))
+    root = 0.0
+    if abs(excess(0).value) > excess(0).error:
+        top = least_whole(lambda k: excess(k).value >= 0)
+        root = brentq(lambda x: excess(x).value, top - 1, top, xtol=1e-300, rtol=1e-11, maxiter=200, disp=False)
+    for share in (1e-10, 1e-7, 1e-4):
+        width = share * (abs(root) or 1)
+        below, above = excess(root - width), excess(root + width)
+        if below.value + below.error < 0 <= above.value - above.error:
+            return Number(root, width)
     raise Declined("its cdf is too flat at that level to be inverted")

@@ -14,9 +14,7 @@ from sympy import Expr, S
 from procs.errors import Declined
 from procs.formulas.lists import Ranked
 from procs.formulas.nodes import Extreme, Select, Where
-from procs.formulas.numbers import to_float
 from procs.formulas.trees import contains, substitute
-from procs.laws.draw import Draw
 from procs.laws.guards import guarded_draws
 from procs.model.query import Density
 from procs.quadrature import structure
@@ -74,20 +72,6 @@ def mean(formula: Expr) -> Integral:
     if not best.error <= _ACCEPTED * best.size:
         raise Declined(reason)
     return best._replace(error=best.error + _SPECIAL_ERROR * best.size)
-
-
-def point_of(draw: Draw, below: Expr, above: Expr) -> tuple[float, float]:
-    """Where a continuous draw has these tails, and a distance within which its cdf is seen to pass them."""
-    line, owner = Line(sympy.Dummy(real=True), draw, Points({}, 1, Budget(_OPERATIONS))), np.zeros(2, np.intp)
-    levels = to_float(below), to_float(above)
-    side = int(levels[1] < levels[0])
-    with np.errstate(all="ignore"):
-        point = line.quantile(owner, *(np.full(2, level) for level in levels))[0]
-        for error in abs(point) * np.array([1e-13, 1e-11, 1e-9, 1e-7]):
-            tails = line.tails(owner, np.array([point - error, point + error]))[side]
-            if tails.min() < levels[side] < tails.max():
-                return float(point), float(2 * error)
-    raise Declined("that quantile is beyond the reach of floats")
 
 
 @functools.lru_cache(maxsize=8)

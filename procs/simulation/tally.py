@@ -136,7 +136,7 @@ class Tally:
         assert isinstance(self.estimand, QuantileOf)
         values, level = np.concatenate([rows[0] for rows in self.kept]), to_float(self.estimand.level)
         total = len(values) * (1 + self.unfinished / self.count)
-        reach = 3 * math.sqrt(total * level * (1 - level))
+        reach = max(3 * math.sqrt(total * level * (1 - level)), 1)
         ranks = (
             np.ceil(np.array([level * total - reach - (total - len(values)), level * total, level * total + reach])) - 1
         )
