@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import sympy
-from sympy import Expr, S
+from sympy import Expr, S, oo
 
 from procs.errors import Declined, NoLimit
 from procs.exact.facts import Facts
 from procs.exact.field import simplified
 from procs.exact.invariants import reachable
 from procs.exact.solver import NotMine, Solver, function
-from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Node, Select
+from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Maximum, Node, Select
 from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains, find, linear_parts, mentions, spell_out, substitute
 from procs.laws.averaging import outcomes, over_fresh_draws
@@ -22,7 +22,8 @@ from procs.laws.sums import finite_law
 from procs.model.dynamics import Flow, World
 from procs.model.lowering import lower_processes
 from procs.model.messages import alternates
-from procs.model.monitors import InTheLimit, Observation
+from procs.model.monitors import First, InTheLimit, Observation
+from procs.model.normal_form import Before
 from procs.model.structure import change_of
 
 _X = sympy.Symbol("x", integer=True)
@@ -39,12 +40,17 @@ class Ladder(NamedTuple):
     down: Expr
     can_stay: bool
 
+    def down_from(self, state: int) -> Expr:
+        listed = self.downs[state - self.bottom - 1 :]
+        return listed[0] if listed else self.down.xreplace({_X: S(state)})
+
     @property
     def ratio(self) -> Expr:
         return sympy.cancel(self.up / self.down.xreplace({_X: _X + 1}))
 
 
-def ladder_of(solver: Solver, world: World) -> Ladder:
+def ladder_of(solver: Solver, world: World, may_die: bool = False) -> Ladder:
+    """`may_die` lets the bottom be a state that is never left."""
     (source, *others) = world.sources
     (state, *more), (start, *_) = source.coordinates, source.start or (S.NaN,)
     dynamics = source.dynamics
@@ -82,7 +88,7 @@ def ladder_of(solver: Solver, world: World) -> Ladder:
         if len(head) > _LONGEST_HEAD:
             raise NotMine
         head.insert(0, weights(solver.facts, sympy.Integer(top - len(head))))
-    climbs = [tail[1], tail[-1].xreplace({_X: _X + 1}), *(row[1] for row in head)]
+    climbs = [tail[1], tail[-1].xreplace({_X: _X + 1}), *(row[1] for row in head[may_die and head[0][1] == 0 :])]
     if top - len(head) + 1 > start or any(contains(weight, Node) or weight == 0 for weight in climbs):
         raise NotMine
     for weight in climbs:
@@ -158,6 +164,57 @@ def limit_of_ladder(solver: Solver, value: Expr, world: World) -> Expr:
     return solver.mean(substitute(value, {seen[0]: variable}), world)
 
 
+def limit_of_dying_ladder(solver: Solver, value: Expr, world: World) -> Expr:
+    """With a bottom that is never left, the chain ends there or grows without bound."""
+    seen = find(Observation, value, skip=Observation)
+    if len(seen) != 1 or seen[0] != InTheLimit(x := world.sources[0].coordinates[0]):
+        raise NotMine
+    ladder = ladder_of(solver, world, may_die=True)
+    if ladder.ups[:1] != [0]:
+        raise NotMine
+    solver.note("The chain is never trapped above {}, so it ends there or grows without bound.", S(ladder.bottom))
+    dies = solver.part(Less(First(Equal(x, ladder.bottom), 0), oo), world)
+    return dead_or_boundless(solver, value, seen[0], S(ladder.bottom), dies)
+
+
+def dead_or_boundless(solver: Solver, value: Expr, limit: Expr, bottom: Expr, dies: Expr) -> Expr:
+    gone, grown = (substitute(value, {limit: end}) for end in (bottom, oo))
+    if dies != 1 and not (grown.is_number and grown.is_finite):
+        raise NoLimit("with positive probability this population grows without bound, so it has no limit law.")
+    return solver.mean(gone if dies == 1 else dies * gone + (1 - dies) * grown, World())
+
+
+def passage_on_a_ladder(solver: Solver, value: Expr, world: World) -> Expr:
+    """Whether a lower level is ever reached, and the mean time that takes."""
+    time = value.args[0] if isinstance(value, Before) and value.args[1] is oo else value
+    if not isinstance(time, First) or time.args[1] != 0 or not isinstance(test := time.args[0], Equal | AtMost):
+        raise NotMine
+    ladder, (source,) = ladder_of(solver, world, may_die=True), world.sources
+    level, start = test.args[1], (source.start or ())[0]
+    if test.args[:1] != source.coordinates or not level.is_Integer or not ladder.bottom <= level < start:
+        raise NotMine
+    if _converges(solver, sympy.cancel(ladder.down / ladder.up)):
+        if value != time:
+            raise Declined("the chance that it escapes upwards is a series")
+        solver.note("The series of the products of down/up converges, so the chain may escape upwards for ever.")
+        return oo
+    solver.note("The series of the products of down/up diverges, so the chain comes down for certain.")
+    if value != time:
+        return S.One
+    ups = [S.One, *ladder.ups[1:]] if ladder.ups else []  # what happens at the bottom does not matter before then
+    try:
+        law = stationary_variable(solver, ladder._replace(ups=ups) if ladder.ups[:1] == [0] else ladder, False)
+    except NoLimit:
+        solver.note("It has no stationary law, so the mean time is infinite.")
+        return oo
+    solver.note("The mean time to go down from j is the stationary mass from j up, over the flow down from j.")
+    steps = (
+        solver.mean(AtMost(j, law), World()) / (solver.mean(Equal(law, j), World()) * ladder.down_from(j))
+        for j in range(int(level) + 1, int(start) + 1)
+    )
+    return sympy.Add(*steps)
+
+
 def _steps_of_a_walk(world: World) -> list[Expr] | None:
     (source,) = world.sources
     if isinstance(source.dynamics, Flow):
@@ -196,3 +253,20 @@ def is_recurrent(solver: Solver, world: World) -> bool:
         return bool(spread.rank() <= 2)
     ladder = ladder_of(solver, world)
     return not _converges(solver, sympy.cancel(ladder.down / ladder.up))
+
+
+def spectral_gap(solver: Solver, world: World) -> Expr:
+    """For a ladder in continuous time whose rates are constant, or linear in its height, at every state."""
+    ladder = ladder_of(solver, world)
+    heights = [{_X: S(ladder.bottom + k)} for k in range(len(ladder.ups) + 1)]
+    listed = [*zip(ladder.ups, [ladder.up] * len(heights), heights, strict=False)]
+    listed += zip(ladder.downs, [ladder.down] * len(heights), heights[1:], strict=False)
+    up, down = (linear_parts(sympy.expand(rate), [_X]) for rate in (ladder.up, ladder.down))
+    if not world.is_continuous or not up or not down or any(own != rate.xreplace(x) for own, rate, x in listed):
+        raise NotMine
+    if not up[0] and not down[0]:
+        gap = (sympy.sqrt(ladder.down) - sympy.sqrt(ladder.up)) ** 2
+        return gap if solver.facts.holds(Less(ladder.up, ladder.down)) else S.Zero
+    if ladder.down.xreplace(heights[0]) != 0:
+        raise NotMine
+    return solver.facts.simplify(Maximum(down[0][_X] - up[0].get(_X, 0), 0))

@@ -11,7 +11,8 @@ import attrs
 import sympy
 from sympy import Expr, S, oo
 
-from procs.errors import Declined, NoLimit, Undefined
+from procs.errors import Declined, Undefined
+from procs.exact.birth_death import dead_or_boundless
 from procs.exact.field import simplified
 from procs.exact.roots import root_below_one
 from procs.exact.solver import NotMine, Solver, function
@@ -20,6 +21,7 @@ from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, linear_parts, mentions, power, rewrite, substitute
 from procs.laws.averaging import exponential_terms, over_fresh_draws, weighted
 from procs.laws.draw import Draw
+from procs.model.combination import Measured
 from procs.model.dynamics import Stepping, World
 from procs.model.messages import MAY_NEVER_COME
 from procs.model.monitors import Accumulated, At, First, InTheLimit, Observation, is_random
@@ -27,6 +29,7 @@ from procs.model.normal_form import Before
 
 _Z = sympy.Symbol("z", positive=True)
 _MOST_GENERATIONS, _MOST_VALUES = 12, 40
+_DIGITS = 60
 
 
 @attrs.frozen(eq=False)
@@ -38,11 +41,24 @@ class _Family:
 
     def after(self, generations: Expr, z: Expr) -> Expr:
         """E[z**Z_n]."""
+        if z == 1:
+            return z
+        if generations.is_Integer and generations > _MOST_GENERATIONS and self.solver.may_approximate and z.is_number:
+            return self.in_floats(int(generations), z)
         if not generations.is_Integer or generations > _MOST_GENERATIONS:
             raise Declined("iterating its generating function so often gives no closed form")
         for _ in range(int(generations)):
             z = substitute(self.generating, {_Z: z})
         return power(z, self.founders)
+
+    def in_floats(self, generations: int, z: Expr) -> Expr:
+        """With digits to spare, since the chance of survival is 1 less this."""
+        self.solver.work.spend(10 * generations)
+        for _ in range(generations):
+            z = self.generating.evalf(_DIGITS, subs={_Z: z})
+        small = min(z, 1 - z)
+        measured = Measured(small, small / 10**15 + S(10) ** (20 - _DIGITS))
+        return (measured if small == z else 1 - measured) ** self.founders
 
     def slope(self, z: Expr) -> Expr:
         return self.generating.diff(_Z).xreplace({_Z: z})
@@ -118,15 +134,17 @@ def by_generating_function(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     family = _family(solver, world)
     size = family.size
+    if seen == [InTheLimit(Accumulated(size))] and family.generating != _Z:
+        end = First(Equal(size, 0), 0)
+        solver.note("The total over all time is that until the line dies out, and infinite if it never does.")
+        ended, endless = (substitute(value, {seen[0]: total}) for total in (At(Accumulated(size), end), oo))
+        return solver.mean(Where(Less(end, oo), ended, endless), world)
     if contains(value, InTheLimit):
         if seen != [InTheLimit(size)] or family.generating == _Z:
             raise NotMine
         solver.note("A line that does not die out grows without bound.")
         dies = power(family.extinction(), family.founders)
-        gone, grown = (substitute(value, {seen[0]: end}) for end in (S.Zero, oo))
-        if dies != 1 and not (grown.is_number and grown.is_finite):
-            raise NoLimit("with positive probability this population grows without bound, so it has no limit law.")
-        return solver.mean(gone if dies == 1 else dies * gone + (1 - dies) * grown, World())
+        return dead_or_boundless(solver, value, seen[0], S.Zero, dies)
     ends = [First(test, 0) for test in (Equal(size, 0), AtMost(size, 0), Less(size, 1))]
     value = substitute(value, dict.fromkeys(ends, ends[0]))
     end, seen = ends[0], find(Observation, value, skip=Observation)
@@ -155,15 +173,18 @@ def by_generating_function(solver: Solver, value: Expr, world: World) -> Expr:
     if len(seen) > 1 or not isinstance(seen[0], At) or seen[0].args[0] != size or is_random(seen[0].args[1]):
         raise NotMine
     solver.note("Generation n has f composed with itself n times.")
-    composed = family.after(seen[0].args[1], _Z)
+    generations = seen[0].args[1]
 
     def moment(order: int, base: Expr) -> Expr:
-        formula = composed
+        formula = family.after(generations, _Z if order else base)
         for _ in range(order):
             formula = _Z * formula.diff(_Z)
         return formula.xreplace({_Z: base})
 
-    return _mean(solver, value, seen[0], moment, lambda k: _coefficient(composed, k))
+    def mass(count: int) -> Expr:
+        return _coefficient(family.after(generations, _Z), count) if count else moment(0, S.Zero)
+
+    return _mean(solver, value, seen[0], moment, mass)
 
 
 @functools.lru_cache(maxsize=256)
@@ -229,9 +250,12 @@ def _of_the_total(family: _Family, value: Expr, total: Expr, dies: Expr) -> Expr
 
     def moment(order: int, base: Expr) -> Expr:
         """The total's generating function H solves H = s·f(H), so s·H' = H/(1 − s·f'(H))."""
-        if base != 1:
-            raise NotMine
         s, formula = sympy.Dummy(), _Z**founders
+        if base != 1:
+            if order or not solver.facts.decide(Less(0, base)):
+                raise NotMine
+            solver.note("The total's generating function is the least root of H = s·f(H), for each founder.")
+            return power(_least_root(solver, base * family.generating), founders)
         if order:
             solver.note("The total's generating function solves H(s) = s·f(H(s)). Differentiate that at s = 1.")
             if solver.facts.holds(Equal(simplified(1 - family.slope(root)), 0)):
@@ -259,3 +283,13 @@ def _of_the_total(family: _Family, value: Expr, total: Expr, dies: Expr) -> Expr
         else (1 - survives) * substitute(on_dying, {total: S.Zero})
     )
     return solver.mean(ended + (0 if survives == 0 else weighted(survives, never)), World())
+
+
+def _least_root(solver: Solver, image: Expr) -> Expr:
+    """Of z = image, where that is a quadratic."""
+    equation = sympy.numer(sympy.cancel(image - _Z))
+    if not equation.is_polynomial(_Z) or (degree := sympy.degree(equation, _Z)) > 2:
+        raise Declined("the generating function of its total solves an equation of high degree")
+    *higher, b, c = sympy.Poly(equation, _Z).all_coeffs()
+    sign = solver.facts.sign(c)
+    return -c / b if degree == 1 else 2 * c / (-b + sign * sympy.sqrt(sympy.expand(b**2 - 4 * higher[0] * c)))

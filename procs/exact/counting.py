@@ -1,4 +1,4 @@
-"""Questions about events in time: ruin by claims, renewals, and means as integrals of a tail."""
+"""Questions about events in time: ruin by claims, renewals, and the times of arrivals."""
 
 from __future__ import annotations
 
@@ -7,18 +7,17 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined
 from procs.exact.barriers import edges_of
-from procs.exact.integrals import integral_of_pieces
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Not, Unequal, Where
+from procs.formulas.nodes import AtMost, Comparison, Condition, Equal, Less, Modulo, Not, Unequal
 from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, substitute
 from procs.laws.continuous import Gamma
 from procs.laws.draw import Draw
-from procs.model.dynamics import Flow, Source, Stepping, World
+from procs.model.dynamics import Flow, Jump, Source, Stepping, World
 from procs.model.generator import between_jumps
 from procs.model.lowering import lower_processes
-from procs.model.monitors import At, First, Observation, RunningMax, at, is_random
-from procs.model.normal_form import Before, normal_form
+from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, is_random
+from procs.model.normal_form import Before
 from procs.model.structure import change_of
 
 
@@ -78,9 +77,12 @@ def on_a_schedule(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     flow = source.dynamics
     assert isinstance(flow, Flow)
-    (event,), own, total = flow.scheduled, source.coordinates[0], State.new("x")
+    (event,), own, total = flow.scheduled, source.coordinates[0], State.new("S")
     gap = event.to[-1] - source.coordinates[-1]
     is_renewal = len(source.coordinates) == 2
+    if is_renewal and (restated := _as_poisson(value, source, gap)) is not None:
+        solver.note("Each gap is {} exponential stages, which end at the events of a Poisson process.", gap.args[1])
+        return solver.mean(restated[0], World.join([World((restated[1],)), world]))
     walk = Source(
         (total,),
         (S.Zero if is_renewal else source.start[0],),
@@ -93,14 +95,8 @@ def on_a_schedule(solver: Solver, value: Expr, world: World) -> Expr:
     def rule(node: Expr) -> Expr | None:
         if is_renewal and isinstance(node, Before):
             return Less(*(rewrite(time, rule) for time in node.args))
-        if (
-            is_renewal
-            and isinstance(node, First)
-            and node.args[1] == 0
-            and node.args[0].args[-1:] == (own,)
-            and isinstance(node.args[0], AtMost)
-        ):
-            return arrival(sympy.ceiling(node.args[0].args[0]))
+        if is_renewal and (number := _arrival_number(node, own)) is not None:
+            return arrival(number)
         seen = find(Observation, node, skip=Observation)
         if (
             len(seen) != 1
@@ -131,37 +127,49 @@ def on_a_schedule(solver: Solver, value: Expr, world: World) -> Expr:
     if mentions(value, source.coordinates):
         raise Declined("only its arrival times and the chances of its counts have closed forms" if is_renewal else "")
     solver.note(
-        "Event number k comes at the sum of k gaps." if is_renewal else "Between its knots the path is a straight line."
+        "Event number k comes at S[k], the sum of k gaps."
+        if is_renewal
+        else "Between its knots the path is a straight line."
     )
     return solver.mean(value, World.join([World((walk,)), world]))
 
 
-def by_its_tail(solver: Solver, value: Expr, world: World) -> Expr:
-    """f(V) = f(least) + ∫ f'(s)·[V > s] ds, for a first time or a running maximum V in continuous time."""
-    seen = find(Observation, value, skip=Observation)
-    bare = [
-        one for one in seen if isinstance(one, First) or (isinstance(one, At) and isinstance(one.args[0], RunningMax))
-    ]
-    if (
-        not world.is_continuous
-        or len(bare) != 1
-        or any(mentions(test, bare) for test in find(Comparison, value, skip=Observation))
-    ):
-        raise NotMine
-    (variable,) = bare
-    least = S.Zero if isinstance(variable, First) else normal_form(at(variable.args[0], S.Zero), world)
-    if is_random(least) or contains(least, Observation):
-        raise NotMine
-    rise = sympy.Dummy("s", positive=True)
+def _as_poisson(value: Expr, source: Source, gap: Expr) -> tuple[Expr, Source] | None:
+    """For gaps of one exponential stage, or of two where the count is only read at fixed times and not compared."""
+    if not isinstance(gap, Gamma) or gap.parameters[0] not in (1, 2) or contains(gap.parameters[1], Draw):
+        return None
+    (stages, rate), events = gap.parameters, State.new("stages")
+    if stages != 1 and contains(value, Condition | First | Monitor | InTheLimit):
+        return None
+    poisson = Source((events,), (S.Zero,), Flow((S.Zero,), (), (Jump(rate, (events + 1,)),)))
+    count = events if stages == 1 else (events - Modulo(events, stages)) / stages
+    return substitute(value, {source.coordinates[0]: count}), poisson
 
-    def when(level: Expr) -> Expr:
-        return rewrite(
-            value, lambda node: level if node == variable else node if isinstance(node, Observation) else None
-        )
 
-    solver.note("Write the mean as an integral over s of the part in which {} is above {}.", variable, least + rise)
-    tail = solver.by_cases(
-        [rise], lambda solver: solver.part(Where(Less(least + rise, variable), when(least + rise).diff(rise), 0), world)
-    )
-    solver.generic = {formula: None for formula in solver.generic if not formula.has(rise)}
-    return solver.mean(when(least), world) + integral_of_pieces(solver, tail, rise, S.Zero, oo)
+def by_arrival_times(solver: Solver, value: Expr, world: World) -> Expr:
+    """At a steady rate, the times of the events are sums of exponential gaps."""
+    for source in world.sources:
+        flow, (count, *others) = source.dynamics, source.coordinates
+        if others or not isinstance(flow, Flow) or flow.moves(0) or source.start != (0,) or len(flow.jumps) != 1:
+            continue
+        (jump,) = flow.jumps
+        numbers = {time: k for time in find(First, value) if (k := _arrival_number(time, count)) is not None}
+        if not numbers or jump.to != (count + 1,) or contains(jump.rate, State):
+            continue
+        times, latest, reached = {}, S.Zero, S.Zero
+        for time, number in sorted(numbers.items(), key=lambda item: solver.facts.order(item[1])):
+            if solver.facts.holds(Less(reached, number)):
+                latest, reached = latest + Gamma.once(number - reached, jump.rate), number
+            times[time] = latest
+        if not mentions(restated := substitute(value, times), [count]):
+            solver.nonzero(*[jump.rate] * (not is_random(jump.rate)))
+            solver.note("The gaps between events are independent and exponential, with rate {}.", jump.rate)
+            return solver.mean(restated, world)
+    raise NotMine
+
+
+def _arrival_number(time: Expr, count: State) -> Expr | None:
+    """The k for which this is the time of event number k."""
+    if not isinstance(time, First) or time.args[1] != 0 or not isinstance(test := time.args[0], AtMost):
+        return None
+    return sympy.ceiling(test.args[0]) if test.args[1] == count and not is_random(test.args[0]) else None

@@ -113,6 +113,8 @@ def _run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
     if assumptions:
         steps.insert(0, Note("Assume: " + ", ".join(["{}"] * len(assumptions)) + ".", assumptions))
     value = to_sympy(theirs(result))
+    if value.is_number and value.has(S.NaN, S.ComplexInfinity):
+        raise Declined("its formula has no value at these numbers")
     if contains(value, Node | Internal | Payload | sympy.Dummy | sympy.Integral | sympy.Sum) or (
         value.has(sympy.Float) and not request.allow_floats
     ):

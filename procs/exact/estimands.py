@@ -9,6 +9,7 @@ from sympy import Expr, S
 from procs.errors import Declined, Undefined
 from procs.exact import gaussian
 from procs.exact.field import simplified
+from procs.exact.first_times import with_known_times
 from procs.exact.increments import as_draws
 from procs.exact.quantiles import quantile
 from procs.exact.solver import Solver
@@ -18,7 +19,8 @@ from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, World
 from procs.model.logarithms import in_logarithms
 from procs.model.messages import IMPOSSIBLE_CONDITION
-from procs.model.monitors import At, First, Observation, is_random
+from procs.model.monitors import At, First, Observation, is_random, is_stopping
+from procs.model.normal_form import normal_form
 from procs.model.query import Correlation, Density, Estimand, Mean, QuantileOf
 from procs.model.structure import pinned_end
 
@@ -27,6 +29,7 @@ class Conditioned:
     """Means given one event. A continuous variable that is set equal to a constant counts by its density."""
 
     def __init__(self, solver: Solver, given: Expr, world: World, by_density: bool = False) -> None:
+        given = with_known_times(solver, given, world)
         self.solver, self.world, self.event, self.weight = solver, world, given, S.One
         self.chance = S.One
         self.points = points = [
@@ -49,6 +52,8 @@ class Conditioned:
             raise Undefined(IMPOSSIBLE_CONDITION)
 
     def has_density(self, test: Equal) -> bool:
+        if contains(test, First) and is_stopping(test.args[0]) and normal_form(test, self.world) != test:
+            return True  # `with_known_times` found that its probability is 0
         world = self.world.behind(test)
         has_noise = any(isinstance(source.dynamics, Flow) and source.dynamics.noise for source in world.sources)
         if not has_noise and all(draw.is_lattice for draw in find(Draw, test, *world.formulas)):

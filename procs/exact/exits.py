@@ -18,8 +18,8 @@ from procs.exact.barriers import Interval, at_exit, interval_of
 from procs.exact.field import simplified
 from procs.exact.roots import root_below_one
 from procs.exact.solver import NotMine, Solver, function
-from procs.formulas.nodes import AllOf, AnyOf, Equal, Less, Not, Select
-from procs.formulas.trees import contains, find, power, rewrite, substitute
+from procs.formulas.nodes import AllOf, AnyOf, AtMost, Equal, Less, Not, Select
+from procs.formulas.trees import contains, find, power, rewrite, spell_out, substitute
 from procs.laws.averaging import exponential_terms, over_fresh_draws
 from procs.laws.lattice import Choice
 from procs.laws.sums import finite_law
@@ -34,7 +34,7 @@ _WAVE = sympy.Dummy("wave")  # stands for root**x
 
 
 def exit_from_interval(solver: Solver, value: Expr, world: World) -> Expr:
-    value, passage = single_exit(value)
+    value, passage = single_exit(value, world)
     interval = interval_of(solver, passage.args[0], world)
     stopped = substitute(value, {Before(passage, oo): S.One})
     payoffs = {
@@ -56,9 +56,9 @@ def exit_from_interval(solver: Solver, value: Expr, world: World) -> Expr:
     return solver.mean(_Exit.of(solver, interval).mean(payoffs, never), world)
 
 
-def single_exit(value: Expr) -> tuple[Expr, Expr]:
+def single_exit(value: Expr, world: World) -> tuple[Expr, Expr]:
     """The value, and the one first time at which it reads the path."""
-    value = rewrite(value, _as_one_exit)
+    value = rewrite(value, lambda node: _as_one_exit(node, world))
     passages = find(First, value, skip=First | Monitor)
     if len(passages) != 1 or passages[0].args[1] != 0:
         raise NotMine
@@ -71,11 +71,15 @@ def single_exit(value: Expr) -> tuple[Expr, Expr]:
     return value, passage
 
 
-def _as_one_exit(node: Expr) -> Expr | None:
+def _as_one_exit(node: Expr, world: World) -> Expr | None:
     """One level comes before another if, when the first of them comes, it is that one."""
     if isinstance(node, Before) and all(isinstance(time, First) and time.args[1] == 0 for time in node.args):
         one, other = (time.args[0] for time in node.args)
         either = First(AnyOf(*sorted((one, other), key=sympy.default_sort_key)), 0)
+        if any(getattr(source.dynamics, "noise", ()) for source in world.behind(other).sources):
+            # A continuous path first passes a level while it is still exactly on it.
+            other = spell_out(other, lambda part: isinstance(part, Not))
+            other = substitute(other, {test: AtMost(*test.args) for test in find(Less, other)})
         return AllOf(Before(either, oo), Not(at(other, either)))
     return node if isinstance(node, Observation) else None
 

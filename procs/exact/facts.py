@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import sympy
 from sympy import Expr, S
@@ -142,7 +143,9 @@ class Facts:
             return self.signs(formula.args[0] - 1)
         if isinstance(formula, Extreme):
             pick = max if formula.direction > 0 else min
-            return frozenset(map(pick, itertools.product(*map(self.signs, formula.args))))
+            return functools.reduce(
+                lambda a, b: frozenset(map(pick, itertools.product(a, b))), map(self.signs, formula.args)
+            )
         if isinstance(formula, Where):
             return self.signs(formula.args[1]) | self.signs(formula.args[2])
         if formula.is_Add and len(formula.args) == 2 and (exponential := self._exponential_less_one(formula)):
@@ -165,7 +168,9 @@ class Facts:
         rows = []
         for atom in atoms:
             if atom.is_number:
-                value = sympy.Rational(str(atom.evalf(30)))
+                if not (value := atom.evalf(30)).is_Float:
+                    continue
+                value = sympy.Rational(str(value))
                 rows += [Inequality.of(sign * (atom - value) + abs(value) / 10**25, False) for sign in (-1, 1)]
                 continue
             signs = self._by_form(atom)
@@ -285,6 +290,11 @@ class Facts:
             return self.holds(AtMost(one, other))
         self._assume(AtMost(one, other) if verdict else Less(other, one))
         return verdict
+
+    @property
+    def order(self) -> Callable[[Expr], Any]:
+        """A key that sorts times or levels."""
+        return functools.cmp_to_key(lambda one, other: -1 if self.no_later(one, other) else 1)
 
     def presume(self, condition: Expr) -> bool:
         """Take a condition that the model suggests to be true, unless the facts or the hints say otherwise."""

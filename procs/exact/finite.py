@@ -20,6 +20,7 @@ from procs.exact.sequences import Evolution, Span
 from procs.exact.solver import NotMine, Solver
 from procs.exact.state_space import Key, StageGraph, StateSpace
 from procs.formulas.exact_values import RATIONAL, to_formula
+from procs.formulas.nodes import Condition
 from procs.formulas.trees import contains, find
 from procs.laws import lattice
 from procs.model.dynamics import World
@@ -113,6 +114,7 @@ class _Problem:
             total = first_step_analysis(self.solver, self.last, start, self.explored, self.is_end)
             if total is None:
                 total = self.total(self.at_ends(start))
+                self.describe_rewards()
                 self.describe_large()
         else:
             spans.append(Span(S.Zero, dict, self.entry_of(last)))
@@ -222,45 +224,37 @@ class _Problem:
     def describe_large(self) -> None:
         ends = sum(map(self.is_end, self.explored))
         self.solver.note(
-            f"The path can be in {len(self.explored):,} states, and in {ends:,} of them the outcome is "
-            "settled. With Q the "
-            "transition matrix among the others and s the law of the start, the mean numbers of visits v solve"
+            f"The outcome is settled in {ends:,} of the {len(self.explored):,} states that the path can be in. With Q "
+            "the transition matrix among the others and s the law of the start, the mean numbers of visits v solve"
         )
         v, s, q = sympy.symbols("v s Q", commutative=False)
         self.solver.equation(v, s + v * q)
-        self.describe_rewards()
         self.solver.note("Exact elimination solves this. The answer is each outcome's value times the flow into it.")
 
     def describe_rewards(self) -> None:
-        staged = self.space.staged
-        if len(staged.monomials) > 1:
+        if len(self.space.staged.monomials) > 1:
             self.solver.note(
-                "The question is a polynomial in "
-                + ", ".join(["{}"] * len(staged.rewards))
-                + ", which the path's moves do "
-                "not depend on. So each state carries the moments that are needed, which obey linear equations too.",
-                *staged.rewards,
+                "The question depends on a total along the path (such as its length), which the moves do not depend "
+                "on. So each state carries the moments of that total, which obey linear equations too."
             )
 
     def describe_timed(self, start: Row, shown: list[Row], spans: list[Span], roots: list[Expr]) -> None:
-        lengths = ", then ".join(["{}"] * len(spans))
+        length = sympy.Add(*(span.length for span in spans))
         if self.is_continuous:
-            self.solver.note(
-                f"The law of the state obeys the forward equation p' = p·Q, for a time of {lengths}.",
-                *(s.length for s in spans),
-            )
+            self.solver.note("The law of the state obeys the forward equation p' = p·Q, up to time {}.", length)
         else:
             self.solver.note(
-                f"Each step multiplies the law of the state by the transition matrix. Take {lengths} steps.",
-                *(s.length for s in spans),
+                "Each step multiplies the law of the state by the transition matrix, up to time {}.", length
             )
         self.describe_rewards()
         states = list(dict.fromkeys(node[0] for vector in (start, *shown) for node in vector if node[0] is not _PAID))
         names = {state: self.space.describe(state) for state in states[: _SMALL + 1]}
         system = self.space.staged.system
         memory = [system.meanings[state] for state in self.space.staged.states if state in system.meanings]
-        if 0 < len(memory) < 5:
+        if 0 < len(memory) < 5 and not any(contains(item, Condition) for item in memory):
             self.solver.note("The state also remembers " + ", ".join(["{}"] * len(memory)) + ".", *memory)
+        elif memory:
+            self.solver.note("The state also remembers what the question needs of the path so far.")
         if self.when_missing == MAY_NEVER_COME:
             self.solver.note("A path's mass is set aside as soon as its outcome is settled.")
         if (
@@ -275,7 +269,9 @@ class _Problem:
                     (names[node[0]], self.field.formula(mass)) for node, mass in vector.items() if node[0] is not _PAID
                 ]
                 self.solver.note(
-                    f"At time {step}: " + ", ".join(["{} has {}"] * len(masses)) + ".",
+                    f"At time {step}, "
+                    + ", ".join(["{} has probability {}", *["{} has {}"] * len(masses)][: len(masses)])
+                    + ".",
                     *(x for pair in masses for x in pair),
                 )
         if roots:

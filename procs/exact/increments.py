@@ -5,7 +5,7 @@ Each stretch between two of the times becomes a few draws, and the question one 
 
 from __future__ import annotations
 
-import functools
+import math
 
 import sympy
 from sympy import Expr, S
@@ -13,30 +13,35 @@ from sympy import Expr, S
 from procs.errors import Declined
 from procs.exact.facts import Facts
 from procs.exact.linear import LinearRule, over_time
+from procs.exact.series import mean_of_draws
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AtMost, Less, Not, opposite
+from procs.formulas.nodes import AtMost, Less, Not, Where, opposite
 from procs.formulas.requirements import not_negative
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
 from procs.laws.averaging import outcomes
+from procs.laws.continuous import Uniform
 from procs.laws.draw import Draw, Once, redraw
 from procs.laws.lattice import Binomial, Poisson
+from procs.laws.shaped import POINT, Shaped
 from procs.laws.sums import sum_of_copies
+from procs.model.autonomous import in_own_coordinate
 from procs.model.dynamics import Flow, Stepping, World
 from procs.model.hopeless import left_behind
 from procs.model.logarithms import in_logarithms
 from procs.model.lowering import lower_processes
 from procs.model.monitors import At, First, InTheLimit, Observation, at, is_random
 from procs.model.normal_form import Before
-from procs.model.structure import change_of
+from procs.model.structure import change_of, is_fixed
 from procs.model.system import System
 
 _FEW_STEPS = 5  # so few that each can be integrated out in turn
+_MOST_UNIFORMS = 30
 Values = dict[State, Expr]
 
 
 def independent_increments(solver: Solver, value: Expr, world: World) -> Expr:
-    return solver.mean(as_draws(solver, value, world), world)
+    return mean_of_draws(solver, as_draws(solver, value, world), world)
 
 
 def as_draws(solver: Solver, value: Expr, world: World) -> Expr:
@@ -52,12 +57,12 @@ def as_draws(solver: Solver, value: Expr, world: World) -> Expr:
     fixed = {state: meaning for state, meaning in system.meanings.items() if isinstance(meaning, Draw)}
     advance = _Advance(solver, system, fixed)
     times = list(dict.fromkeys(one.args[1] if isinstance(one, At) else S.Infinity for one in seen))
-    times.sort(key=functools.cmp_to_key(lambda one, other: -1 if solver.facts.no_later(one, other) else 1))
+    times.sort(key=solver.facts.order)
     state, now, values = {key: start for key, start in system.initial().items() if key != TIME}, S.Zero, {}
     for time in times:
         state, now = advance(state, now, time), time
         for leaf, output in zip(leaves, system.outputs, strict=True):
-            values[At(leaf, time)] = substitute(output, state | {TIME: time})
+            values[at(leaf, time)] = substitute(output, state | {TIME: time})
     solver.note(
         "The changes over disjoint stretches of time are independent, with known laws."
         if advance.linear is None or advance.linear.is_additive
@@ -73,10 +78,12 @@ def _without_passage(solver: Solver, node: Expr, world: World) -> Expr | None:
     if not isinstance(node, Before):
         return node if isinstance(node, Observation) else None
     passage, time = node.args if isinstance(node.args[0], First) else node.args[::-1]
-    if not isinstance(passage, First) or passage.args[1] != 0 or is_random(time) or time.is_infinite:
+    if not isinstance(passage, First) or passage.args[1] != 0 or is_random(time):
         raise NotMine
     system = lower_processes([passage.args[0]], world)
     (condition,) = system.outputs
+    if time.is_infinite and (not system.is_continuous or mentions(condition, system.moving)):
+        raise NotMine  # a level that is approached need not be reached
     if left_behind(opposite(condition), system) != Not(opposite(condition)):
         raise NotMine
     if passage != node.args[0]:
@@ -141,9 +148,10 @@ class _Advance:
             return state | {key: state[key] + total for key, total in sums.items()}
         new = state | self.linear.advance(state, start, end)
         for rate, changes in self.jumps if isinstance(self.system.dynamics, Flow) else ():
-            if end is S.Infinity:
+            if end is S.Infinity and not mentions(rate, [TIME]):
                 raise NotMine
-            expected = self.expected_jumps(rate, start, end)
+            if (expected := self.expected_jumps(rate, start, end)).has(S.Infinity):
+                raise Declined("its events go on for ever")
             for weight, sizes in outcomes(
                 list(changes.values()), 64
             ):  # each kind of jump is a Poisson process of its own
@@ -165,6 +173,13 @@ def _total_of(step: Expr, count: Expr) -> Expr | None:
     total = sum_of_copies(step, count, Once)
     if total is None and count.is_Integer and count <= _FEW_STEPS:
         return sympy.Add(*(redraw(step, lambda draw: draw.is_fresh, Once) for _ in range(int(count))))
+    if total is None and count.is_Integer and count <= _MOST_UNIFORMS and isinstance(step, Uniform) and is_fixed(step):
+        low, high = step.parameters
+        ramps = (
+            Where(Less(k, POINT), (-1) ** k * math.comb(count, k) * (POINT - k) ** (count - 1), 0) for k in range(count)
+        )
+        density = sympy.Add(*ramps) / math.factorial(count - 1)  # Irwin and Hall's
+        return count * low + (high - low) * Shaped.once(density, 0, count)
     return total
 
 
@@ -173,7 +188,7 @@ def require_not_negative(facts: Facts, rate: Expr, start: Expr, end: Expr) -> No
     if facts.adding(AtMost(start, TIME), AtMost(TIME, end)).decide(AtMost(0, rate)):
         return
     for k in range(257):
-        time = start + (end - start) * sympy.Rational(k, 256)
+        time = start + (sympy.Rational(4 * k, 257 - k) if end is S.Infinity else (end - start) * k / 256)
         value = substitute(rate, {TIME: time})
         if not value.is_number:
             facts.presume(AtMost(0, substitute(rate, {TIME: sympy.Symbol("t", nonnegative=True)})))
@@ -189,4 +204,12 @@ def by_logarithms(solver: Solver, value: Expr, world: World) -> Expr:
     if changed is None:
         raise NotMine
     solver.note("By Itô's formula, the logarithm moves with coefficients that do not depend on it. Work with that.")
+    return solver.mean(*changed)
+
+
+def in_one_coordinate(solver: Solver, value: Expr, world: World) -> Expr:
+    if (changed := in_own_coordinate(value, world, least_degree=2)) is None:
+        raise NotMine
+    (source,) = changed[1].sources
+    solver.note("By Itô's formula, {} is a diffusion in its own right. Work with that.", source.coordinates[0])
     return solver.mean(*changed)

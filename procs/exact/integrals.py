@@ -20,12 +20,13 @@ from procs.exact.thresholds import pieces
 from procs.exact.watchdog import within
 from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Node, Where
 from procs.formulas.numbers import as_function, number, to_float
-from procs.formulas.trees import contains, linear_parts, nodes, rewrite, split_product, substitute
+from procs.formulas.trees import contains, find, linear_parts, nodes, rewrite, split_product, substitute
 from procs.laws.averaging import exponential_terms
 from procs.model.combination import Measured
 from procs.model.messages import NO_MEAN
 
 _QUADRATURE_ERROR = 1e-8  # relative
+_NO_CLOSED_FORM = "no closed form is known for an integral or a sum in it"
 _SYMPY_SECONDS = 2.5
 _UNEVALUATED = (
     sympy.Integral,
@@ -68,7 +69,7 @@ def definite_integral(solver: Solver, integrand: Expr, x: Expr, low: Expr, high:
     except (Declined, Undefined):
         if solver.may_approximate and sympy.Tuple(integrand, low, high).free_symbols <= {x}:
             return by_quadrature(integrand, x, low, high)
-        if not integrand.is_Add and not sympy.expand_mul(integrand).is_Add:
+        if not sympy.expand_mul(integrand).is_Add or integrand.has(sympy.erfc):
             raise
         return _by_sympy(
             solver, sympy.integrate, integrand, x, low, high
@@ -98,6 +99,8 @@ def _power_times_exponential(solver: Solver, k: int, rate: Expr, low: Expr, high
 
 def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
     scale, rest = split_product(term, [x])
+    if tails := [part for part in find(sympy.erfc, rest) if part.has(x)]:
+        return scale * _by_parts(solver, rest, tails[0], x, low, high)
     exponentials, others = sympy.utilities.iterables.sift(
         sympy.Mul.make_args(rest), lambda f: f.as_base_exp()[1].has(x), True
     )
@@ -147,6 +150,16 @@ def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> 
     return scale * spread * sympy.exp(sympy.expand(c - b**2 / (4 * a))) * sympy.Add(*parts)
 
 
+def _by_parts(solver: Solver, term: Expr, tail: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
+    """∫ f·erfc(u) = F·erfc(u) − ∫ F·erfc'(u)·u'. sympy searches for seconds where this leaves no normal density."""
+    factor, inner = term / tail, tail.args[0]
+    if exponential_terms(factor, x) is None or not (inner.is_polynomial(x) or sympy.expand(inner**-2).is_polynomial(x)):
+        raise Declined(_NO_CLOSED_FORM)
+    whole = antiderivative(solver, factor, x)
+    edges = (at_end(solver, whole * tail, x, end, inward) for end, inward in ((high, -1), (low, 1)))
+    return _total([next(edges), -next(edges), -definite_integral(solver, whole * tail.diff(x), x, low, high)])
+
+
 def normal_between(low: Expr, high: Expr) -> Expr:
     """Φ(high) − Φ(low), written so that a far tail keeps its digits."""
 
@@ -181,7 +194,7 @@ def definite_sum(solver: Solver, summand: Expr, k: Expr, low: Expr, high: Expr) 
 
 def _by_sympy(solver: Solver, routine: Callable[..., Expr], formula: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
     if any(isinstance(node, Node) and node.has(x) for node in nodes(formula)):
-        raise Declined("no closed form is known for an integral or a sum in it")
+        raise Declined(_NO_CLOSED_FORM)
     if solver.may_approximate and routine is sympy.integrate and sympy.Tuple(formula, low, high).free_symbols <= {x}:
         raise Declined("a quadrature will do")
     if any(power.base.has(sympy.erfc) and power.has(x) for power in formula.atoms(sympy.Pow)):
@@ -202,7 +215,7 @@ def _by_sympy(solver: Solver, routine: Callable[..., Expr], formula: Expr, x: Ex
     except (ArithmeticError, NotImplementedError, TypeError, ValueError, sympy.PolynomialError):
         result = S.NaN
     if result.has(*_UNEVALUATED) or (contains(result, sympy.Piecewise) and result.has(sympy.re, sympy.arg)):
-        raise Declined("no closed form is known for an integral or a sum in it")
+        raise Declined(_NO_CLOSED_FORM)
     return substitute(number(result), {dummy: node for node, dummy in hidden.items()})
 
 

@@ -10,9 +10,10 @@ from sympy import Expr, Matrix, S, oo
 
 from procs.errors import Declined, NoLimit
 from procs.exact.field import Field, simplified
-from procs.exact.integrals import integral_of_pieces
+from procs.exact.integrals import antiderivative, integral_of_pieces
 from procs.exact.sequences import closed_form, limit_of
 from procs.exact.solver import NotMine, Solver
+from procs.formulas.nodes import Node
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, substitute
 from procs.laws.continuous import Normal
@@ -57,7 +58,10 @@ class LinearRule:
         )._checked()
 
     def _checked(self) -> LinearRule:
-        if any(contains(slope, State | Draw) for slope in self.slopes) or self.noise.has(*self.states):
+        if any(contains(slope, Draw) for slope in self.slopes) or self.noise.has(*self.states):
+            raise NotMine
+        clock = {TIME} if self.is_continuous and self.slopes.is_diagonal() else set()
+        if not clock.issuperset(find(State, *self.slopes)):
             raise NotMine
         if len(self.states) > _MOST_COORDINATES and not self.is_additive:
             raise Declined("it has too many linked coordinates")
@@ -88,7 +92,8 @@ class LinearRule:
             part.applyfunc(lambda entry: _or_nan(limit_of(self.solver, entry, time)))
             for part in self.over(S.Zero, time)
         ]
-        if parts[2].has(S.NaN) and len(self.states) == 1 and not self.noise.has(TIME):
+        drifts_off = self.is_additive and parts[1].has(S.NaN)  # then a bounded function of it still has a limit
+        if parts[2].has(S.NaN) and len(self.states) == 1 and not self.noise.has(TIME) and not drifts_off:
             raise NoLimit("the variance of this process grows without bound, so it has no limit law.")
         if any(part.has(S.NaN) for part in parts):
             raise Declined("not all of its coordinates settle down")
@@ -97,6 +102,7 @@ class LinearRule:
     def over(self, start: Expr, end: Expr) -> tuple[Matrix, Matrix, Matrix]:
         """The matrix that carries the state, the mean that is added, and the covariance that is added."""
         size, span = len(self.states), end - start
+        pairs = size * (size + 1) // 2 + 1
         if not self.is_continuous:
             return (
                 self.solved(sympy.eye(size), lambda m: self.slopes * m, size, span),
@@ -104,24 +110,52 @@ class LinearRule:
                 self.solved(
                     sympy.zeros(size),
                     lambda m: self.slopes * m * self.slopes.T + self.noise,
-                    size * (size + 1) // 2 + 1,
+                    pairs,
                     span,
                 ),
             )
         lag = sympy.Dummy("lag", positive=True)
-        carried = (
-            sympy.eye(size) if self.is_additive else self.solved(sympy.eye(size), lambda m: self.slopes * m, size, lag)
-        )
-        since = carried.xreplace({lag: end - TIME})
+        if self.slopes.is_diagonal():
+            carried, since = (
+                sympy.diag(*map(self.growth(time, end), self.slopes.diagonal())) for time in (start, TIME)
+            )
+        else:
+            lagged = self.solved(sympy.eye(size), lambda m: self.slopes * m, size, lag)
+            carried, since = (lagged.xreplace({lag: end - time}) for time in (start, TIME))
+            if lagged.has(sympy.sin, sympy.cos) and not (self.constant.has(TIME) or self.noise.has(TIME)):
+                return (
+                    carried,
+                    self.solved(self.constant, lambda m: self.slopes * m, size + 1, span, integrated=True),
+                    self.solved(
+                        self.noise, lambda m: self.slopes * m + m * self.slopes.T, pairs, span, integrated=True
+                    ),
+                )
         shift, covariance = (
             part.applyfunc(lambda entry: over_time(self.solver, entry, start, end))
             for part in (since * self.constant, since * self.noise * since.T)
         )
-        return carried.xreplace({lag: span}), shift, covariance
+        return carried, shift, covariance
 
-    def solved(self, first: Matrix, following: Callable[[Matrix], Matrix], order: int, span: Expr) -> Matrix:
-        """The term at `span` of a sequence of matrices that obeys a recurrence of at most this order."""
-        terms = [first]
+    def growth(self, start: Expr, end: Expr) -> Callable[[Expr], Expr]:
+        """What a coordinate with a given slope of its own is multiplied by, between two times."""
+
+        def factor(slope: Expr) -> Expr:
+            if contains(slope, Node):
+                raise NotMine
+            x = sympy.Dummy("t", positive=True)
+            total = antiderivative(self.solver, substitute(slope, {TIME: x}), x) if slope.has(TIME) else slope * x
+            return sympy.exp(substitute(total, {x: end}) - substitute(total, {x: start}))
+
+        return factor
+
+    def solved(
+        self, first: Matrix, following: Callable[[Matrix], Matrix], order: int, span: Expr, integrated: bool = False
+    ) -> Matrix:
+        """The term at `span` of a sequence of matrices that obeys a recurrence of at most this order.
+
+        In continuous time the terms are derivatives at 0; `integrated` asks for the integral of their function.
+        """
+        terms = [0 * first, first] if integrated else [first]
         direct = not self.is_continuous and span.is_Integer and span <= 24
         for _ in range(int(span) if direct else 2 * order):
             terms.append(following(terms[-1]).applyfunc(sympy.expand))

@@ -15,7 +15,7 @@ from procs.exact.elimination import Row
 from procs.exact.field import Field, Ratio, inverse
 from procs.exact.finite import masses_at_ends
 from procs.exact.solver import NotMine, Solver, function
-from procs.exact.state_space import Key, StateSpace
+from procs.exact.state_space import Key, StageGraph, StateSpace
 from procs.formulas.exact_values import to_formula
 from procs.formulas.trees import contains
 from procs.model.dynamics import World
@@ -51,7 +51,8 @@ def stationary_weights(
     return {state: visits[state] * scale for state in members}
 
 
-def limit_of_finite_chain(solver: Solver, value: Expr, world: World) -> Expr:
+def limit_of_finite_chain(solver: Solver, value: Expr, world: World, averaged: bool = False) -> Expr:
+    """`averaged` asks for the average over time, which cycles do not spoil, but which all classes must share."""
     if not contains(value, InTheLimit):
         raise NotMine
     field = Field()
@@ -72,9 +73,12 @@ def limit_of_finite_chain(solver: Solver, value: Expr, world: World) -> Expr:
     }.values():
         solver.nonzero(*field.factors(weight))
     cycles = [
-        (1, dict.fromkeys(members, 0)) if is_continuous else period(members, graph.successors) for members in classes
+        (1, dict.fromkeys(members, 0)) if is_continuous or averaged else period(members, graph.successors)
+        for members in classes
     ]
     laws = [stationary_weights(solver, field, members, row_of, is_continuous) for members in classes]
+    if averaged and len({_mean_payoff(graph, field, law) for law in laws}) > 1:
+        raise Declined("its average over time depends on the class in which a path ends")
     home = {state: number for number, members in enumerate(classes) for state in members}
     lap = math.lcm(*(length for length, _ in cycles))
 
@@ -111,6 +115,10 @@ def limit_of_finite_chain(solver: Solver, value: Expr, world: World) -> Expr:
     return total
 
 
+def _mean_payoff(graph: StageGraph, field: Field, law: Row) -> Expr:
+    return sympy.Add(*(to_formula(graph.payoff(state, 0)) * field.formula(share) for state, share in law.items()))
+
+
 def _describe(
     solver: Solver, space: StateSpace, classes: list[list[Key]], laws: list[Row], entered: Row, lap: int
 ) -> None:
@@ -122,7 +130,7 @@ def _describe(
         mass = formula(sum(mass for (home, _), mass in entered.items() if home == number))
         entry = "It enters this one with probability {}." if len(classes) > 1 else "The chain ends in one closed class."
         solver.note(
-            f"{entry} On its {len(law):,} states, {balance} with total 1 gives the stationary law.",
+            f"{entry} There, {balance} with total 1 gives the stationary law.",
             *[mass] * (len(classes) > 1),
         )
         for state in law if len(law) <= _SMALL else ():

@@ -10,7 +10,7 @@ from sympy import Expr, S
 
 from procs.errors import Declined
 from procs.exact.field import simplified
-from procs.exact.invariants import reachable
+from procs.exact.invariants import Reachable, reachable
 from procs.exact.solver import Solver
 from procs.exact.static import Integrator
 from procs.formulas.exact_values import RATIONAL, ExactCompiler, from_formula, to_formula
@@ -235,6 +235,8 @@ def _is_integrable(solver: Solver, system: System) -> bool:
         )
     if not flow.noise and draws and all(isinstance(draw, Row) for draw in draws):
         return True  # it has finitely many states
+    if _is_bounded(reachable(solver.facts, system), formula):
+        return True
     own = [state for state in system.coordinates if state not in system.meanings]
     changes = [jump.to[k] - state for jump in flow.jumps for k, state in enumerate(system.coordinates)]
     speeds = [
@@ -250,6 +252,18 @@ def _is_integrable(solver: Solver, system: System) -> bool:
         if all(exponential_terms(waves, state) is not None for state in states):
             return True  # independent increments have every exponential moment that the drift needed
     return _grows_like_a_polynomial(formula) and has_linear_growth(system)
+
+
+def _is_bounded(known: Reachable, formula: Expr) -> bool:
+    """Up to any fixed time. A local martingale that is bounded is a true one."""
+    if not set(find(State, formula)) - {TIME}:
+        return not any(power.exp.is_negative and power.base.has(TIME) for power in find(sympy.Pow, formula))
+    if formula.is_Add or formula.is_Mul:
+        return all(_is_bounded(known, part) for part in formula.args)
+    base, exponent = formula.as_base_exp()
+    if exponent.is_number:
+        return isinstance(base, sympy.sin | sympy.cos | sympy.tanh | sympy.atan | sympy.erf) and exponent > 0
+    return base.is_number and base > 0 and known.proves(AtMost(exponent * sympy.sign(base - 1), 0))
 
 
 def _grows_like_a_polynomial(formula: Expr) -> bool:

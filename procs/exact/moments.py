@@ -127,7 +127,7 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
         else "Let L f be the mean change of f in one step."
     )
     for part, change in list(dict.fromkeys(shown))[:8]:
-        solver.equation(function("L", part), change)
+        solver.equation(function("L", substitute(part, system.meanings)), substitute(change, system.meanings))
     solver.note(
         "So the means of these functions obey a closed set of linear equations, which are solved from the start."
     )

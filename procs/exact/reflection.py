@@ -9,9 +9,9 @@ from sympy import Expr, S, oo
 
 from procs.exact.barriers import Interval, interval_of, lattice_of, with_process_at
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import FALSE, TRUE, AtMost, Equal, Less, Minimum, Where
+from procs.formulas.nodes import FALSE, TRUE, AtMost, Comparison, Equal, Less, Minimum, Where
 from procs.formulas.trees import contains, find, power, substitute
-from procs.laws.continuous import Gamma
+from procs.laws.continuous import Gamma, Normal
 from procs.laws.lattice import NegativeBinomial
 from procs.laws.sums import finite_law
 from procs.model.dynamics import World
@@ -24,7 +24,8 @@ def by_reflection(solver: Solver, value: Expr, world: World) -> Expr:
     passages = find(First, value, skip=First | Monitor)
     if len(passages) != 1 or passages[0].args[1] != 0:
         raise NotMine
-    (passage,), seen = passages, find(Observation, value, skip=Observation)
+    (passage,), value = passages, _up_to_the_deadline(solver, value, passages[0], world)
+    seen = find(Observation, value, skip=Observation)
     horizons = {time for one in seen for time in _times_in(one) if time != passage}
     if len(horizons) != 1 or is_random(time := horizons.pop()) or time is oo:
         raise NotMine
@@ -58,9 +59,11 @@ def by_reflection(solver: Solver, value: Expr, world: World) -> Expr:
         solver.note(
             "Reflect a path in the barrier {} from when it first gets there. One that ends on the near side "
             "then matches one "
-            "that ends as far beyond, with {} times its probability. So only the position at time {} is needed.",
+            "that ends as far beyond, with "
+            + ("the same probability" if weight == 1 else "{} times its probability")
+            + ". So only the position at time {} is needed.",
             level,
-            weight,
+            *[weight] * (weight != 1),
             time,
         )
         far, strictly = (
@@ -83,6 +86,21 @@ def by_reflection(solver: Solver, value: Expr, world: World) -> Expr:
     return total
 
 
+def _up_to_the_deadline(solver: Solver, value: Expr, passage: Expr, world: World) -> Expr:
+    """A Brownian motion's value at one time after the deadline is that at the deadline, plus a normal draw."""
+    deadlines = {time for race in find(Before, value) for time in race.args if time != passage}
+    if len(deadlines) != 1 or is_random(deadline := deadlines.pop()) or deadline is oo:
+        return value
+    others = [one for one in find(At, value) if not is_random(one.args[1]) and one.args[1] != deadline]
+    if len(others) != 1 or not solver.facts.no_later(deadline, others[0].args[1]):
+        return value
+    process, span = others[0].args[0], others[0].args[1] - deadline
+    if not isinstance(motion := as_walk(process, world, lambda formula, _: formula), Drifting):
+        return value
+    change = Normal.once(motion.drift * span, sympy.sqrt(motion.variance * span))
+    return substitute(value, {others[0]: At(process, deadline) + change})
+
+
 def _times_in(observation: Expr) -> tuple[Expr, ...]:
     if not isinstance(observation, At):
         return observation.args if isinstance(observation, Before) else (oo,)
@@ -102,6 +120,24 @@ def _mirror_weight(solver: Solver, interval: Interval, beyond: Expr) -> Expr:
         raise NotMine
     solver.nonzero(*law.values())
     return power(law[-interval.spacing] / law[interval.spacing], beyond / interval.spacing)
+
+
+def by_reversing_time(solver: Solver, value: Expr, world: World) -> Expr:
+    """The fall from the maximum at a fixed time has the law of the fall from the start to the minimum."""
+    seen = find(Observation, value, skip=Observation)
+    peaks = [one for one in seen if isinstance(one, At) and isinstance(one.args[0], RunningMax)]
+    if len(seen) != 2 or len(peaks) != 1 or is_random(time := peaks[0].args[1]):
+        raise NotMine
+    process, fall = peaks[0].args[0].args[0], sympy.Dummy()
+    motion = as_walk(process, world, lambda formula, _: formula)
+    if motion is None or is_random(motion.start) or is_random(getattr(motion, "rate", None) or S.Zero):
+        raise NotMine
+    value = substitute(value, {peaks[0]: at(process, time) + fall})
+    value = substitute(value, {test: test.func(sympy.expand_mul(test.gap), 0) for test in find(Comparison, value)})
+    if contains(value, Observation):
+        raise NotMine
+    solver.note("Take the steps in reverse order, and the fall from the maximum is the fall to the minimum.")
+    return solver.mean(substitute(value, {fall: motion.start + At(RunningMax(-process), time)}), world)
 
 
 def law_of_the_maximum(solver: Solver, value: Expr, world: World) -> Expr:

@@ -5,6 +5,7 @@ density.
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable, Iterator
 
 import attrs
 import sympy
@@ -86,6 +87,15 @@ class Line:
     def weight(self, sign: int) -> Expr:
         return sympy.powsimp(sympy.expand_power_exp(sympy.exp(sympy.expand(sign * self.potential))))
 
+    @property
+    def scale(self) -> Expr:
+        density = self.weight(-1)
+        exponentials, others = sympy.sift(sympy.Mul.make_args(density), lambda f: isinstance(f, sympy.exp), binary=True)
+        rises = [factor for factor in exponentials if factor.has(self.x) and factor.exp.is_polynomial(self.x)]
+        if rises and any(f.is_Pow and f.base.is_polynomial(self.x) and not f.is_polynomial(self.x) for f in others):
+            raise Declined("its scale function has no closed form")  # sympy would search for seconds
+        return antiderivative(self.solver, density, self.x)
+
     def has_finite_scale(self, end: Expr, inward: int) -> bool:
         """Near an end the scale density is like a power of the distance, and this is the test of that power."""
         distance = self.x if end.is_infinite else self.x - end
@@ -103,7 +113,7 @@ class Line:
 
 
 def by_scale_and_speed(solver: Solver, value: Expr, world: World) -> Expr:
-    value, passage = single_exit(value)
+    value, passage = single_exit(value, world)
     line = Line.of(solver, world)
     process, edges = edges_of(passage.args[0])
     if process != line.state or contains(line.start, Draw) or contains(line.potential, Node):
@@ -111,7 +121,16 @@ def by_scale_and_speed(solver: Solver, value: Expr, world: World) -> Expr:
     low, high = ends_of(solver.facts, line.start, edges)
     if low == high:
         return solver.mean(substitute(value, {passage: S.Zero}), world)
-    sides = []
+
+    def payoff(place: Expr, stops: bool) -> Expr:
+        return _payoff(value, passage, line.state, place if stops else None)
+
+    return solver.mean(_mean(line, *_sides(line, low, high, payoff)), world)
+
+
+def _sides(line: Line, low: Expr, high: Expr, payoff: Callable[[Expr, bool], Expr]) -> Iterator[_Side]:
+    """Between two barriers, or the ends of the range where those lie beyond it."""
+    solver = line.solver
     for barrier, end, inward in ((low, line.low, 1), (high, line.high, -1)):
         is_inside = barrier.is_finite and (end.is_infinite or solver.facts.presume(Less(0, inward * (barrier - end))))
         if not is_inside and barrier != end and leaves_through(line.drift, line.x, end, inward):
@@ -121,8 +140,7 @@ def by_scale_and_speed(solver: Solver, value: Expr, world: World) -> Expr:
         stops = is_inside or (barrier == end and can_end and line.is_reached(end))
         if can_end and not stops and line.is_reached(end):  # there, a drift that points inward sends the process back
             can_end = not solver.facts.holds(Less(0, inward * at_end(solver, line.drift, line.x, end, inward)))
-        sides.append(_Side(place, inward, can_end, _payoff(value, passage, line.state, place if stops else None)))
-    return solver.mean(_mean(line, *sides), world)
+        yield _Side(place, inward, can_end, payoff(place, stops))
 
 
 @attrs.frozen
@@ -164,7 +182,9 @@ def _mean(line: Line, low: _Side, high: _Side) -> Expr:
         solver.note("The process can end on one side only.")
         if rate == 0:
             return values[0]
-    scale = antiderivative(solver, line.weight(-1), x)
+    scale = line.scale
+    if rate != 0 and not solver.may_approximate and scale.has(sympy.erf, sympy.erfi, sympy.Ei):
+        raise Declined("the mean time is an integral with no closed form")
     here, heights = (
         substitute(scale, {x: line.start}),
         {side: at_end(solver, scale, x, side.place, side.inward) for side in ending},
@@ -241,7 +261,12 @@ def limit_of_diffusion(solver: Solver, value: Expr, world: World) -> Expr:
         variable = stationary_variable(solver, world)
     except NoLimit:
         line = Line.of(solver, world)
-        if line.low.is_finite or line.high.is_finite or value != seen[0]:
+        sides = list(_sides(line, -oo, oo, lambda place, _: substitute(value, {seen[0]: place})))
+        payoffs = [side.payoff for side in sides if side.can_end]
+        if payoffs and not contains(line.start, Draw) and all(one.is_number and one.is_finite for one in payoffs):
+            solver.note("There is none, since the process tends to an end of its range.")
+            return _mean(line, *sides)
+        if value != seen[0] or contains(line.start, Draw) or not (payoffs or line.low.is_infinite):
             raise Declined("it has no stationary density, so any limit lies at an end of its range") from None
         raise
     return solver.mean(substitute(value, {seen[0]: variable}), world)

@@ -74,6 +74,11 @@ class Solver:
         """Note what a result takes not to be 0. The question is solved again for the values that make it so."""
         self.generic |= dict.fromkeys(formula for formula in formulas if not formula.is_number)
 
+    def forget(self, *symbols: Expr) -> None:
+        """Single values of a symbol that is integrated out, or passed to a limit, need no case of their own."""
+        for formula in [formula for formula in self.generic if formula.has(*symbols)]:
+            del self.generic[formula]
+
     def part(self, value: Expr, world: World) -> Expr:
         """The mean of a smaller question, under a heading of its own."""
         if not is_random(value):

@@ -9,12 +9,13 @@ from sympy import Expr, S
 from procs.errors import Declined, ModelError, Undefined
 from procs.exact.facts import DrawnValue
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Not, Where, is_condition
+from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Not, Unequal, Where, is_condition
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
 from procs.laws.averaging import outcomes
+from procs.laws.continuous import Gamma
 from procs.laws.draw import Draw, Once, redraw
-from procs.model.dynamics import Stepping, World
+from procs.model.dynamics import Flow, Stepping, World
 from procs.model.messages import BOTH_INFINITIES
 from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, is_random
 from procs.model.normal_form import Before
@@ -157,11 +158,10 @@ def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
         if not any(end.is_infinite or is_random(end) for end in pair)
     ]
     inner = solver.given(*bounds).by_cases([level], lambda solver: fixed_at(solver, level))
-    special = [formula for formula in solver.generic if formula.has(level)]
-    for formula in special:
-        del solver.generic[formula]
-        if is_whole and solver.facts.adding(*bounds).decide(Equal(formula, 0)) is not False:
-            raise Declined("its formula needs special cases for some values of a random parameter")
+    special = (Equal(formula, 0) for formula in solver.generic if formula.has(level))
+    if is_whole and any(solver.facts.adding(*bounds).decide(case) is not False for case in special):
+        raise Declined("its formula needs special cases for some values of a random parameter")
+    solver.forget(level)
     return solver.part(substitute(inner, {level: chosen}), world)
 
 
@@ -198,6 +198,38 @@ def after_one_step(solver: Solver, value: Expr, world: World) -> Expr:
         later = later.replacing(attrs.evolve(source, start=redraw(moved, lambda draw: draw.is_fresh, Once).args))
     solver.note("Condition on the first step. From there the same rule applies, and the clock is one step behind.")
     return solver.mean(rewrite(value, rule), later)
+
+
+def after_one_jump(solver: Solver, value: Expr, world: World) -> Expr:
+    """A time that is awaited only after the first jump is the wait for that, and then one from a random state."""
+    seen = [one for one in find(Observation, value, skip=First) if not isinstance(one, Before)]
+    if len(seen) != 1 or not isinstance(time := seen[0], First) or len(world.sources) != 1:
+        raise NotMine
+    (source,), flow = world.sources, world.sources[0].dynamics
+    (x, *others), (start, *_) = source.coordinates, source.start or (S.NaN,)
+    if others or not isinstance(flow, Flow) or time.args[1] != First(Unequal(x, start), 0) or is_random(start):
+        raise NotMine
+    moves = [
+        (solver.facts.simplify(substitute(j.rate, {x: start})), substitute(j.to[0], {x: start})) for j in flow.jumps
+    ]
+    if flow.moves(0) or contains(value, Monitor) or mentions(sympy.Tuple(time, *flow.formulas), [TIME]):
+        raise NotMine
+    moves = [(rate, to) for rate, to in moves if rate != 0 and to != start]
+    if not moves or any(is_random(part) for move in moves for part in move):
+        raise NotMine
+    leaving = sympy.Add(*(rate for rate, _ in moves))
+    solver.nonzero(leaving)
+    solver.note("Condition on the first jump, which comes at the rate {}. From there the same rule applies.", leaving)
+    onward = First(time.args[0], 0)
+    value = substitute(value, {Before(time, S.Infinity): Before(onward, S.Infinity)})
+    if any(mentions(race, [time]) for race in find(Before, value)):
+        raise NotMine
+    value = substitute(value, {time: Gamma.once(1, leaving) + onward})
+    starts = (world.replacing(attrs.evolve(source, start=(to,))) for _, to in moves)
+    means = [solver.part(value, later) for later in starts]
+    if any(mean.is_infinite for mean in means):
+        return sympy.Add(*(mean for mean in means if mean.is_infinite))
+    return sympy.Add(*(rate / leaving * mean for (rate, _), mean in zip(moves, means, strict=True)))
 
 
 def from_a_known_state(solver: Solver, value: Expr, world: World) -> Expr:

@@ -1,4 +1,4 @@
-"""Limits that are reached by stopping, by adding up for ever, or by averaging."""
+"""Limits that are reached by stopping, or by adding up for ever."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined
+from procs.exact.integrals import rate_of
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import Equal, Less, Maximum
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, substitute
 from procs.laws.averaging import exponential_terms
-from procs.laws.draw import Draw
 from procs.laws.lattice import Binomial, Row
 from procs.model.dynamics import Flow, Jump, Source, Stepping, World
 from procs.model.monitors import (
@@ -21,9 +21,7 @@ from procs.model.monitors import (
     First,
     InTheLimit,
     Monitor,
-    Observation,
     Stopped,
-    Summed,
     at,
     is_random,
 )
@@ -37,32 +35,6 @@ def limit_of_stopped(solver: Solver, value: Expr, world: World) -> Expr:
         raise Declined("the process may never stop")
     solver.note("The process stops with probability 1, so its limit is its value when it does.")
     return solver.mean(substitute(value, {limit: at(*limit.args[0].args) for limit in limits}), world)
-
-
-def long_run_average(solver: Solver, value: Expr, world: World) -> Expr:
-    """The law of large numbers, and the ergodic theorem."""
-    totals = [limit for limit in find(InTheLimit, value) if isinstance(limit.args[0], Accumulated | Summed)]
-    clock = InTheLimit(TIME)
-    if (
-        not totals
-        or not mentions(value, [clock])
-        or len(world.sources) != 1
-        or contains(totals[0].args[0].args[0], Monitor)
-    ):
-        raise NotMine
-    (source,), rows = world.sources, find(Row, *world.formulas)
-    if not all(draw.is_fresh for draw in find(Draw, *source.dynamics.formulas)):
-        raise NotMine
-    if not source.begins_late and not (rows and rows[0].table.is_irreducible and not rows[0].table.formulas):
-        raise NotMine
-    solver.note("By the law of large numbers, an average over time tends to the mean under the long-run law.")
-    moment = S.One if source.begins_late else oo
-    value = substitute(
-        value, {total: clock * solver.part(at(total.args[0].args[0], moment), world) for total in totals}
-    )
-    if contains(value, Observation):
-        raise NotMine
-    return solver.mean(value, world)
 
 
 def total_over_all_time(solver: Solver, value: Expr, world: World) -> Expr:
@@ -108,14 +80,19 @@ def total_over_all_time(solver: Solver, value: Expr, world: World) -> Expr:
     return gains - losses
 
 
-def _until_killed(solver: Solver, gain: Expr, base: Expr, world: World) -> Expr:
+def with_an_end(world: World, base: Expr) -> tuple[Expr, World]:
+    """An independent time that outlasts each unit of time with probability `base`, and the world that has it."""
     ended = State.new("ended")
     if world.is_continuous:
-        dynamics: Flow | Stepping = Flow((S.Zero,), (), (Jump(-sympy.log(base), (S.One,)),))
+        dynamics: Flow | Stepping = Flow((S.Zero,), (), (Jump(-rate_of(base), (S.One,)),))
     else:
         dynamics = Stepping((Maximum(ended, 1 - Binomial.fresh(1, base)),))
-    both = World.join([world, World((Source((ended,), (S.Zero,), dynamics),))])
-    return solver.mean(At(Accumulated(gain), First(Equal(ended, 1), 0)), both)
+    return First(Equal(ended, 1), 0), World.join([world, World((Source((ended,), (S.Zero,), dynamics),))])
+
+
+def _until_killed(solver: Solver, gain: Expr, base: Expr, world: World) -> Expr:
+    end, both = with_an_end(world, base)
+    return solver.mean(At(Accumulated(gain), end), both)
 
 
 def _visits(solver: Solver, there: Equal, world: World) -> Expr:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 import threading
 from collections.abc import Callable
 from typing import TypeVar
@@ -19,12 +20,18 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
     worker, finished, lock = ctypes.c_ulong(threading.get_ident()), threading.Event(), threading.Lock()
 
     def watch() -> None:
-        wait = seconds
-        while not finished.wait(wait):
+        if finished.wait(seconds):
+            return
+        # Python reports, and then drops, an exception that lands in a finaliser. So hide that, and raise it again.
+        report = sys.unraisablehook
+        sys.unraisablehook = hook = lambda event: None if event.exc_type is Overdue else report(event)
+        while not finished.is_set():
             with lock:
                 if not finished.is_set():
                     ctypes.pythonapi.PyThreadState_SetAsyncExc(worker, ctypes.py_object(Overdue))
-            wait = 0.5
+            finished.wait(0.5)
+        if sys.unraisablehook is hook:
+            sys.unraisablehook = report
 
     threading.Thread(target=watch, daemon=True).start()
     try:

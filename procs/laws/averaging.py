@@ -10,7 +10,7 @@ from sympy import Expr, S
 from procs.errors import Declined
 from procs.formulas.nodes import Equal, Select, Where
 from procs.formulas.trees import contains, find, mentions, split_product, split_sum, substitute
-from procs.laws.draw import Draw
+from procs.laws.draw import Draw, reunited
 from procs.laws.guards import guarded_draws
 from procs.laws.lattice import Choice, Row
 
@@ -96,7 +96,7 @@ class Averager:
 
     def __call__(self, formula: Expr, chosen: Callable[[Draw], bool]) -> Expr:
         while draws := [draw for draw, _ in guarded_draws([formula]) if chosen(draw)]:
-            formula = self.over(formula, self.next_of(formula, draws))
+            formula = reunited(self.over(formula, self.next_of(formula, draws)))
         return formula
 
     def next_of(self, formula: Expr, draws: list[Draw]) -> Draw:

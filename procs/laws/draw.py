@@ -204,6 +204,22 @@ def redraw(formula: Expr, chosen: Callable[[Draw], bool], kind: type[Internal], 
     return rewrite(formula, rule)
 
 
+def reunited(formula: Expr) -> Expr:
+    """The formula with one node for each draw. Algebra on a part of it may have respelled a draw's parameters there."""
+    draws = find(Draw, formula)
+    if len({draw.identity for draw in draws}) == len(draws):
+        return formula
+    spellings: dict[Expr, Expr] = {}
+
+    def rule(node: Expr) -> Expr | None:
+        if not isinstance(node, Draw):
+            return None
+        whole = node.func(node.identity, *(rewrite(parameter, rule) for parameter in node.parameters))
+        return spellings.setdefault(sympy.expand(whole), whole)
+
+    return rewrite(formula, rule)
+
+
 def independent_copy(formula: Expr, kind: type[Internal]) -> Expr:
     """Another variable with the same law. A draw that is only a parameter of other draws stays the one that it was."""
     outermost = set(find(Draw, formula, skip=Draw))

@@ -5,12 +5,15 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
+import numpy as np
 import sympy
 from sympy import Expr, S
 
-from procs.errors import ModelError
-from procs.formulas.nodes import Comparison, Minimum
+from procs.errors import Declined, ModelError
+from procs.formulas.nodes import Comparison, Less, Minimum
+from procs.formulas.numbers import as_function, to_float
 from procs.formulas.printing import brief
+from procs.formulas.requirements import not_negative
 from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains, find, mentions, nodes, substitute
 from procs.model.dynamics import Flow, Source, World
@@ -45,9 +48,7 @@ def _require_values(flow: Flow, horizon: Expr) -> None:
                         f"{subject} must be a finite real number, but at time {float(time):.6g} it is not."
                     )
                 if subject == "a rate" and value.is_number and value.is_negative:
-                    raise ModelError(
-                        f"a rate must not be negative, but it is {brief(value)} at time {float(time):.6g}."
-                    )
+                    raise not_negative(subject, value).error(value, f" at time {float(time):.6g}")
 
 
 def _is_not_real(part: Expr) -> bool:
@@ -78,3 +79,45 @@ def _require_room(source: Source, flow: Flow) -> None:
                     f"outward, so paths get there and cannot go on. Stop the process at {brief(end)}, or change "
                     "the drift."
                 )
+
+
+def require_no_explosion(question: Expr, world: World) -> None:
+    """For a question about fixed times that no method could answer.
+
+    A process that can explode does so by any time with positive probability, though that may be too small to matter.
+    """
+    times = [seen.args[1] for seen in find(At, question)]
+    if contains(question, First) or not any(time.is_number and time > 0 for time in times):
+        return
+    for source in world.behind(question).sources:
+        if any(_explodes(source, side) for side in (-1, 1)):
+            raise ModelError(
+                f"the process explodes: it can reach infinity before time {brief(max(times))}, and has no value after "
+                "that. Stop it at a high level."
+            )
+
+
+def _explodes(source: Source, side: int) -> bool:
+    """Feller's test, on a line: far out, the drift grows faster than the state and outweighs the noise."""
+    flow, (x, *others), (start, *_) = source.dynamics, source.coordinates, source.start or (S.NaN,)
+    if others or not isinstance(flow, Flow) or not start.is_number or mentions(sympy.Tuple(*flow.formulas), [TIME]):
+        return False
+    drift = flow.drift[0] + sum(jump.rate * (jump.to[0] - x) for jump in flow.jumps)
+    noise = sympy.Add(*(loading**2 for (loading,) in flow.noise))
+    variance = noise + sum(jump.rate * (jump.to[0] - x) ** 2 for jump in flow.jumps)
+    onward = noise + sum(jump.rate * Less(0, side * (jump.to[0] - x)) for jump in flow.jumps)
+    distances = np.concatenate([np.arange(1000), np.rint(np.geomspace(1000, 1e15, 49))])
+    try:
+        points = to_float(start) + side * distances
+        push, spread, way = (
+            as_function(sympy.sympify(part, strict=True), x)(points) for part in (drift, variance, onward)
+        )
+    except Declined:
+        return False
+    known = np.flatnonzero(np.isfinite(push + spread))
+    if len(known) < 10 or not np.all(way[known] > 0) or any(side * (z - start) > 0 for z in zeros_of(noise, x)):
+        return False
+    near, far = known[-5], known[-1]
+    speeds = side * push[[near, far]]
+    grows = speeds[0] > 0 and speeds[1] / speeds[0] > (distances[far] / distances[near]) ** 1.02
+    return bool(grows and 2 * speeds[1] * distances[far] > 1.02 * spread[far])

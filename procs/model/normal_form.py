@@ -62,7 +62,7 @@ class Before(Observation, Condition):
             return Before(sooner, other - early)
         if late > 0 and later != 0 and one.is_Number:
             return Before(one - late, later)
-        return None if is_random(one) or is_random(other) else Less(one, other)
+        return None if contains(one, Observation) or contains(other, Observation) else Less(one, other)
 
     def _sympystr(self, printer: Any) -> str:
         return "{} < {}".format(*map(printer._print, self.args))

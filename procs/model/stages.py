@@ -67,10 +67,15 @@ class Staged:
     monomials: tuple[Monomial, ...]
     begin: Move
     stages: tuple[Stage, ...]
+    clock: State | None  # the time, if it is one of the states and the rates change with it between jumps
 
 
-def staged(system: System, no_later: NoLater, with_rewards: bool = True, whole_state: bool = False) -> Staged:
-    """`system` has one output. `whole_state` keeps the coordinates that nothing reads."""
+def staged(
+    system: System, no_later: NoLater, with_rewards: bool = True, whole_state: bool = False, with_clock: bool = False
+) -> Staged:
+    """`system` has one output. `whole_state` keeps the coordinates that nothing reads, and `with_clock` allows rates
+    that follow the time.
+    """
     if isinstance(system.dynamics, Flow) and system.dynamics.noise:
         raise Declined("")
     system = with_switches(_with_discounts(system, no_later) if with_rewards else system)
@@ -88,8 +93,12 @@ def staged(system: System, no_later: NoLater, with_rewards: bool = True, whole_s
     kept = [{state: new[state] for state in read if state in new} for new in (*(new for _, new in steps), speeds)]
     rewards = reward_states(read, kept, steering, output) if with_rewards else []
     states = tuple(state for state in read if state not in rewards)
+    clock = next((s for s in states if with_clock and s in system.moving and system.meanings.get(s) == TIME), None)
+    landings = [value for new in kept[:-1] for state, value in new.items() if state != clock and state in states]
+    if clock is not None and mentions(sympy.Tuple(output, system.settled, *landings), [clock]):
+        clock = None
     if (system.deadlines and system.is_continuous) or any(
-        state in system.moving and (state in states or state not in speeds) for state in read
+        state in system.moving and (state in states or state not in speeds) for state in read if state != clock
     ):
         raise Declined("a quantity that it depends on changes continuously")
     if any(mentions(speeds[state], [state]) for state in rewards if state in speeds):
@@ -100,7 +109,7 @@ def staged(system: System, no_later: NoLater, with_rewards: bool = True, whole_s
     builder = _Builder(states, rewards, powers)
     begin = builder.move(S.One, system.initial(), draw_requirements(system.initial().values()))
     return Staged(
-        system, states, tuple(rewards), tuple(powers), begin, tuple(map(builder.stage, phases(system, no_later)))
+        system, states, tuple(rewards), tuple(powers), begin, tuple(map(builder.stage, phases(system, no_later))), clock
     )
 
 

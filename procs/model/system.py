@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import attrs
 from sympy import Expr, S
 
-from procs.formulas.nodes import FALSE, Condition, Less, Node, Where
+from procs.formulas.nodes import FALSE, TRUE, AtMost, Condition, Less, Node, Where
 from procs.formulas.printing import brief
 from procs.formulas.requirements import Requirement, not_negative
 from procs.formulas.symbols import TIME, State
@@ -98,6 +98,13 @@ class System:
             + due
             + draw_requirements([*taken, *(value for event in self.dynamics.scheduled for value in event.to)])
         )
+
+    def last_time(self) -> Expr:
+        """A fixed time by which every path is done; oo if there is none."""
+        tests = find(Less | AtMost, self.done)
+        limits = {test: test.args[0] for test in tests if test.args[1] == TIME and test.args[0].is_number}
+        is_final = substitute(self.done, dict.fromkeys(limits, TRUE)) is TRUE
+        return max(limits.values(), default=S.Zero) if is_final else S.Infinity
 
     def initial(self) -> dict[State, Expr]:
         """Each state at time 0, as a formula of draws."""

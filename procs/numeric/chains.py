@@ -145,7 +145,7 @@ def mixing_duration(table: TransitionTable, members: Wholes, epsilon: float) -> 
     def excess(steps: float) -> float:
         return float(np.abs(matrix_power(table, steps, True) - law).sum(axis=1).max() / 2 - epsilon)
 
-    enough = next((2.0**k for k in range(50) if excess(2.0**k) < 0), None)
+    enough = next((2.0**k for k in range(0, 160, 4) if excess(2.0**k) < 0), None)
     if enough is None:
         raise Declined("it mixes too slowly for floating point to follow")
-    return float(brentq(excess, 0, enough, rtol=1e-10)) if excess(0) > 0 else 0.0
+    return float(brentq(excess, 0, enough, rtol=1e-10, maxiter=400)) if excess(0) > 0 else 0.0

@@ -16,6 +16,7 @@ from procs.formulas.numbers import to_float
 from procs.formulas.trees import contains, find
 from procs.laws.draw import Draw
 from procs.model.combination import Combination
+from procs.model.defects import require_no_explosion
 from procs.model.dynamics import World
 from procs.model.messages import INFINITE_MEAN
 from procs.model.monitors import First, InTheLimit, is_random
@@ -30,7 +31,11 @@ ClosedForm = Callable[[Estimand, World], tuple[float, float]]  # a value and its
 
 
 def solve(query: Query, closed_form: ClosedForm) -> Number:
-    parts = [_estimand(*prepared(estimand, query.world), closed_form) for estimand in query.estimands]
+    try:
+        parts = [_estimand(*prepared(estimand, query.world), closed_form) for estimand in query.estimands]
+    except Declined:
+        require_no_explosion(query.formula, query.world)
+        raise
     return _combined(query.formula, dict(zip(query.estimands, parts, strict=True)))
 
 
@@ -73,7 +78,7 @@ def _by_states(estimand: Estimand, world: World) -> Number:
         own = world.behind(value)
         if (target := Target.of(own)) is not None and contains(value, InTheLimit):
             return targets.mean(value, target, lambda: finite.mean(value, own))
-        return grids.mean_on_a_grid(value, own, finite.mean) if grids.has_noise(own) else finite.mean(value, own)
+        return grids.mean_on_a_grid(value, own) if grids.has_noise(own) else finite.mean(value, own)
 
     given, variables = estimand.given, estimand.variables
     chance = mean(given)

@@ -148,3 +148,7 @@ def moved_once(
     for old, new in [(0, 0), *expansion.pairs]:
         after[:, new] += before[:, old] @ graph.matrix((old, new))
     return graph.states[after[:, 0] > 0], after[after[:, 0] > 0]
+
+
+def padded(masses: Floats, count: int) -> Floats:
+    return np.pad(masses, ((0, count - len(masses)), (0, 0)))

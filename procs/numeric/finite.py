@@ -24,21 +24,28 @@ from procs.model.stages import Staged, staged
 from procs.numeric.absorption import Absorption, Mask
 from procs.numeric.compiled.search import Floats
 from procs.numeric.expansion import Expansion, expansion
-from procs.numeric.exploring import MOST_STATES, Explorer, Graph, moved_once
+from procs.numeric.exploring import MOST_STATES, Explorer, Graph, moved_once, padded
+from procs.numeric.forward import SMALL_MASS, Forward
 from procs.numeric.linear import EPSILON, TINY
 from procs.numeric.long_run import limit_mean
 from procs.numeric.transient import carried
 from procs.numeric.truncation import Number, Partial, is_past_landmarks, settled
 
 _LOOK_AHEAD = {4**2: 4**5, 4**4: 4**8, 4**6: MOST_STATES}
+_NEAR_OVERFLOW = 1e200  # beside values this large, an infinite one may be finite in truth
+_OVERFLOW = "a number in it is beyond the range of a float"
 _MOST_WORK_IN_PARTS = 2.5e6  # past this, a part four times as large is not tried
 
 
-def mean(value: Expr, world: World) -> Number:
+def mean(value: Expr, world: World, tolerance: float = 1e-9) -> Number:
+    """`tolerance` is for rates that change with the clock, where precision costs time."""
     if contains(value, Density):
         raise Declined("it needs a density")
     is_limit = contains(value, InTheLimit)
-    problem = Problem(staged(lower([value], world).without_unused(), numerically, with_rewards=not is_limit))
+    problem = Problem(
+        staged(lower([value], world).without_unused(), numerically, with_rewards=not is_limit, with_clock=not is_limit),
+        tolerance,
+    )
     if is_limit and len(problem.staged.stages) > 1:
         raise Declined("its rule changes at a fixed time")
     attempt = (lambda limit: limit_mean(problem.staged, *problem.first_graph(limit))) if is_limit else problem.attempt
@@ -51,9 +58,10 @@ def mean(value: Expr, world: World) -> Number:
 
 
 class Problem:
-    def __init__(self, whole: Staged) -> None:
+    def __init__(self, whole: Staged, tolerance: float = 0.0) -> None:
         self.staged, self.work = whole, 0.0
         self.expansion = functools.cache(self._expansion)
+        self.forward = None if whole.clock is None else Forward(whole, self.expansion, tolerance)
         nowhere, certain = np.zeros((1, len(whole.states))), np.eye(1, len(whole.monomials))
         self.firsts, self.masses = moved_once(whole, expansion(whole, [whole.begin], None), nowhere, certain, False)
         self.explorer = Explorer(whole, self.expansion(0), self.firsts)
@@ -71,6 +79,9 @@ class Problem:
 
         Listing is cheap beside solving, so it looks ahead for whether a cut is needed at all.
         """
+        if self.forward is not None:
+            yield from self.forward.limits(self.firsts)
+            return
         scout = Explorer(self.staged, self.expansion(0), self.firsts)
         graph = scout.grow(max(4, len(self.firsts)), self.depth(0))
         for limit in (4**k for k in range(2, 10)):
@@ -92,9 +103,9 @@ class Problem:
             yield MOST_STATES
 
     def first_graph(self, limit: int) -> tuple[Graph, Floats]:
-        graph = self.explorer.grow(max(limit, len(self.firsts)), self.depth(0))
+        graph = self.explorer.grow(0 if self.forward else max(limit, len(self.firsts)), self.depth(0))
         self.count(graph)
-        return graph, _padded(self.masses, len(graph))
+        return graph, padded(self.masses, len(graph))
 
     def count(self, graph: Graph) -> None:
         solving = min(len(graph) * graph.widest**2, len(graph) ** 3) / 300 * (self.staged.stages[-1].done != 1)
@@ -102,10 +113,12 @@ class Problem:
 
     def attempt(self, limit: int) -> Partial:
         stages, is_continuous = self.staged.stages, self.staged.system.is_continuous
-        total = _Total()
+        total = _Total(self.forward.tolerance if self.forward else 0.0)
         graph, masses = self.first_graph(limit)
         for number, stage in enumerate(stages[:-1]):
-            if stage.length:
+            if self.forward is not None:
+                graph, masses = self.forward.carried(number, graph.states, masses, limit)
+            elif stage.length:
                 masses, drift = carried(graph, masses, to_float(stage.length), is_continuous)
                 total.drift += drift
             is_whole = (
@@ -113,8 +126,7 @@ class Problem:
             )  # then the frontier is only reached at the last step
             gone = graph.out_of_range if is_whole else graph.frontier
             total.pay(graph, masses, graph.ended & (masses[:, 0] > 0))
-            total.lose(self.staged, graph, float(masses[gone, 0].sum()))
-            total.is_past_landmarks &= total.lost < 1e-9  # in a fixed time no path escapes: the part is just too small
+            total.lose_in_time(self.staged, graph, float(masses[gone, 0].sum()))
             going = ~graph.ended & ~gone & (masses[:, 0] > 0)
             if not going.any():
                 return total.partial()
@@ -125,15 +137,21 @@ class Problem:
                 limit + len(states), self.depth(number + 1)
             )
             self.count(graph)
-            masses = _padded(masses, len(graph))
-        total.run_to_the_end(self.staged, graph, masses)
+            masses = padded(masses, len(graph))
+        if self.forward is None or graph.ended.all():
+            total.run_to_the_end(self.staged, graph, masses)
+        else:
+            graph, masses = self.forward.carried(len(stages) - 1, graph.states, masses, limit)
+            total.pay(graph, masses, graph.ended & (masses[:, 0] > 0))
+            total.lose_in_time(self.staged, graph, float(masses[graph.frontier, 0].sum()))
         return total.partial()
 
 
 class _Total:
-    def __init__(self) -> None:
+    def __init__(self, tolerance: float) -> None:
         self.value = self.size = self.error = self.lost = 0.0
-        self.drift = 8 * EPSILON  # the relative error of the masses
+        self.drift = 8 * EPSILON + 10 * tolerance  # the relative error of the masses
+        self.blur = 10 * tolerance * SMALL_MASS  # and their absolute error
         self.unbounded: set[float] = set()
         self.unbounded_if_lost: set[float] = set()
         self.is_past_landmarks = True
@@ -142,18 +160,26 @@ class _Total:
         """The finite ones; the others are noted, and count as 0."""
         payoffs = np.stack([graph.payoff(k) for k in range(count)], axis=1)
         odd = ends & ~np.isfinite(payoffs[:, 0])
+        if odd.any() and np.abs(payoffs[np.isfinite(payoffs)]).max(initial=0) > _NEAR_OVERFLOW:
+            raise Declined(_OVERFLOW)
         self.unbounded |= set(np.unique(payoffs[odd & ~graph.frontier, 0]).tolist())
         self.unbounded_if_lost |= set(np.unique(payoffs[odd & graph.frontier, 0]).tolist())
         return np.where((ends & ~odd)[:, None], payoffs, 0.0)
 
     def pay(self, graph: Graph, masses: Floats, ends: Mask) -> None:
-        terms = self.payoffs(graph, masses.shape[1], ends) * masses
+        payoffs = self.payoffs(graph, masses.shape[1], ends)
+        terms = payoffs * masses
+        self.error += self.blur * np.abs(payoffs).sum()
         self.value, self.size = self.value + terms.sum(), self.size + np.abs(terms).sum()
 
     def lose(self, whole: Staged, graph: Graph, mass: float) -> None:
         self.lost += mass
         self.error += 1e6 * MISSED_BY_BULK * graph.expansion.is_cut
         self.is_past_landmarks &= not mass or is_past_landmarks(whole, graph)
+
+    def lose_in_time(self, whole: Staged, graph: Graph, mass: float) -> None:
+        self.lose(whole, graph, mass)
+        self.is_past_landmarks &= self.lost < 1e-9  # in a fixed time no path escapes: the part is just too small
 
     def run_to_the_end(self, whole: Staged, graph: Graph, masses: Floats) -> None:
         if graph.ended.all():
@@ -168,11 +194,7 @@ class _Total:
 
     def partial(self) -> Partial:
         if not math.isfinite(self.value):
-            raise Declined("a number in it is beyond the range of a float")
+            raise Declined(_OVERFLOW)
         error = self.error + self.drift * self.size + TINY * bool(self.lost)
         sets = frozenset(self.unbounded), frozenset(self.unbounded_if_lost)
         return Partial(float(self.value), float(error), self.lost, *sets, self.is_past_landmarks)
-
-
-def _padded(masses: Floats, count: int) -> Floats:
-    return np.pad(masses, ((0, count - len(masses)), (0, 0)))

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 import sympy
@@ -17,21 +17,21 @@ from sympy import Expr, S
 
 from procs.errors import Declined
 from procs.formulas.columns import look_up
-from procs.formulas.nodes import Comparison, Equal, Where
+from procs.formulas.nodes import Equal, Maximum, Where
 from procs.formulas.numbers import as_function, to_float
-from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, linear_parts, mentions, spell_out, substitute
+from procs.formulas.symbols import State
+from procs.formulas.trees import contains, find, substitute
 from procs.laws.draw import Draw
+from procs.model.autonomous import in_own_coordinate
 from procs.model.dynamics import Flow, Jump, Source, World
-from procs.model.intervals import leaves_through, natural_interval
 from procs.model.lowering import lower
-from procs.model.monitors import Accumulated, At, First, InTheLimit, Observation, is_random
+from procs.model.monitors import Accumulated, At, First, InTheLimit, is_random
+from procs.numeric import finite
 from procs.numeric.compiled.search import Floats
+from procs.numeric.ranges import Line, range_for
 from procs.numeric.truncation import Number
 
-Coefficient = Callable[[Floats], Floats]
 _GOAL, _ACCEPTED = 2e-6, 2e-3
-_UNLIKELY = 24  # a part of the line that is exp(−this) as likely is cut off
 _FEWEST_CELLS, _MOST_CELLS = 48, 1000
 
 
@@ -39,40 +39,15 @@ def has_noise(world: World) -> bool:
     return any(isinstance(source.dynamics, Flow) and source.dynamics.noise for source in world.sources)
 
 
-def mean_on_a_grid(value: Expr, world: World, mean: Callable[[Expr, World], Number]) -> Number:
-    source, *others = world.sources
-    (x, *more), flow, (start, *_) = source.coordinates, source.dynamics, source.start or (S.NaN,)
-    if (
-        others
-        or more
-        or not isinstance(flow, Flow)
-        or flow.jumps
-        or is_random(start)
-        or find(Draw, value, *flow.formulas)
-    ):
-        raise Declined("the grid method needs a single coordinate, a fixed start and no jumps")
-    if mentions(sympy.Tuple(*flow.formulas), [TIME]):
-        raise Declined("its coefficients depend on the time")
-    variance = sympy.Add(*(loading**2 for (loading,) in flow.noise))
-    drift, spread = as_function(flow.drift[0], x), as_function(variance, x)
-    interval = natural_interval(flow.drift[0], variance, x, start)
-    ends = [to_float(end) for end in interval]
-    levels = [level for level in _levels(sympy.Tuple(value, *flow.formulas), x) if ends[0] <= level <= ends[1]]
-    origin, horizon = to_float(start), _horizon(value, world)
-    walls = [level for level in levels if _stops_everything(value, x, level)]
-    knots = {origin}
-    for side, end in zip((-1, 1), ends, strict=True):
-        wall = min(
-            (level for level in walls if side * (level - origin) >= 0), key=lambda level: side * level, default=None
-        )
-        if wall is None and leaves_through(flow.drift[0], x, interval[side > 0], -side):
-            raise Declined("it passes through a point where its noise vanishes")
-        knots |= _outwards(drift, spread, origin, side, end, levels, horizon) if wall is None else {wall}
-    points = np.array(sorted(knots | {level for level in levels if min(knots) < level < max(knots)}))
-    cells = np.maximum(np.rint(_FEWEST_CELLS * _shares(points, spread)), 2).astype(int)
+def mean_on_a_grid(value: Expr, world: World) -> Number:
+    value, world = in_own_coordinate(value, world) or (value, world)
+    line = _line(value, world)
+    points, is_open = range_for(value, line)
+    cells = np.maximum(np.rint(_FEWEST_CELLS * _shares(points, line)), 2).astype(int)
+    most = _MOST_CELLS if 0 < line.horizon < math.inf else 16 * _MOST_CELLS
     values: list[float] = []
     best = Number(math.nan, math.inf)
-    while cells.sum() <= (_MOST_CELLS if 0 < horizon < math.inf else 16 * _MOST_CELLS) or len(values) < 4:
+    while cells.sum() <= most * line.is_steady or len(values) < 4:
         grid = np.concatenate(
             [
                 *(
@@ -82,7 +57,7 @@ def mean_on_a_grid(value: Expr, world: World, mean: Callable[[Expr, World], Numb
                 points[-1:],
             ]
         )
-        values.append(mean(*_as_chain(value, x, grid, origin, drift, spread)).value)
+        values.append(finite.mean(*_as_chain(value, line, grid, is_open), tolerance=_GOAL).value)
         cells = 2 * cells
         if not math.isfinite(values[-1]):
             raise Declined("its value is infinite at some point of the grid")
@@ -96,108 +71,62 @@ def mean_on_a_grid(value: Expr, world: World, mean: Callable[[Expr, World], Numb
     return best
 
 
-def _levels(formula: Expr, x: State) -> list[float]:
-    levels = set()
-    for test in find(Comparison, spell_out(formula, lambda node: mentions(node, [x]))):
-        leaves = [
-            leaf for leaf in find(Observation | State, test, skip=Observation) if leaf == x or leaf.args[:1] == (x,)
-        ]
-        if leaves:
-            line = linear_parts(test.gap, leaves)
-            if len(leaves) > 1 or line is None or not (line[1].is_number and line[0][leaves[0]].is_number):
-                raise Declined("a condition in it is not a plain level")
-            levels.add(to_float(-line[1] / line[0][leaves[0]]))
-    return sorted(level for level in levels if math.isfinite(level))
+def _line(value: Expr, world: World) -> Line:
+    source, *others = world.sources
+    (x, *more), flow, (start, *_) = source.coordinates, source.dynamics, source.start or (S.NaN,)
+    if others or more or not isinstance(flow, Flow) or flow.jumps or is_random(start):
+        raise Declined("the grid method needs a single coordinate, a fixed start and no jumps")
+    if find(Draw, value, *flow.formulas):
+        raise Declined("the grid method has no place for a separate draw")
+    horizon = 0.0 if contains(value, InTheLimit) else to_float(lower([value], world).last_time())
+    line = Line(x, flow.drift[0], sympy.Add(*(loading**2 for (loading,) in flow.noise)), start, horizon)
+    if not line.is_steady and not 0 < horizon < math.inf:
+        raise Declined("its coefficients depend on the time, and it has no deadline")
+    return line
 
 
-def _horizon(value: Expr, world: World) -> float:
-    """The last time that matters; inf if there is none, and 0 for a limit."""
-    if contains(value, InTheLimit):
-        return 0.0
-    done = lower([value], world).done
-    limits = {test: test.args[0] for test in find(Comparison, done) if test.args[1] == TIME and test.args[0].is_number}
-    return (
-        to_float(max(limits.values())) if limits and substitute(done, dict.fromkeys(limits, S.One)) == 1 else math.inf
-    )
-
-
-def _stops_everything(value: Expr, x: State, level: float) -> bool:
-    """Whether nothing is read of a path after it has been at this level."""
-    passages = find(First, value)
-    if (
-        len(passages) != 1
-        or passages[0].args[1] != 0
-        or any(not mentions(seen, passages) for seen in find(Observation, value, skip=Observation))
-    ):
-        return False
-    near = (
-        substitute(passages[0].args[0], {x: sympy.Rational(repr(level)) + shift})
-        for shift in (0, S(1) / 10**9, -S(1) / 10**9)
-    )
-    return all(seen.args[1] == passages[0] for seen in find(At, value)) and any(test == 1 for test in near)
-
-
-def _outwards(
-    drift: Coefficient, spread: Coefficient, origin: float, side: int, end: float, levels: list[float], horizon: float
-) -> set[float]:
-    """Knots from the start to where a path hardly gets: too far for the time there is, or too far against the drift."""
-    place, climb, distance = origin, 0.0, 0.0
-    knots: set[float] = set()
-    farthest = max([side * origin, *(side * level for level in levels)])
-    reach = 7 * math.sqrt(horizon) if horizon else math.inf
-    for _ in range(4000):
-        push, variance = (float(f(np.array([place]))[0]) for f in (drift, spread))
-        if abs(end - place) <= 1e-3 * abs(end - origin) and math.isfinite(end):
-            return knots | {end}
-        width = min(
-            math.sqrt(variance) * reach / 14, variance / abs(push or 1e-300), (1 + abs(place)) / 8, abs(end - place) / 2
-        )
-        width = max(width, 1e-3 * abs(place - origin), 1e-6) if math.isfinite(width) else 1e-6
-        place += side * width
-        push, variance = (float(f(np.array([place - side * width / 2]))[0]) for f in (drift, spread))
-        if not variance > 0:
-            break
-        climb = max(0.0, climb - 2 * side * push / variance * width) * (side * place > farthest)
-        distance += width / math.sqrt(variance)
-        if abs(place - origin) > 2 * max((abs(knot - origin) for knot in knots), default=4 * width):
-            knots.add(place)
-        carried = horizon * max(0.0, side * push) / math.sqrt(variance) if 0 < horizon < math.inf else 0.0
-        if climb > _UNLIKELY or distance > reach + carried:
-            return {knot for knot in knots if abs(place - knot) > abs(knot - origin) / 4} | {place}
-    raise Declined("the diffusion can wander off without bound, so no grid holds it")
-
-
-def _shares(points: Floats, spread: Coefficient) -> Floats:
+def _shares(points: Floats, line: Line) -> Floats:
     """Of the cells, for each stretch between knots: half by its length in units of the noise, and half alike."""
-    lengths = np.diff(points) / np.sqrt(spread((points[1:] + points[:-1]) / 2))
+    lengths = np.diff(points) / np.sqrt(line.spreads((points[1:] + points[:-1]) / 2).max(axis=0))
     return (lengths / lengths.sum() + 1 / len(lengths)) / 2
 
 
-def _as_chain(
-    value: Expr, x: State, grid: Floats, origin: float, drift: Coefficient, spread: Coefficient
-) -> tuple[Expr, World]:
+def _jumps(line: Line, grid: Floats, is_open: tuple[bool, ...], position: State) -> Iterator[tuple[Expr, int]]:
+    """The rates down and up: central differences, or one-sided ones where those would be negative."""
     gaps = np.diff(grid)
     below, above = np.append(gaps[0], gaps), np.append(gaps, gaps[-1])
     inner = np.concatenate([[grid[0] + 1e-9 * gaps[0]], grid[1:-1], [grid[-1] - 1e-9 * gaps[-1]]])
     # At a switch, the two sides count by the widths of their cells: their drifts add, and so do the times spent there.
-    left, right = inner - 1e-10 * below, inner + 1e-10 * above
-    push = (drift(left) * below + drift(right) * above) / (below + above)
-    on_left, on_right = spread(left), spread(right)
-    variance = on_left * on_right * (below + above) / (on_left * above + on_right * below)
-    up, down = (
-        (variance + push * below) / (above * (above + below)),
-        (variance - push * above) / (below * (above + below)),
-    )
-    up, down = np.where(down < 0, push / above, np.maximum(up, 0)), np.where(up < 0, -push / below, np.maximum(down, 0))
-    for end, rates, inward in ((0, up, 1), (-1, down, -1)):
-        rate = (variance[end] / gaps[end] + max(0.0, inward * push[end])) / gaps[end]
-        rates[end] = rate * (rate > 1e-7 * rates[end + inward])  # where noise and drift both vanish, it stays
-    down[0] = up[-1] = 0
-    if not np.isfinite(up + down).all():
+    left, right, across = inner - 1e-10 * below, inner + 1e-10 * above, below + above
+    pushes = (line.pushes(left) * below + line.pushes(right) * above) / across
+    on_left, on_right = line.spreads(left), line.spreads(right)
+    spreads = on_left * on_right * across / np.maximum(on_left * above + on_right * below, 1e-300)
+    if not np.isfinite(pushes + spreads).all():
         raise Declined("its coefficients have no value somewhere on the grid")
-    position, killed = State.new(), State.new()
+    for step, ahead, behind in ((-1, below, above), (1, above, below)):
+        weights = np.array([1 / (ahead * across), step * behind / (ahead * across), step / ahead])
+        near, far = (0, -1)[::step]
+        weights[:, near] = np.array([1 / ahead[near], step, step]) / ahead[near]  # the grid's end sends a path back
+        at_end, beside = (
+            spreads[:, k] * weights[0, k] + np.maximum(pushes[:, k] * weights[2, k], 0) for k in (near, near + step)
+        )
+        weights[:, near] *= np.any(at_end > 1e-7 * beside) and not is_open[near]  # if noise and drift vanish, it stays
+        weights[:, far] = 0
+        if line.is_steady:
+            central, one_sided = spreads[0] * weights[0] + pushes[0] * weights[1], pushes[0] * weights[2]
+            yield look_up(np.maximum(np.maximum(central, one_sided), 0), position), step
+        else:
+            push, variance = (
+                substitute(part, {line.x: look_up(inner, position)}) for part in (line.drift, line.variance)
+            )
+            by_noise, by_drift, one_sided = (look_up(row, position) for row in weights)
+            yield Maximum(variance * by_noise + push * by_drift, push * one_sided, 0), step
+
+
+def _as_chain(value: Expr, line: Line, grid: Floats, is_open: tuple[bool, ...]) -> tuple[Expr, World]:
+    x, position, killed = line.x, State.new(), State.new()
     place = look_up(grid, position)
-    jumps = [Jump(look_up(rates, position), (position + step, killed)) for rates, step in ((up, 1), (down, -1))]
+    jumps = [Jump(rate, (position + step, killed)) for rate, step in _jumps(line, grid, is_open, position)]
     value, hazard = _with_killing(value, x, killed)
     if hazard != 0:
         if as_function(hazard, x)(grid).min() < 0:
@@ -205,7 +134,7 @@ def _as_chain(
         jumps.append(Jump(Where(Equal(killed, 0), substitute(hazard, {x: place}), 0), (position, S.One)))
     source = Source(
         (position, killed),
-        (sympy.Integer(np.searchsorted(grid, origin)), S.Zero),
+        (sympy.Integer(np.searchsorted(grid, to_float(line.start))), S.Zero),
         Flow((S.Zero, S.Zero), (), tuple(jumps)),
     )
     return substitute(value, {x: place}), World((source,))

@@ -12,7 +12,7 @@ from procs.laws.table import TransitionTable
 from procs.model.classes import Classes
 from procs.model.messages import alternates
 from procs.model.stages import Staged
-from procs.numeric.absorption import Absorption
+from procs.numeric.absorption import Absorption, closed_classes
 from procs.numeric.compiled.search import Floats
 from procs.numeric.exploring import Graph
 from procs.numeric.linear import without_loops
@@ -40,6 +40,9 @@ def limit_mean(staged: Staged, graph: Graph, start: Floats) -> Partial:
     payoff, numbers = graph.payoff(0), absorption.numbers
     ends = np.flatnonzero(absorption.is_end & ~graph.frontier)
     if not np.isfinite(payoff[ends]).all():
+        classes = closed_classes(original)[0]
+        if leaks.any() and np.all(np.bincount(classes)[classes[ends[~np.isfinite(payoff[ends])]]] == 1):
+            raise Declined("its states are endless, and it has no value in some that paths only pass through")
         return Partial(0.0, 0.0, unbounded=frozenset(np.unique(payoff[ends][~np.isfinite(payoff[ends])]).tolist()))
     means, errors, edges = np.zeros((3, len(graph)))
     means[ends], edges[ends] = payoff[ends], at_edge[ends]

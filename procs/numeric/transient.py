@@ -20,19 +20,25 @@ _DENSE_SPEED = 25  # how many times faster a matrix product does them
 _DENSE_UP_TO = 4000
 
 
+def flow_matrix(graph: Graph, count: int, is_continuous: bool) -> Any:
+    """How mass moves in a step, or in a unit of time, among the states of each of `count` monomials in turn."""
+    own = -graph.matrix().sum(axis=1) if is_continuous else (graph.ended | graph.frontier).astype(np.float64)
+
+    def block(old: int, new: int) -> Any:
+        return graph.matrix((old, new)) + diags_array(graph.growth((old, new)) + own * (old == new))
+
+    if count == 1:
+        return block(0, 0)
+    return csr_array(block_array([[block(old, new) for new in range(count)] for old in range(count)]))
+
+
 def carried(graph: Graph, masses: Floats, length: float, is_continuous: bool) -> tuple[Floats, float]:
     """The masses (states × monomials) at the end, and their relative error.
 
     Ended and frontier states keep what they get.
     """
     count = masses.shape[1]
-    still = (graph.ended | graph.frontier).astype(np.float64)
-    own = -graph.matrix().sum(axis=1) if is_continuous else still
-
-    def block(old: int, new: int) -> Any:
-        return graph.matrix((old, new)) + diags_array(graph.growth((old, new)) + own * (old == new))
-
-    matrix = csr_array(block_array([[block(old, new) for new in range(count)] for old in range(count)]))
+    matrix = flow_matrix(graph, count, is_continuous)
     vector, steps = masses.T.ravel().copy(), length
     if is_continuous:  # uniformisation: a step at each event of a Poisson process that is faster than every state
         rate = max(-matrix.diagonal().min(), 1 / length)

@@ -13,10 +13,10 @@ import numpy as np
 import sympy
 from sympy import Expr
 
-from procs.formulas.nodes import TRUE, AtMost, Node
+from procs.formulas.nodes import Node
 from procs.formulas.numbers import as_function
 from procs.formulas.symbols import TIME
-from procs.formulas.trees import contains, find, nodes, substitute
+from procs.formulas.trees import contains, nodes
 from procs.model.system import System
 from procs.simulation.chunks import Ended, Runner
 from procs.simulation.compiled.layout import DONE
@@ -38,29 +38,20 @@ def program_for(system: System, grid: Expr | None = None) -> Program:
 def calibrated(runner: Runner) -> tuple[Runner, Ended]:
     """The runner with the length of a typical path and a cap on any one, and the trial paths that set them."""
     system, cost = runner.kernel.program.system, runner.kernel.cost
-    cap, stalled = 2**10, None
+    cap, stalled, end = 2**10, None, system.last_time()
+    last = None if system.is_continuous or end.is_infinite else int(end)
     while True:
         trial = attrs.evolve(runner, cap=cap, length=max(16, cap // 64) if stalled else 1).run(_PILOT_KEY, PILOT_PATHS)
         unfinished = trial.unfinished
         length = trial.steps / PILOT_PATHS
         if not unfinished:
             return attrs.evolve(runner, length=length, cap=max(64 * cap, int(BUDGET / 200 / cost))), trial
-        if (last := _last_step(system)) is not None and last > 2**20:
+        if last is not None and last > 2**20:
             return attrs.evolve(runner, length=max(length, last * unfinished / PILOT_PATHS)), trial
         escaping = last is None and cap > 2**14 and unfinished == stalled and unfinished < PILOT_PATHS
         if escaping or (last is None and 16 * cap * max(unfinished, 16) * cost > BUDGET / 4):
             return attrs.evolve(runner, length=length, cap=cap), trial
         cap, stalled = 16 * cap, unfinished
-
-
-def _last_step(system: System) -> int | None:
-    """A step by which every path has ended, if there is one."""
-    limits: dict[Expr, Expr] = {
-        test: test.args[0] for test in find(AtMost, system.done) if test.args[1] == TIME and test.args[0].is_number
-    }
-    if system.is_continuous or substitute(system.done, dict.fromkeys(limits, TRUE)) is not TRUE:
-        return None
-    return int(max(limits.values(), default=0))
 
 
 def coarsest_step(runner: Runner) -> float:

@@ -54,7 +54,6 @@ def test_the_ballot_theorem():
     assert_simulated(P(first(N.time < N) > 4, given=N[4] == 3), 1 / 4)
 
 
-@pytest.mark.xfail(strict=True, reason="a condition on the exact time of an arrival is refused")
 def test_the_count_after_a_known_arrival():
     N = PoissonProcess(2)
     assert_solved(E(N[1], given=N.arrival(2) == 0.5), 3)
@@ -65,7 +64,6 @@ def test_faults_that_run_out():
     assert_both_ways(P(N.arrival(2) <= 1), stats.poisson(3 * -math.expm1(-1)).sf(1))
 
 
-@pytest.mark.xfail(strict=True, reason="a rate that dies away gives only a bracket")
 def test_faults_that_never_come():
     assert_solved(P(PoissonProcess("3*exp(-t)").arrival(1) < oo), -math.expm1(-3))
 

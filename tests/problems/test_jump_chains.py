@@ -108,7 +108,6 @@ def test_the_gap_of_a_stiff_chain():
     assert math.isclose(float(X.spectral_gap()), 1.5e-8, rel_tol=1e-6)
 
 
-@pytest.mark.xfail(strict=True, reason="rates 16 orders apart are refused")
 def test_the_mixing_time_of_a_stiff_chain():
     X = ContinuousMarkovChain([[0, 1e8, 0], [1e8, 0, 1e-8], [0, 1e-8, 0]])
     assert math.isclose(X.mixing_time(), math.log(8 / 3) / 1.5e-8, rel_tol=1e-6)
@@ -179,7 +178,6 @@ def test_martingales_of_a_population():
     assert not (Queue(1, 1)).is_martingale()
 
 
-@pytest.mark.xfail(strict=True, reason="left undecided")
 def test_a_bounded_martingale_of_a_population():
     assert (0.5 ** BirthDeath("2*x", "x", start=3)).is_martingale()
 

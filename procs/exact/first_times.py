@@ -1,0 +1,174 @@
+"""Questions about a first time that follow from others about it: its tail, its cdf, or its discount."""
+
+from __future__ import annotations
+
+import contextlib
+
+import attrs
+import sympy
+from sympy import Expr, S, oo
+
+from procs.errors import Declined
+from procs.exact.facts import DrawnValue
+from procs.exact.finite import small_finite_state
+from procs.exact.integrals import at_end, integral_of_pieces, rate_of
+from procs.exact.solver import NotMine, Solver
+from procs.exact.totals import with_an_end
+from procs.formulas.nodes import AllOf, AtMost, Comparison, Equal, Less, Modulo, Node, Not, Where, is_condition
+from procs.formulas.symbols import TIME
+from procs.formulas.trees import contains, find, mentions, rewrite, split_sum, substitute
+from procs.laws.draw import Draw
+from procs.laws.lattice import NegativeBinomial
+from procs.model.dynamics import World
+from procs.model.monitors import At, First, Monitor, Observation, RunningMax, at, is_random
+from procs.model.normal_form import Before, normal_form
+from procs.model.query import Density
+from procs.model.structure import is_fixed
+
+_BREAKS = Comparison | Modulo | sympy.floor | sympy.ceiling | sympy.sign
+
+
+def _with(value: Expr, variable: Expr, level: Expr) -> Expr:
+    """The value with a variable replaced where it stands bare, and not where a path is read at it."""
+    return rewrite(value, lambda node: level if node == variable else node if isinstance(node, Observation) else None)
+
+
+def by_its_tail(solver: Solver, value: Expr, world: World) -> Expr:
+    """f(V) = f(least) + ∫ f'(s)·[V > s] ds, for a first time or a running maximum V in continuous time."""
+    seen = find(Observation, value, skip=Observation)
+    bare = [
+        one for one in seen if isinstance(one, First) or (isinstance(one, At) and isinstance(one.args[0], RunningMax))
+    ]
+    breaks = find(_BREAKS | Density, value, skip=Observation)
+    if not world.is_continuous or len(bare) != 1 or any(mentions(part, bare) for part in breaks):
+        raise NotMine
+    (variable,) = bare
+    least = S.Zero if isinstance(variable, First) else normal_form(at(variable.args[0], S.Zero), world)
+    if is_random(least) or contains(least, Observation):
+        raise NotMine
+    rise = DrawnValue("s", positive=True)
+    higher, lowest = (_with(value, variable, level) for level in (least + rise, least))
+    if lowest.has(S.NaN, S.ComplexInfinity, oo, -oo) and (
+        contains(higher, Node) or (lowest := at_end(solver, higher, rise, S.Zero, 1)).is_infinite
+    ):
+        raise Declined("it has no finite value where the time or the maximum is least")
+
+    solver.note("Write the mean as an integral over s of the part in which {} is above {}.", variable, least + rise)
+    tail = solver.by_cases(
+        [rise], lambda solver: solver.part(Where(Less(least + rise, variable), higher.diff(rise), 0), world)
+    )
+    solver.forget(rise)
+    return solver.mean(lowest, world) + integral_of_pieces(solver, tail, rise, S.Zero, oo)
+
+
+def with_known_times(solver: Solver, given: Expr, world: World) -> Expr:
+    """The condition, in which a time that is neither before nor after a constant, with probability 0, equals it."""
+    parts = list(AllOf.parts(given))
+    for part in AllOf.parts(given) if world.is_continuous else ():
+        if isinstance(part, Not) and isinstance(part.args[0], Before):
+            time, moment = part.args[0].args
+            if not is_random(moment) and (mirror := Not(Before(moment, time))) in parts:
+                with solver.quietly():
+                    if solver.mean(AllOf(part, mirror), world) == 0:
+                        parts = [Equal(time, moment), *(other for other in parts if other not in (part, mirror))]
+    return AllOf(*parts)
+
+
+def at_a_known_time(solver: Solver, value: Expr, world: World) -> Expr:
+    """E[V·δ(T − s)] is the derivative of E[V; T ≤ s] in s. It is taken from below, so an event at s has come by s."""
+    spikes = [spike for spike in find(Density, value) if contains(spike, First)]
+    if not spikes:
+        raise NotMine
+    spike, moment = spikes[0], DrawnValue("s", positive=True)
+    shift, time = split_sum(spike.args[0], find(First, spike))
+    if not isinstance(time, First) or is_random(shift):
+        raise NotMine
+    if not solver.facts.presume(Less(shift, 0)):
+        return S.Zero
+    rest = substitute(value, {spike: S.One})
+    fixed = {part for seen in find(At | Before, rest) for part in seen.args if not is_random(part) and part is not oo}
+    fixed |= {-split_sum(other.args[0], find(First, other))[0] for other in spikes[1:]}
+    earlier = [other for other in fixed if not solver.facts.no_later(-shift, other)]
+    inner = solver.given(Less(moment, -shift), *(Less(other, moment) for other in earlier))
+    solver.note("Ask instead for {} to come by a time s. Then differentiate in s, at {}.", time, -shift)
+    # Where the time stands bare it can take its known value at once, which leaves only its cdf to be found.
+    rest = _with(rest, time, -shift)
+    rest, tests = (rest.args[1], rest.args[0]) if isinstance(rest, Where) and rest.args[2] == 0 else (rest, S.One)
+    so_far = inner.by_cases(
+        [moment], lambda solver: solver.part(Where(AllOf(tests, AtMost(time, moment)), rest, 0), world)
+    )
+    solver.forget(moment)
+    so_far = inner.facts.simplify(so_far)
+    if any(test.has(moment) for test in find(_BREAKS, so_far)):
+        raise Declined("its time has no density that is smooth there")
+    return substitute(so_far.diff(moment), {moment: -shift})
+
+
+def by_its_discount(solver: Solver, value: Expr, world: World) -> Expr:
+    """E[z**T], on an event or everywhere, for a number z."""
+    event, inner = value.args[:2] if isinstance(value, Where) and value.args[2] == 0 else (S.One, value)
+    base, exponent = inner.as_base_exp()
+    scale, time = exponent.as_independent(First, as_Add=False)
+    if not isinstance(time, First) or not is_condition(event) or is_random(base := base**scale):
+        raise NotMine
+    if solver.facts.decide(Less(1, base)) and base.is_number:
+        return _continued(solver, base, time, event, world)
+    if not world.is_continuous or not solver.facts.decide(AllOf(Less(0, base), Less(base, 1))):
+        raise NotMine
+    solver.note("A discount of {} is the chance of surviving a unit of time, so race against an independent end.", base)
+    end, both = with_an_end(world, base)
+    return solver.mean(AllOf(event, Less(time, end)), both)
+
+
+def _continued(solver: Solver, base: Expr, time: Expr, event: Expr, world: World) -> Expr:
+    """The mean is a power series in z with no negative term, so it is finite up to its first positive singularity."""
+    if solver.part(AllOf(event, Not(Before(time, oo))), world) != 0:
+        return oo
+    x = sympy.Dummy("x", positive=True)  # z itself; in continuous time, −log z
+    discount, wanted, known = (sympy.exp(-x), -rate_of(base), S.Zero) if world.is_continuous else (x, base, S.One)
+    inner = attrs.evolve(solver.given(Less(discount, 1), *[Less(x, 1)] * (known == 1)), generic={})
+    value = Where(event, discount**time, 0)
+    solver.note("Find the mean for a discount {} below 1, and continue that formula up to {}.", discount, base)
+    formula = None
+    with contextlib.suppress(Declined):
+        formula = small_finite_state(inner, value, world)  # a ratio of polynomials, where it applies
+    formula = inner.part(value, world) if formula is None else formula
+    formula = sympy.cancel(formula) if formula.is_rational_function(x) else formula
+    singular = [power for power in formula.atoms(sympy.Pow) if power.base.has(x) and not power.exp.is_Integer]
+    poles = [power for power in formula.atoms(sympy.Pow) if power.base.has(x) and power.exp.is_negative]
+    bases = {power.base for power in (*singular, *poles)}
+    if formula.free_symbols - {x} or contains(formula, Node) or not all(one.is_polynomial(x) for one in bases):
+        raise Declined("an exponential moment of the stopping time may be infinite")
+    low, high = sorted((known, wanted))
+    roots = [root for one in bases for root in sympy.Poly(one, x).nroots(n=30) if root.is_real]
+    result = formula.xreplace({x: wanted})
+    if any(low <= root <= high and abs(root - wanted) > 1e-25 for root in roots) or result.has(S.ComplexInfinity):
+        solver.note("The formula has a singularity on the way, so the mean is infinite.")
+        return oo
+    return result
+
+
+def first_success(solver: Solver, value: Expr, world: World) -> Expr:
+    """Among independent draws, the first to pass a test has their law given that it passes, whenever it comes."""
+    times = find(First, value)
+    if len(times) != 1 or len(world.sources) != 1 or not world.sources[0].begins_late:
+        raise NotMine
+    (time,), (source,) = times, world.sources
+    test = time.args[0]
+    if time.args[1] not in (0, 1) or contains(value, Monitor) or mentions(test, [TIME]) or contains(test, Draw):
+        raise NotMine
+    if any(seen.args[1] != time for seen in find(At, value)) or not all(map(is_fixed, source.dynamics.formulas)):
+        raise NotMine
+    chance = solver.part(passes := at(test, S.One), world)
+    if chance == 0 or (time.args[1] == 0 and normal_form(at(test, S.Zero), world) != 0):
+        raise NotMine
+    solver.nonzero(chance)
+    solver.note("The wait is geometric, and independent of the draw that ends it.")
+    wait = 1 + NegativeBinomial.once(1, chance)
+
+    def rule(node: Expr) -> Expr | None:
+        if isinstance(node, Before):
+            return Less(*(rewrite(side, rule) for side in node.args))
+        return At(node.args[0], 1) if isinstance(node, At) else wait if node == time else None
+
+    return solver.part(Where(passes, rewrite(value, rule), 0), world) / chance

@@ -1,0 +1,107 @@
+"""The forward equation of a chain whose rates change with the clock."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy.integrate import solve_ivp
+
+from procs.errors import Declined
+from procs.formulas.numbers import to_float
+from procs.model.stages import Staged
+from procs.numeric.compiled.search import Floats
+from procs.numeric.expansion import Expansion
+from procs.numeric.exploring import Explorer, Graph, padded
+from procs.numeric.transient import flow_matrix
+
+Times = tuple[float, float]
+SMALL_MASS = 1e-5  # below this, the tolerance is that of a mass of this size
+_PROBES = 23  # times at which the moves are listed, since a rate may be 0 for a while
+_FEWEST_STEPS = 32  # so that a brief rush is not stepped over
+_FEW_STATES = 4**8
+_STIFF = 2000  # jumps in the whole time, above which an implicit solver is the quicker
+_MOST_WORK, _OVERHEAD = 1e8, 8000  # in edges, and what one listing costs beside them
+
+
+@attrs.define(eq=False)
+class Forward:
+    """The clock is one of the states, and no move changes it. So the states are listed again for each time."""
+
+    staged: Staged
+    expansion: Callable[[int], Expansion]
+    tolerance: float
+    work: float = 0.0
+
+    def limits(self, firsts: Floats) -> Iterator[int]:
+        """Sizes to cut the states at. There is no need to try small ones where all of them are few."""
+        is_whole = not self.reachable(0, firsts, _FEW_STATES, next(self.stretches(0))).frontier.any()
+        return (4**k for k in range(8 if is_whole else 2, 10))
+
+    def stretches(self, number: int) -> Iterator[Times]:
+        """Those of a stage. An endless one is followed over stretches that double."""
+        lengths = [to_float(stage.length) for stage in self.staged.stages[: number + 1]]
+        ends = [0, lengths[-1]] if math.isfinite(lengths[-1]) else [0, *(2**k for k in range(20))]
+        return itertools.pairwise(sum(lengths[:-1]) + end for end in ends)
+
+    def carried(self, number: int, states: Floats, masses: Floats, limit: int) -> tuple[Graph, Floats]:
+        """The states at the end of a stage, of which the given ones come first, and their masses."""
+        for times in self.stretches(number):
+            graph = self.reachable(number, states, limit, times)
+            states, masses = graph.states, self.followed(number, graph, padded(masses, len(graph)), times)
+            going = masses[~graph.ended & ~graph.frontier, 0].sum()
+            if self.staged.stages[number].length.is_finite or going < self.tolerance * SMALL_MASS:
+                return self.listed(number, states, times[1], graph.expanded), masses
+        raise Declined("its rates change with the time, and some of its paths go on for very long")
+
+    def listed(self, number: int, states: Floats, time: float, limit: int) -> Graph:
+        states = np.where([state == self.staged.clock for state in self.staged.states], time, states)
+        graph = Explorer(self.staged, self.expansion(number), states).grow(limit)
+        self.work += len(graph.targets) + len(graph) + _OVERHEAD
+        if self.work > _MOST_WORK:
+            raise Declined("following its changing rates would take too long")
+        return graph
+
+    def reachable(self, number: int, states: Floats, limit: int, times: Times) -> Graph:
+        while True:
+            count = len(states)
+            for time in _probes(times):
+                states = (graph := self.listed(number, states, time, limit)).states
+            if len(states) == count:
+                return graph
+
+    def followed(self, number: int, graph: Graph, masses: Floats, times: Times) -> Floats:
+        (begins, ends), length = times, times[1] - times[0]
+
+        @functools.lru_cache(maxsize=4)
+        def slopes(time: float) -> Any:
+            inside = min(max(time, begins + 1e-20 * length), math.nextafter(ends, 0))  # 1/√t has no value at 0
+            if len(now := self.listed(number, graph.states, inside, graph.expanded)) > len(graph):
+                raise Declined("some of its states can be reached only for a brief time")
+            return flow_matrix(now, masses.shape[1], True).T
+
+        is_stiff = max(-slopes(time).diagonal().min() for time in _probes(times)) * length > _STIFF
+        solution = solve_ivp(
+            lambda time, vector: slopes(time) @ vector,
+            times,
+            masses.T.ravel(),
+            t_eval=[ends],
+            rtol=self.tolerance,
+            atol=self.tolerance * SMALL_MASS,
+            max_step=length / _FEWEST_STEPS,
+            **({"method": "Radau", "jac": lambda time, _: slopes(time)} if is_stiff else {"method": "DOP853"}),
+        )
+        if not solution.success:
+            raise Declined("its forward equation could not be followed")
+        masses = solution.y[:, -1].reshape(-1, len(graph)).T
+        masses[:, 0] = np.maximum(masses[:, 0], 0)
+        return masses
+
+
+def _probes(times: Times) -> Floats:
+    return times[0] + (times[1] - times[0]) * (np.arange(_PROBES) + 0.5) / _PROBES
