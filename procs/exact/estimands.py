@@ -133,4 +133,6 @@ def value_of(solver: Solver, estimand: Estimand, world: World) -> Expr:
         if spreads == 0:
             raise Undefined("a correlation needs two variables that vary, and one of these is constant.")
         return simplified(vw - v * w) / sympy.sqrt(spreads)
+    if means[products[-1]].is_infinite:
+        return means[products[-1]]
     return estimand.from_means(*(means[product] for product in products))

@@ -46,7 +46,7 @@ from procs.formulas.trees import (
     substitute,
 )
 from procs.laws.algebra import Restated, with_named_laws
-from procs.laws.averaging import Averager, exponential_terms, known_moments
+from procs.laws.averaging import Averager, exponential_terms, known_moments, outcomes, weighted
 from procs.laws.continuous import Normal, Uniform, UniformSum
 from procs.laws.draw import Draw
 from procs.laws.guards import draw_requirements
@@ -62,6 +62,7 @@ from procs.model.query import Density
 
 _MOST_DRAWS = 16  # that are looked at, to judge what kind of formula it is
 _MOST_COMPARED, _MOST_CURVED = 6, 3  # continuous draws in one comparison, and under one root, divisor or log
+_MOST_CASES = 128
 _FEW = 12  # values, which are quicker to list than to reason about
 
 
@@ -75,13 +76,23 @@ def static(solver: Solver, value: Expr, world: World) -> Expr:
     if len(cases := _density_by_cases(value)) != 1:
         solver.note("The density is the sum of those in each case.")
         return sympy.Add(*(solver.part(case, world) for case in cases))
-    failures = []
+    value, failures = _off_the_edges(solver, value), []
     for simpler in _restated(solver, value):
         try:
             return _mean(solver, *simpler)
         except (Declined, TooLarge) as failure:
             failures.append(failure)
     raise failures[0]
+
+
+def _off_the_edges(solver: Solver, value: Expr) -> Expr:
+    """A law's parameter that is guarded against 0/0 takes its general form. The edge is then solved by itself."""
+    for choice in find(Where, *(parameter for draw in find(Draw, value) for parameter in draw.parameters)):
+        test, _, general = choice.args
+        if isinstance(test, Equal) and not contains(test, Draw | sympy.Dummy) and not solver.facts.decide(test):
+            solver.nonzero(test.gap)
+            value = substitute(value, {choice: general})
+    return value
 
 
 def _restated(solver: Solver, value: Expr) -> list[tuple[Expr, list[Restated]]]:
@@ -95,7 +106,8 @@ def _restated(solver: Solver, value: Expr) -> list[tuple[Expr, list[Restated]]]:
 
 
 def _is_by_moments(value: Expr) -> bool:
-    return all(known_moments(value, draw) is not None for draw in find(Draw, value, skip=Draw)[:_MOST_DRAWS])
+    draws = find(Draw, value, skip=Draw)[:_MOST_DRAWS]
+    return all(known_moments(value, draw) is not None and all(map(_is_by_moments, draw.parameters)) for draw in draws)
 
 
 def _mean(solver: Solver, value: Expr, steps: list[Restated]) -> Expr:
@@ -128,15 +140,31 @@ def _by_formula(solver: Solver, value: Expr, steps: list[Restated]) -> Expr:
     if result is None:
         value = gaussian.rotated(solver, in_closed_form(value))
         _require_few(value)
-        result = Integrator(solver)(value, lambda draw: True)
+        result = _inside_out(solver, value)
         if len(draws) <= 4:
             kinds = " and ".join(sorted({"sum" if draw.is_lattice else "integrate" for draw in draws}, reverse=True))
             solver.note(f"Now {kinds} over the law of " + ", then ".join(["{}"] * len(draws)) + ".", *draws)
     if contains(result, Density):
         raise Declined("the variable has no density there")
     if result is S.NaN or result is S.ComplexInfinity:
+        if is_condition(value):  # a probability always exists, so it is the algebra that failed
+            raise Declined("no closed form is known for an integral or a sum in it")
         raise Undefined(NO_MEAN if _is_by_moments(value) else NO_VALUE)
     return solver.facts.simplify(result)
+
+
+def _inside_out(solver: Solver, value: Expr) -> Expr:
+    """Where that fails, a count that is a parameter of another draw is fixed at each of its values."""
+    try:
+        return Integrator(solver)(value, lambda draw: True)
+    except Declined:
+        inner = find(Draw, *(parameter for draw in find(Draw, value) for parameter in draw.parameters))
+        counts = [draw for draw in inner if draw.finite_values(_MOST_CASES) and not find(Draw, *draw.parameters)]
+        if not counts or isinstance(counts[0], Row):
+            raise
+    solver.work.spend(20_000, "it is a sum of too many terms")
+    cases = outcomes([value], _MOST_CASES, lambda draw: draw == counts[0])
+    return sympy.Add(*(weighted(chance, _inside_out(solver, case)) for chance, (case,) in cases))
 
 
 def _require_few(value: Expr) -> None:

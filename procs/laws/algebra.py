@@ -14,13 +14,13 @@ from sympy import Expr, S
 
 from procs.formulas.nodes import Comparison
 from procs.formulas.trees import contains, find, mentions, nodes, rewrite, split_product, substitute
-from procs.laws.continuous import Gamma, Normal, Uniform, UniformSum
+from procs.laws.continuous import Beta, Gamma, Normal, Uniform, UniformSum
 from procs.laws.draw import Draw
 from procs.laws.heavy import Cauchy, FisherF, StudentT
 from procs.laws.lattice import Binomial, NegativeBinomial, Poisson
 from procs.laws.vectors import stick_pieces
 
-_GAMMA_LIKE = Gamma | Normal
+_MOST_TRIED = 32  # draws, by a rule that must rewrite the formula to see whether it helps
 
 
 class Restated(NamedTuple):
@@ -42,20 +42,61 @@ def with_plain_normals(formula: Expr) -> Expr:
 
 
 def _tidied(formula: Expr) -> Restated | None:
-    """Forms that the other rules look for: powers of powers are joined, and a comparison loses a common divisor."""
+    """The forms that the other rules look for."""
 
     def rule(node: Expr) -> Expr | None:
         if node.is_Pow and node.base.is_Pow and isinstance(node.base.base, Gamma):
             return node.base.base ** (node.base.exp * node.exp)
-        if isinstance(node, Comparison):
-            sides = [sympy.Add.make_args(side) for side in node.args if side != 0]
-            shared = set.intersection(*(set(sympy.Mul.make_args(term)) for side in sides for term in side))
-            if divisors := [one for one in shared if one.is_Pow and one.exp == -1 and _gamma_terms(one.base)]:
-                return node.func(*(sympy.Add(*(t / divisors[0] for t in sympy.Add.make_args(s))) for s in node.args))
+        if isinstance(node, sympy.log) and node.args[0].is_Mul and all(map(_is_above_zero, node.args[0].args)):
+            return sympy.Add(*map(sympy.log, node.args[0].args))
+        if isinstance(node, Comparison) and (divisor := _common_divisor([side for side in node.args if side != 0])):
+            return node.func(*(_without(divisor, side) for side in node.args))
+        if node.is_Add and (divisor := _common_divisor([node])):
+            return _without(divisor, node) * divisor
         return None
 
     tidy = rewrite(with_plain_normals(formula), rule)
     return None if tidy == formula else Restated(tidy, "")
+
+
+def _is_above_zero(factor: Expr) -> bool:
+    return isinstance(factor, Gamma | Beta) or isinstance(1 - factor, Beta)
+
+
+def _common_divisor(sums: list[Expr]) -> Expr | None:
+    """1 over a total of gammas, if every term has that factor."""
+    factors = [set(sympy.Mul.make_args(term)) for total in sums for term in sympy.Add.make_args(total)]
+    shared = (one for one in set.intersection(*factors) if one.is_Pow and one.exp == -1 and _gamma_terms(one.base))
+    return min(shared, key=sympy.default_sort_key, default=None)
+
+
+def _without(factor: Expr, total: Expr) -> Expr:
+    return sympy.Add(*(term / factor for term in sympy.Add.make_args(total)))
+
+
+def _flipped(formula: Expr) -> Restated | None:
+    """n less a binomial is a binomial, and 1 less a beta is a beta."""
+    for draw in find(Binomial | Beta, formula)[:_MOST_TRIED]:
+        first, second = draw.parameters
+        whole, other = (
+            (S.One, Beta.once(second, first)) if isinstance(draw, Beta) else (first, draw.once(first, 1 - second))
+        )
+        if any(node.is_Add and -draw in node.args for node in nodes(formula)):
+            restated = substitute(formula, {draw: whole - other})
+            if len(find(sympy.Add, restated)) < len(find(sympy.Add, formula)):
+                return Restated(restated, "{} has the law of {}.", (whole - draw, other))
+    return None
+
+
+def _thinned(formula: Expr) -> Restated | None:
+    """A count, of which each is kept with some probability."""
+    for draw in find(Binomial, formula)[:_MOST_TRIED]:
+        count, chance = draw.parameters
+        if isinstance(count, Binomial | Poisson):
+            kept = count.once(*count.parameters[:-1], count.parameters[-1] * chance)
+            if not mentions(restated := substitute(formula, {draw: kept}), [count]):
+                return Restated(restated, "{} has the law of {}.", (draw, kept))
+    return None
 
 
 def _uses(formula: Expr, places: Callable[[Expr], list[tuple[Expr, Expr]] | None]) -> dict[Draw, dict[Any, Expr]]:
@@ -164,11 +205,14 @@ def _gamma_terms(total: Expr) -> dict[Draw, Expr] | None:
 
 
 def _shared_out(formula: Expr) -> Restated | None:
-    for divisor in (power.base for power in find(sympy.Pow, formula) if power.exp.is_negative):
+    divisors = [power.base for power in find(sympy.Pow, formula) if power.exp.is_negative]
+    for divisor in sorted(divisors, key=lambda one: len(one.args)):
         terms = _gamma_terms(divisor)
         if terms is None or mentions(sympy.Tuple(*(part for draw in terms for part in draw.parameters)), terms):
             continue
-        elsewhere = set(nodes(substitute(formula, {divisor: sympy.Dummy()})))
+        blank = sympy.Dummy()
+        outline = _with_total(formula, divisor, blank)
+        elsewhere = set(nodes(outline))
         draws = sorted(terms, key=lambda draw: draw not in elsewhere)
         shapes = [draw.parameters[0] for draw in draws]
         total = Gamma.once(sympy.Add(*shapes), draws[0].parameters[1] / terms[draws[0]])
@@ -176,8 +220,17 @@ def _shared_out(formula: Expr) -> Restated | None:
         reason = (
             "Gammas of one scale are their total times shares that do not depend on it, and those are made of betas."
         )
-        return Restated(substitute(formula, parts | {divisor: total}), reason)
+        return Restated(substitute(outline, parts | {blank: total}), reason)
     return None
+
+
+def _with_total(formula: Expr, total: Expr, name: Expr) -> Expr:
+    """A name in place of some terms, in each sum that has them all."""
+
+    def rule(node: Expr) -> Expr | None:
+        return name + rewrite(node - total, rule) if node.is_Add and set(total.args) <= set(node.args) else None
+
+    return rewrite(formula, rule)
 
 
 def _divided(formula: Expr) -> Restated | None:
@@ -194,7 +247,7 @@ def _divided(formula: Expr) -> Restated | None:
 
 def _ratio(top: Draw, bottom: Draw, exponent: Expr) -> Expr | None:
     """top·bottomᵉ, in one draw."""
-    if not isinstance(top, _GAMMA_LIKE) or not isinstance(bottom, _GAMMA_LIKE):
+    if not isinstance(top, Gamma | Normal) or not isinstance(bottom, Gamma | Normal):
         return None
     (a, b), (c, d) = top.parameters, bottom.parameters
     if isinstance(top, Gamma):
@@ -210,4 +263,6 @@ def with_named_laws(formula: Expr) -> Restated | None:
     """The first rule that applies."""
     if not contains(formula, Draw):
         return None
-    return next(filter(None, (rule(formula) for rule in (_tidied, _summed, _shared_out, _divided))), None)
+    return next(
+        filter(None, (rule(formula) for rule in (_tidied, _thinned, _flipped, _summed, _shared_out, _divided))), None
+    )

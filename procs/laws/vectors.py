@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import sympy
 from sympy import Expr, S
 
-from procs.formulas.nodes import AtMost, Equal, Less, Maximum, Where
+from procs.formulas.nodes import AtMost, Equal, Less, Maximum, Node, Where
 from procs.formulas.requirements import Requirement
-from procs.formulas.trees import contains
+from procs.formulas.trees import contains, find
 from procs.laws.continuous import SMALLEST_SAFE_SHAPE, Beta, Gamma, Normal
 from procs.laws.draw import Draw, Once
 from procs.laws.lattice import Binomial
@@ -19,19 +19,25 @@ _ROUNDING = sympy.Rational(1, 10**12)  # of a float in a covariance matrix, rela
 
 
 def multinomial(trials: Expr, chances: Sequence[Expr]) -> list[Expr]:
-    """Each count is binomial among the trials that the earlier counts left over."""
-    family, counts, left = Once.family(), [], trials
-    masses = list(itertools.accumulate(chances[::-1]))[::-1]
-    for chance, mass in zip(chances[:-1], masses, strict=False):
-        counts.append(Binomial(family(), left, _share(chance, mass)))
-        left -= counts[-1]
+    """The trials are shared between the two halves of the outcomes by a binomial, and so on down."""
+    family = Once.family()
+
+    def shared(count: Expr, among: Sequence[Expr]) -> list[Expr]:
+        if len(among) == 1:
+            return [count]
+        early, late = among[: len(among) // 2], among[len(among) // 2 :]
+        first = Binomial(family(), count, _share(sympy.Add(*early), sympy.Add(*among)))
+        return [*shared(first, early), *shared(count - first, late)]
+
     # Random trials must stay inside a draw, where they are a parameter and are not drawn afresh with the vector.
-    return [*counts, Binomial(family(), left, 1) if contains(trials, Draw) else left]
+    return shared(Binomial(family(), trials, 1) if contains(trials, Draw) else trials, chances)
 
 
 def _share(chance: Expr, mass: Expr) -> Expr:
-    share = chance / mass if contains(mass, Draw) else sympy.cancel(chance / mass)
-    return share if share.is_polynomial() and mass != 0 else Where(Equal(mass, 0), 0, share)
+    share = _lowest(chance / mass)
+    divisor = sympy.fraction(share)[1]
+    is_safe = divisor.is_number or all(isinstance(term, Gamma) for term in sympy.Add.make_args(divisor))
+    return share if is_safe and mass != 0 else Where(Equal(mass, 0), 0, share)
 
 
 def dirichlet(shapes: Sequence[Expr]) -> list[Expr]:
@@ -61,7 +67,7 @@ def multivariate_normal(
     It is L·D·Lᵀ: coordinate k is its regression on the innovations before it, plus its own, whose variance is D[k].
     """
     family, rest = Once.family(), [list(row) for row in covariance]
-    values, requirements = list(means), []
+    terms, requirements = [[mean] for mean in means], []
     is_approximate = any(entry.has(sympy.Float) for row in covariance for entry in row)
     need = "that is, the matrix must be positive semidefinite"
     for k, row in enumerate(rest):
@@ -70,17 +76,25 @@ def multivariate_normal(
         subject += " given the coordinates before it" * bool(k)
         requirements.append(Requirement(subject, variance, AtMost(-slack, variance), f"not be negative ({need})"))
         innovation = Normal(family(), 0, sympy.sqrt(Maximum(variance, 0) if is_approximate else variance))
-        values[k] += innovation if variance != 0 else 0
+        terms[k].append(innovation if variance != 0 else S.Zero)
+        varies = Less(slack, variance)
         for j in range(k + 1, len(rest)):
-            fits = Where(Less(slack, variance), 1, AtMost(row[j] ** 2, slack * covariance[j][j]))
-            requirements.append(Requirement(subject, variance, fits, f"be above 0 if it varies with x{j + 1} ({need})"))
-            slope = S.Zero if AtMost(variance, slack) == 1 else row[j] / variance
-            values[j] += slope * innovation
-            rest[j][j:] = [_lowest(own - slope * other) for own, other in zip(rest[j][j:], row[j:], strict=True)]
+            if varies != 1:
+                fits = Where(varies, 1, AtMost(row[j] ** 2, slack * covariance[j][j]))
+                demand = f"be above 0 if it varies with x{j + 1} ({need})"
+                requirements.append(Requirement(subject, variance, fits, demand))
+            if varies != 0 and row[j] != 0:
+                slope = _lowest(row[j] / variance)
+                terms[j].append(slope * innovation)
+                rest[j][j:] = [_lowest(own - slope * other) for own, other in zip(rest[j][j:], row[j:], strict=True)]
+    values = [sympy.Add(*own) for own in terms]
     if any(contains(part, Draw) for part in (*means, *itertools.chain(*covariance))):
         values = [Normal(family(), value, 0) for value in values]  # inside a draw they are not drawn afresh with it
     return values, requirements
 
 
 def _lowest(formula: Expr) -> Expr:
-    return formula if formula.is_Number or contains(formula, Draw) else sympy.cancel(formula)
+    if formula.is_Number:
+        return formula
+    hidden = {node: sympy.Dummy() for node in find(Node, formula, skip=Node)}
+    return sympy.cancel(formula.xreplace(hidden)).xreplace({dummy: node for node, dummy in hidden.items()})

@@ -12,6 +12,7 @@ from scipy.special import expit
 from sympy import Expr
 
 from procs.errors import Declined
+from procs.formulas.numbers import to_float
 from procs.formulas.trees import linear_parts
 from procs.laws.draw import Draw
 from procs.quadrature.points import EPSILON, Floats, Indices, Points
@@ -19,6 +20,7 @@ from procs.quadrature.points import EPSILON, Floats, Indices, Points
 FARTHEST = 1e300
 _BELOW, _ABOVE = sympy.Dummy("below", positive=True), sympy.Dummy("above", positive=True)
 _SCAN_POINTS = (2049, 129, 33)  # for one point of the earlier draws, for a few hundred, and for more
+_FEW = 4
 _SIGN_BIT = np.int64(-(2**63))
 
 
@@ -69,6 +71,9 @@ class Line:
 
     def density(self, owner: Indices, values: Floats) -> tuple[Floats, Floats]:
         """With its relative error, which comes from the size of the terms in its logarithm."""
+        if len(values) <= _FEW and not self.points.values:  # so few can be had to full precision
+            logarithms = [to_float(self.law.log_density(sympy.Rational(value))) for value in values]
+            return np.exp(logarithms), np.full(len(values), 1e-11)
         there, logarithm = self.at(owner, values), self.law.log_density(self.x)
         size = sum(np.abs(np.nan_to_num(there(term), neginf=0, posinf=0)) for term in sympy.Add.make_args(logarithm))
         return np.exp(there(logarithm)), 4 * EPSILON * (1 + size)
