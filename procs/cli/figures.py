@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import io
 import math
 import warnings
@@ -30,7 +31,7 @@ from procs.specs.answering import Outcome
 from procs.specs.scope import Scope
 from procs.specs.surveying import stopped_as_asked, usual_horizon
 
-_SIZE, _PATHS, _DRAWS, _MOST_STATES = (4.4, 3.1), 6, 20_000, 16
+_SIZE, _PATHS, _DRAWS, _MOST_STATES = (4.4, 3.1), 6, 10_000, 16
 # Text stays text, for the browser to set; and the same picture gives the same bytes.
 _STYLE: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "procs", "font.size": 9}
 
@@ -52,7 +53,16 @@ def _picture(caption: str, draw: Callable[[Axes], object]) -> Iterator[Picture]:
     yield Picture(f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}", caption)
 
 
-def of_process(name: str, process: Process, scope: Scope, seed: int | None) -> Iterator[Picture]:
+def of_models(scope: Scope, seed: int | None) -> Iterator[Picture]:
+    for name in scope.spec.models:
+        if isinstance(model := scope.value(name), Process):
+            yield from _of_process(name, model, scope, seed)
+        else:
+            draw = functools.partial(pictures.plot_variable, model, None, paths=_DRAWS, seed=seed, name=name)
+            yield from _picture(f"The law of {name}", draw)
+
+
+def _of_process(name: str, process: Process, scope: Scope, seed: int | None) -> Iterator[Picture]:
     def draw(ax: Axes) -> None:
         count = 1 if process.labels else 2 if process.fields else _PATHS
         shown, until = stopped_as_asked(scope, process), usual_horizon(scope, process)
@@ -67,18 +77,18 @@ def of_process(name: str, process: Process, scope: Scope, seed: int | None) -> I
 def of_outcome(outcome: Outcome, seed: int | None) -> list[Picture]:
     """The law of what is asked about, and the simulation's convergence. Without a check, one of them will do."""
     answer, check = outcome.value, outcome.check
-    if not isinstance(answer, Answer):
+    if not isinstance(answer, Answer) or (check is not None and check.simulated is None):
         return []
 
     def converge(ax: Axes) -> None:
-        simulated = answer if check is None else check.simulated
-        reference = answer if check is None else check.answer
-        if simulated is None or simulated.estimate is None:
-            simulated = answer.question.simulate(seed=seed)
-        pictures.plot_convergence(simulated, None if reference is simulated else reference, ax, outcome.asked.ask)
+        if check is not None:
+            simulated, reference = check.simulated, check.answer
+        else:
+            simulated, reference = (answer, None) if answer.estimate else (answer.question.simulate(seed=seed), answer)
+        pictures.plot_convergence(simulated, reference, ax, outcome.asked.ask)  # type: ignore[arg-type]
 
     found = list(_law(answer, outcome, seed))
-    if not found if check is None else check.simulated is not None:
+    if check is not None or not found:
         found += _picture("Independent simulations of growing size", converge)
     return found
 

@@ -18,7 +18,7 @@ from procs.progress import Meter
 from procs.specs.answering import Outcome, Settings
 from procs.specs.format import Spec
 from procs.specs.scope import Scope
-from procs.specs.surveying import overview, processes
+from procs.specs.surveying import overview
 
 _HTML = Html()
 _text = _HTML.plain
@@ -63,8 +63,7 @@ def _article(spec: Spec, results: Sequence[Outcome], settings: Settings, meter: 
     yield from (f"<p>{_text(paragraph)}</p>" for paragraph in spec.about.split("\n\n") if paragraph)
     if parts := overview(scope):
         yield f'<h2>The model</h2>\n<div class="model">{_HTML(part for _, part in parts)}</div>'
-    models = ((name, process) for name, process in processes(scope).items() if name in spec.models)
-    yield _figures(one for model in models for one in figures.of_process(*model, scope, settings.seed))
+    yield _figures(figures.of_models(scope, settings.seed))
     for number, outcome in enumerate(results, 1):
         yield from _question(number, outcome, settings.seed)
         meter.advance(1)

@@ -28,7 +28,7 @@ from procs.model.dynamics import World
 from procs.model.query import prepared
 from procs.model.spelling import LawOf
 
-_SLOW, _PATIENCE = 0.1, 6.0  # seconds: for two points of a computed law, and for all that will be drawn
+_SLOW, _PATIENCE = 0.1, 3.0  # seconds: for two points of a computed law, and for all that will be drawn
 _RUNS, _FEWEST_PATHS = 9, 100
 
 
