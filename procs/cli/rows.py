@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import attrs
 from sympy import Expr
 
 from procs.display.documents import Text
@@ -40,6 +41,8 @@ def row(outcome: Outcome, checking: bool, explain: bool) -> dict[str, Any]:
         }
     if (seeded := simulated or outcome.value) is not None and getattr(seeded, "seed", None) is not None:
         result["seed"] = seeded.seed
+        if seeded.estimate and seeded.estimate.mixing:
+            result |= {name: _value(value) for name, value in attrs.asdict(seeded.estimate.mixing).items()}
     if explain:
         result["explanation"] = derivation(outcome)
     return result

@@ -35,6 +35,11 @@ def as_latex(formula: Any) -> str:
     return _Printer().condition(for_reading(formula)) if isinstance(formula, sympy.Basic) else _text(formula)
 
 
+def digits_latex(text: str) -> str:
+    powers = re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", text)
+    return powers.replace("oo", r"\infty").replace("±", r"\pm").replace("≈", r"\approx")
+
+
 def _text(words: object) -> str:
     pieces = re.split(f"([{re.escape(''.join(_SPECIALS))}])", printable(words).replace("\n", " "))
     return "{" + "".join(_SPECIALS.get(piece, rf"\text{{{piece}}}") for piece in pieces if piece) + "}"
@@ -124,6 +129,9 @@ class _Printer(LatexPrinter):
         )
 
     _print_Dummy = _print_Symbol
+
+    def _print_Rounded(self, number: Expr) -> str:
+        return _bracketed(digits_latex(number.name)) if "e" in number.name else number.name
 
     def _print_Payload(self, payload: Expr) -> str:
         return _text(payload)

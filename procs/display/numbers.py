@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 
 from sympy import Expr
 
 from procs.display.formulas import as_text
-from procs.display.latex import as_latex
+from procs.display.latex import as_latex, digits_latex
 from procs.formulas.numbers import to_float
 
 _LONGEST_FORMULA = 160  # characters; an exact number that is longer is shown by its decimal alone
@@ -45,11 +44,6 @@ def exact_and_decimal_latex(value: Expr) -> str:
     """It begins with a sign, so that it can follow a question."""
     has_formula, sign, digits = _ways_to_show(value)
     return f"= {as_latex(value)} " * has_formula + digits_latex(f"{sign} {digits}")
-
-
-def digits_latex(text: str) -> str:
-    powers = re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", text)
-    return powers.replace("oo", r"\infty").replace("±", r"\pm").replace("≈", r"\approx")
 
 
 def with_error(value: float, error: float) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any
 
 import flint
@@ -30,13 +31,22 @@ def full_text(formula: Any) -> str:
     return FullPrinter().doprint(formula)
 
 
+class Rounded(sympy.Symbol):
+    """A decimal that is only to be read. A `Float` would be computed with, and turn 1 - exp(-1e-200) into 0."""
+
+
 def is_long(formula: Any) -> bool:
     return bool(formula.is_Rational) and max(abs(formula.p), formula.q) >= 10**LONGEST_SHOWN
 
 
 def for_reading(formula: Any) -> Any:
     """The formula with Phi in place of erfc, and decimals in place of numbers that nobody could read."""
-    formula = formula.xreplace({n: n.evalf(12) for n in formula.atoms(sympy.Rational) if is_long(n)})
+    if is_long(formula):
+        return formula.evalf(12)
+    long = filter(is_long, formula.atoms(sympy.Rational))
+    formula = formula.xreplace(
+        {n: sympy.sign(n) * Rounded(re.sub(r"\.?0*(?=e|$)", "", str(abs(n).evalf(12)), count=1)) for n in long}
+    )
     phi = sympy.Function("Phi")
     return formula.replace(sympy.erfc, lambda z: 2 * phi(sympy.expand_mul(-z * sympy.sqrt(2))))
 

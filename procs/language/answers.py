@@ -11,11 +11,12 @@ from sympy import Expr
 
 from procs.display.documents import WRITERS
 from procs.display.expressions import typeset
-from procs.display.numbers import digits_latex, exact_and_decimal, exact_and_decimal_latex, to_its_error, with_error
+from procs.display.latex import digits_latex
+from procs.display.numbers import exact_and_decimal, exact_and_decimal_latex, to_its_error, with_error
 from procs.errors import ModelError, UsageError, suggestion
 from procs.exact.engine import Solution
 from procs.formulas.numbers import to_float
-from procs.simulation.estimate import Estimate
+from procs.simulation.estimate import Estimate, Options
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -58,6 +59,7 @@ class Answer:
     seed: int | None = None
     solution: Solution | None = None
     estimate: Estimate | None = None
+    options: Options | None = None  # of the simulation
 
     def __float__(self) -> float:
         if not isinstance(self.value, float | Expr):

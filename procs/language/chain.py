@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class _Endless(NoAnswer):
+class EndlessStates(NoAnswer):
     """The states of a chain cannot be listed."""
 
 
@@ -132,9 +132,11 @@ class Chain(Process):
             table, theirs = self._exactly(chains.tabulated, THOROUGH if has_symbols else HURRIED)
         except Declined as reason:
             if has_symbols:
-                raise _Endless(f"this needs a list of the chain's states, and {reason}.") from None
+                raise EndlessStates(f"this needs a list of the chain's states, and {reason}.") from None
             return _numerically(
-                lambda methods: methods.tabulated(self.world), "this needs a list of the chain's states, and", _Endless
+                lambda methods: methods.tabulated(self.world),
+                "this needs a list of the chain's states, and",
+                EndlessStates,
             )
         return table.rewritten(theirs)
 
@@ -202,7 +204,7 @@ class Chain(Process):
             return self._stationary_on_a_ladder()
         try:
             closed = np.flatnonzero(self._classes.is_closed)
-        except _Endless:
+        except EndlessStates:
             if parameters(*self.world.sources[0].formulas):
                 raise
             return Tabulated.of(
@@ -308,6 +310,9 @@ class Chain(Process):
 
     def spectral_gap(self) -> Any:
         """1 less the second largest modulus of an eigenvalue; in continuous time, the slowest rate of decay."""
+        with contextlib.suppress(Declined):
+            gap, theirs = self._exactly(birth_death.spectral_gap)
+            return to_sympy(theirs(gap))
         if not self._converges():
             return sympy.S.Zero
         (table, pace), is_continuous = self._stepped, self.world.is_continuous

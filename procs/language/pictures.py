@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import attrs
 import numpy as np
 import sympy
 from matplotlib.axes import Axes
@@ -27,9 +28,10 @@ from procs.language.variables import RandomVariable, event
 from procs.model.dynamics import World
 from procs.model.query import prepared
 from procs.model.spelling import LawOf
+from procs.simulation.estimate import Options
 
 _SLOW, _PATIENCE = 0.1, 3.0  # seconds: for two points of a computed law, and for all that will be drawn
-_RUNS, _FEWEST_PATHS = 9, 100
+_RUNS, _FEWEST_PATHS, _FEWEST_CHAINS = 9, 100, 8
 
 
 def plot_variable(variable: RandomVariable, given: Any, ax: Axes | None, paths: Any, seed: Any, name: str = "") -> Axes:
@@ -95,14 +97,30 @@ def _by_formula(question: Callable[[Any], Question], points: Floats) -> Floats:
 
 def plot_convergence(simulated: Answer, reference: Answer | None, ax: Axes | None, name: str = "") -> Axes:
     """Independent simulations of growing size, up to the given one. Together they cost about as much as it did."""
-    assert simulated.paths is not None and simulated.seed is not None
-    runs = [answers.Reading(simulated.paths, float(simulated), *simulated.interval())]
-    sizes = np.geomspace(min(_FEWEST_PATHS, simulated.paths), simulated.paths, _RUNS + 1)[:-1]
-    for number, paths in enumerate(sorted({math.floor(size) for size in sizes} - {simulated.paths}), 1):
-        with contextlib.suppress(NoSimulatedAnswer):  # a rare condition may not be met by a few paths
-            run = routes.simulated(simulated.question, routes.options(paths=paths, seed=simulated.seed + number))
-            runs.append(answers.Reading(paths, float(run), *run.interval()))
+    runs = [simulated]
+    for options in _smaller(simulated):
+        with contextlib.suppress(NoSimulatedAnswer):  # a few paths may meet no rare condition, nor a short chain mix
+            runs.append(routes.simulated(simulated.question, options))
+    readings = [answers.Reading(run.effective_size or run.paths or 0, float(run), *run.interval()) for run in runs]
     line = None if reference is None else (f"{reference.method} {float(reference):.6g}", float(reference))
+    unit = "paths" if simulated.effective_size is None else "effective size"
     ax = plots.axes(ax)
-    answers.plot_convergence(runs, "paths", line, name or repr(simulated.question), ax)
+    answers.plot_convergence(readings, unit, line, name or repr(simulated.question), ax)
     return ax
+
+
+def _smaller(simulated: Answer) -> list[Options]:
+    """Fewer paths; or for a limit whose chains have a stated length, shorter chains."""
+    given, paths = simulated.options, simulated.paths
+    assert given is not None and paths is not None
+    if given.steps is not None:
+        spared = given.burn_in or 0
+        changes: list[dict[str, Any]] = [
+            {"steps": spared + math.ceil((given.steps - spared) / 3**k)} for k in range(1, 6)
+        ]
+    else:
+        fewest, count = (_FEWEST_PATHS, _RUNS) if simulated.effective_size is None else (_FEWEST_CHAINS, _RUNS // 2)
+        sizes = np.geomspace(min(fewest, paths), paths, count + 1)[:-1]
+        changes = [{"paths": size} for size in sorted(set(map(round, sizes)) - {paths})]
+    same = attrs.evolve(given, paths=paths, within=None)
+    return [attrs.evolve(same, seed=given.seed + k, **change) for k, change in enumerate(changes, 1)]

@@ -111,7 +111,7 @@ def simulated(question: Question, chosen: Options) -> Answer:
     from procs.simulation.estimation import estimate
 
     result = estimate(question._query, chosen)
-    return Answer(result.value, "simulated", result.error, question, estimate=result, seed=chosen.seed)
+    return Answer(result.value, "simulated", result.error, question, chosen.seed, estimate=result, options=chosen)
 
 
 def deterministic(question: Question) -> Answer:

@@ -18,12 +18,13 @@ from procs.language.facts import listed
 from procs.language.process import Process
 from procs.language.variables import StoppingTime
 from procs.model.derivation import Note, Section
-from procs.model.describing import rule
+from procs.model.describing import is_sampler, rule
 from procs.model.monitors import At
 from procs.specs.answering import names_in
 from procs.specs.scope import Scope
 
-_STEPS, _FEWEST_STEPS, _TIME = 50, 20, 10  # how far to sample where a spec names no time, or only an early one
+_STEPS, _SAMPLER_STEPS, _TIME = 50, 500, 10  # how far to sample where a spec names no time
+_FEWEST_STEPS = 20
 _LONGEST_VALUE = 200  # characters
 
 
@@ -41,7 +42,8 @@ def usual_horizon(scope: Scope, process: Process) -> Expr:
                 times += (seen.args[1] for seen in find(At, subject.formula) if seen.args[1].is_number)
     if process.world.is_continuous:
         return max(times, default=0) or sympy.Integer(_TIME)
-    return sympy.Integer(max(*times, _FEWEST_STEPS) if times else _STEPS)
+    usual = _SAMPLER_STEPS if is_sampler(process.world) else _STEPS
+    return sympy.Integer(max(*times, _FEWEST_STEPS) if times else usual)
 
 
 def stopped_as_asked(scope: Scope, process: Process) -> Process:

@@ -154,3 +154,12 @@ def test_as_a_program(tmp_path):
     assert result.returncode == 2
     assert "4/13" in result.stdout
     assert "missing.toml" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_simulated_limit_reports_its_mixing(tmp_path):
+    spec = '[model.X]\ntype = "MetropolisHastings"\ntarget = "exp(-x**2/2)"\nproposal = "Normal(x, 2)"\nstart = 0'
+    spec += question("E(X[oo]**2)", 'method = "simulated"')
+    (row,) = run_spec(tmp_path, spec, "solve", "--json", "--seed", 1).rows
+    # The share accepted is (2/π)·atan(2/2) = 1/2.
+    assert abs(row["acceptance"] - 0.5) < SIGMAS / row["effective_size"] ** 0.5 and row["r_hat"] < 1.05
+    assert f"R-hat {row['r_hat']:.3f}" in run_spec(tmp_path, spec, "solve", "--seed", 1).text

@@ -2,7 +2,22 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from procs import Binomial, E, Gamma, Law, ModelError, NoAnswer, Normal, P, Pareto, Queue, RandomWalk, maximum, oo
+from procs import (
+    Binomial,
+    E,
+    Gamma,
+    Law,
+    MarkovChain,
+    ModelError,
+    NoAnswer,
+    Normal,
+    P,
+    Pareto,
+    Queue,
+    RandomWalk,
+    maximum,
+    oo,
+)
 from tests.tolerances import SIGMAS, assert_counts
 
 X = RandomWalk(p="p", start="a")
@@ -90,3 +105,10 @@ def test_a_point_without_an_answer_leaves_a_gap():
 def test_a_bad_sweep(keywords):
     with pytest.raises(ModelError):
         WIN.subs(a=3).sweep(**keywords)
+
+
+def test_one_long_chain_is_plotted_against_its_effective_size(ax):
+    answer = E(MarkovChain(update="x/2 + Normal(1, 1)", start=0)[oo]).simulate(paths=1, steps=200_000, seed=1)
+    sizes, values = np.array(answer.plot(ax).containers[0].lines[0].get_data(), float)
+    assert len(sizes) > 2 and sizes.max() == answer.effective_size
+    assert np.all(np.abs(values - 2) < 1.5 * SIGMAS * np.sqrt(4 / 3 / sizes))  # a size is itself an estimate

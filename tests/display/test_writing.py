@@ -24,7 +24,7 @@ from procs import (
     RandomWalk,
 )
 from procs.display.documents import WRITERS
-from procs.display.formulas import branches, printable
+from procs.display.formulas import as_text, branches, printable
 from procs.display.latex import as_latex
 from procs.display.numbers import with_error
 from procs.model.derivation import Equation, Note, Table
@@ -135,3 +135,9 @@ def test_text_stays_text_in_markdown(text):
     paragraph = ElementTree.fromstring(page)
     assert "".join(paragraph.itertext()) == f"a{printable(text)}a"
     assert {element.tag for element in paragraph} <= {"span"}
+
+
+def test_shortening_a_long_number_does_not_round_the_formula_away():
+    tiny, third = sympy.Rational(1, 10**200), sympy.Rational(10**50 + 1, 3 * 10**48)
+    assert as_text(1 - sympy.exp(-tiny)) == "1 - exp(-1e-200)"
+    assert as_text(sympy.log(third) + sympy.exp(100 + tiny)) == "exp(100) + log(33.3333333333)"
