@@ -6,6 +6,7 @@ import contextlib
 import inspect
 import io
 import re
+import shlex
 import sys
 import warnings
 from pathlib import Path
@@ -92,6 +93,6 @@ def _reworded(message: str) -> str:
         name, value = found.groups("")
         if value == "False":
             return "--times none" if name == "times" else f"--no-{name}"
-        return f"--{name}" if value in ("", "True") else f"--{name} {value}"
+        return f"--{name}" if value in ("", "True") else f"--{name} {shlex.quote(value[1:-1])}"
 
     return re.sub(rf'\b({"|".join(_OPTIONS)})=(True|False|"[^"]*")?', option, message)

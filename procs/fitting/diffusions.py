@@ -9,7 +9,14 @@ import numpy as np
 from procs.errors import DataError
 from procs.fitting.likelihood import Estimates, Vector, best_on_a_scale, estimates, maximise
 
-_LARGE_ORDER = 200
+_LARGE = 40
+# The terms of Debye's series: the coefficients of a polynomial, and then its divisor.
+_DEBYE = (
+    (3, -5, 24),
+    (81, -462, 385, 1152),
+    (30375, -369603, 765765, -425425, 414720),
+    (4465125, -94121676, 349922430, -446185740, 185910725, 39813120),
+)
 
 
 class Steps(NamedTuple):
@@ -126,19 +133,15 @@ def _scaled_chi_square(values: Vector, centres: Vector, scales: Vector, freedom:
 
 
 def _log_scaled_bessel(order: float, z: Vector) -> Vector:
-    """log(I(z)·exp(−z)). Where √(order² + z²) is large SciPy's underflows or is slow, and Debye's series is exact."""
+    """log(I(z)·exp(−z)). Where √(order² + z²) is large SciPy's underflows or is slow, but Debye's series is good."""
     from scipy.special import gammaln, ive
 
     root = np.hypot(order, z)
-    p = (order / root) ** 2
-    terms = (
-        (3 - 5 * p) / 24,
-        (81 - 462 * p + 385 * p**2) / 1152,
-        (30375 - p * (369603 - p * (765765 - 425425 * p))) / 414720,
-    )
-    series = (terms[0] + (terms[1] + terms[2] / root) / root) / root
+    squares, series = (order / root) ** 2, 0.0
+    for *coefficients, divisor in reversed(_DEBYE):
+        series = (series + np.polynomial.polynomial.polyval(squares, coefficients) / divisor) / root
     logs = order**2 / (root + z) - order * np.arcsinh(order / z) - np.log(2 * np.pi * root) / 2 + np.log1p(series)
-    near, tiny = (root < _LARGE_ORDER) & (z > 1e-6), (root < _LARGE_ORDER) & (z <= 1e-6)
+    near, tiny = (root < _LARGE) & (z > 1e-6), (root < _LARGE) & (z <= 1e-6)
     logs[near] = np.log(ive(order, z[near]))
     logs[tiny] = order * np.log(z[tiny] / 2) - gammaln(order + 1) - z[tiny]
     return logs

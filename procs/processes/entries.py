@@ -128,8 +128,10 @@ def _from_python(matrix: Any, states: Any, absorbing: Sequence[Any], what: str) 
 
 def _from_array(matrix: NDArray[Any], states: tuple[Any, ...] | None) -> Entries:
     kept, positions = matrix != 0, np.arange(len(matrix))
-    rows = np.repeat(positions, np.count_nonzero(kept, axis=1))
-    return Entries(rows, np.broadcast_to(positions, matrix.shape)[kept], _floats(matrix[kept]), states, len(matrix))
+    rows, columns = np.repeat(positions, np.count_nonzero(kept, axis=1)), np.broadcast_to(positions, matrix.shape)
+    if len(rows) == matrix.size:  # copying is much quicker than choosing
+        return Entries(rows, columns.flatten(), _floats(matrix.flatten()), states, len(matrix))
+    return Entries(rows, columns[kept], _floats(matrix[kept]), states, len(matrix))
 
 
 def _floats(values: NDArray[Any]) -> NDArray[np.float64]:

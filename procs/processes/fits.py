@@ -15,7 +15,7 @@ from procs.fitting.diffusions import Steps
 from procs.fitting.likelihood import Estimates
 from procs.formulas.operations import is_list
 from procs.language.expressions import position_of
-from procs.processes.fitted import Fit, typed
+from procs.processes.fitted import ByMove, Fit, typed
 from procs.tables.events import Events, read_events
 from procs.tables.moves import Moves
 from procs.tables.options import EventOptions, SequenceOptions, TimedOptions, checked
@@ -23,7 +23,7 @@ from procs.tables.sequences import read_steps, read_timed_moves
 from procs.tables.series import read_series
 from procs.tables.tallies import Tallies
 
-_MOST_DENSE = 1000
+_MOST_DENSE = 3000
 
 
 def _fit(found: Estimates, noun: str, source: str, unit: str | None, **arguments: Any) -> Fit:
@@ -129,18 +129,9 @@ def _matrix(moves: Moves, cells: chains.Cells, weights: Any) -> Any:
 
 def _chain(moves: Moves, cells: chains.Cells, noun: str, start: Any, arguments: dict[str, Any]) -> Fit:
     if start is None and moves.starts is not None:
-        firsts, counts = np.unique(moves.starts, return_counts=True)
-        if len(firsts) == 1:
-            start = moves.states[firsts[0]]
-        else:
-            start = [
-                Fraction(count, len(moves.starts))
-                for count in np.bincount(firsts, counts, len(moves.states)).astype(int).tolist()
-            ]
-    keys = [
-        (moves.states[row], moves.states[column])
-        for row, column in zip(cells.rows.tolist(), cells.columns.tolist(), strict=True)
-    ]
-    values, errors = (dict(zip(keys, part.tolist(), strict=True)) for part in (cells.values, cells.errors))
+        counts = np.bincount(moves.starts, minlength=len(moves.states))
+        shares = [Fraction(count, len(moves.starts)) for count in counts.tolist()]
+        start = moves.states[shares.index(1)] if 1 in shares else shares
+    values, errors = (ByMove(moves.states, cells.rows, cells.columns, part) for part in (cells.values, cells.errors))
     arguments = {"states": moves.states} | ({} if start is None else {"start": start}) | arguments
     return Fit(values, errors, *cells[5:], arguments, noun, moves.source, moves.unit)

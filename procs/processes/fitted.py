@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import attrs
+import numpy as np
+from numpy.typing import NDArray
 
 from procs.display.documents import Tabular
 from procs.errors import ModelError
@@ -20,6 +23,38 @@ _DIGITS, _MOST_ROWS = 10, 30
 def typed(value: float) -> float:
     """To ten digits, which exact methods read as a decimal, and a spec holds without loss."""
     return float(f"{value:.{_DIGITS}g}")
+
+
+@attrs.frozen(eq=False, repr=False, slots=False)
+class ByMove(Mapping[tuple[Any, Any], float]):
+    """A number for each move that was seen, under `(from, to)`. There may be millions, so they stay in arrays."""
+
+    states: Sequence[Any]
+    rows: NDArray[np.intp]
+    columns: NDArray[np.intp]
+    numbers: NDArray[np.float64]
+
+    @functools.cached_property
+    def _places(self) -> dict[Any, int]:
+        return {state: k for k, state in enumerate(self.states)}
+
+    def __getitem__(self, move: tuple[Any, Any]) -> float:
+        if isinstance(move, tuple) and len(move) == 2 and all(state in self._places for state in move):
+            row, column = (self._places[state] for state in move)
+            begin, end = self.rows.searchsorted((row, row + 1))
+            cell = begin + self.columns[begin:end].searchsorted(column)
+            if cell < end and self.columns[cell] == column:
+                return float(self.numbers[cell])
+        raise KeyError(move)
+
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return ((self.states[row], self.states[column]) for row, column in zip(self.rows, self.columns, strict=True))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __repr__(self) -> str:
+        return repr(dict(self)) if len(self) <= _MOST_ROWS else f"<numbers for {len(self):,} moves>"
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -50,10 +85,6 @@ class Fit(Tabular):
         """What was fitted to."""
         return f"{self.observations:,} {self.noun} {self.source}".rstrip() + self.timing
 
-    def with_error(self, key: Any) -> str:
-        error = self.standard_errors[key]
-        return f"{self.estimates[key]:.6g}" + ("" if math.isnan(error) else f" ± {error:.2g}")
-
     def _steps(self) -> Sequence[Step]:
         rows = tuple(
             (_name(key), f"{value:.6g}", "none" if math.isnan(error := self.standard_errors[key]) else f"{error:.3g}")
@@ -65,6 +96,10 @@ class Fit(Tabular):
             Table(("", "estimate", "standard error"), rows + ((f"{more:,} more", "", ""),) * bool(more)),
             Note(f"Log-likelihood {self.log_likelihood:.3f}, AIC {self.aic:.3f}."),
         ]
+
+
+def with_error(value: float, error: float) -> str:
+    return f"{value:.6g}" + ("" if math.isnan(error) else f" ± {error:.2g}")
 
 
 def _name(key: Any) -> str:
@@ -88,7 +123,7 @@ class Fittable:
         if "fitted" not in vars(self):
             return super().__repr__()
         fit = self.fitted
-        values = (f"{key} {fit.with_error(key)}" for key in fit.estimates)
+        values = (f"{key} {with_error(fit.estimates[key], fit.standard_errors[key])}" for key in fit.estimates)
         gist = f"{len(fit.arguments['states']):,} states" if "states" in fit.arguments else ", ".join(values)
         return f"<{type(self).__name__} fitted to {fit.observations:,} {fit.noun}: {gist}{fit.timing}>"
 

@@ -7,12 +7,12 @@ import json
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 from procs.formulas.printing import brief
 from procs.language.chain import Chain
 from procs.processes.counting import Counting, Hawkes
-from procs.processes.fitted import Fit
+from procs.processes.fitted import ByMove, Fit, with_error
 
 _MOST_STATES_ASKED_ABOUT = 12
 
@@ -57,13 +57,13 @@ def _chain(kind: str, fit: Fit) -> Iterator[str]:
     yield from ("[model.X]", f"type = {_value(kind)}")
     yield from (f"{name} = {_value(value)}" for name, value in fit.arguments.items() if name != key)
     yield from ("", f"[model.X.{key}]" + ("  # counts" if key == "transitions" else ""))
-    matrix, places = fit.arguments[key], {state: k for k, state in enumerate(fit.arguments["states"])}
-    weights = matrix[[places[origin] for origin, _ in fit.estimates], [places[target] for _, target in fit.estimates]]
-    for origin, row in itertools.groupby(zip(fit.estimates, weights.tolist(), strict=True), lambda cell: cell[0][0]):
-        cells = list(row)
-        entries = (f"{_value(brief(target))} = {weight:.15g}" for (_, target), weight in cells)
-        yield f"# {', '.join(fit.with_error(move) for move, _ in cells)}"
-        yield f"{_value(brief(origin))} = {{ {', '.join(entries)} }}"
+    moves, states = cast(ByMove, fit.estimates), [_value(brief(state)) for state in fit.arguments["states"]]
+    weights, errors = fit.arguments[key][moves.rows, moves.columns], cast(ByMove, fit.standard_errors).numbers
+    cells = zip(*(part.tolist() for part in (moves.rows, moves.columns, weights, moves.numbers, errors)), strict=True)
+    for origin, group in itertools.groupby(cells, lambda cell: cell[0]):
+        row = list(group)
+        yield f"# {', '.join(with_error(value, error) for *_, value, error in row)}"
+        yield f"{states[origin]} = {{ {', '.join(f'{states[to]} = {weight:.15g}' for _, to, weight, *_ in row)} }}"
 
 
 def _questions(process: Any) -> Iterator[tuple[str, str]]:

@@ -121,20 +121,21 @@ def read_times(column: Column, options: Mapping[str, Any], by_calendar: bool = F
         moments = column.dates(options.get("dates"), missing)
         return Times(np.where(np.isnat(moments), np.nan, in_units(moments, unit, by_calendar)), unit)
     values = column.numbers(missing)
-    known = ~np.isnan(values)
-    first, is_dated = int(np.argmax(known)), "unit" in options or column.is_called(names.DATE)
-    spelled = dates_in_numbers(values[known], is_dated) if known.any() else None
+    known = np.flatnonzero(~np.isnan(values)) if np.isnan(values).any() else range(len(values))
+    given = values if len(known) == len(values) else values[known]
+    if not len(known):
+        return Times(values, None)
+    example = f"{column.place(int(known[0]))}: {column.text(int(known[0]))}"
+    spelled = dates_in_numbers(given, "unit" in options or column.is_called(names.DATE))
     if spelled is None:
         if "unit" in options:
             raise DataError("unit= is for dates. These times are plain numbers, and keep their own unit.")
-        if column.texts and known.any() and are_recent_serials(values[known]):
-            note(
-                f"{column.place(first)}: {column.text(first)} was read as a plain number. If it is a date, give unit=."
-            )
+        if column.texts and are_recent_serials(given):
+            note(f"{example} was read as a plain number. If it is a spreadsheet's date, give a unit=.")
         return Times(values, None)
-    note(f"{column.place(first)}: {column.text(first)} was read as the date {spelled[0].astype('datetime64[D]')}.")
+    note(f"{example} was read as the date {spelled[0].astype('datetime64[D]')}.")
     unit = unit_named(options.get("unit", "years"))
-    values[known] = in_units(spelled, unit, by_calendar)
+    values[~np.isnan(values)] = in_units(spelled, unit, by_calendar)
     return Times(values, unit)
 
 

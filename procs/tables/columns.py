@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from procs.errors import DataError
-from procs.tables.dates import is_clock, is_date, read_dates
+from procs.tables.dates import is_clock, is_date, read_dates, read_iso_dates
 from procs.tables.names import fits_name
 from procs.tables.numbers import Style, is_missing
 from procs.tables.states import in_natural_order, plain, states_of
@@ -99,8 +99,6 @@ class Column:
     def numbers(self, missing: Sequence[str] = ()) -> NDArray[np.float64]:
         """NaN where there is no value."""
         values = self.lenient_numbers()
-        for code in missing:
-            values[values == Style().value(code)] = np.nan
         odd = np.flatnonzero(np.isinf(values) if self.texts is None else ~np.isfinite(values))
         if self.texts:
             self.texts.require_one_reading(self.cells, self.place)
@@ -109,6 +107,8 @@ class Column:
             raise DataError(
                 f"{self.place(row)}: {self.text(row)!r:.60} is not a finite number. Mend it, or leave it empty."
             )
+        for code in missing:
+            values[values == Style().value(code)] = np.nan
         return values
 
     def counts(self) -> NDArray[np.float64]:
@@ -122,6 +122,8 @@ class Column:
         """NaT where there is no value."""
         if self.texts is None:
             return self.cells
+        if not missing and (moments := read_iso_dates(self.texts.alike(self.cells))) is not None:
+            return moments
         codes, first, places = np.unique(self.cells, return_index=True, return_inverse=True)
         texts = np.array(list(map(self.texts.text, codes.tolist())), object)
         given = np.array(

@@ -69,7 +69,7 @@ _SPELLINGS = [
     re.compile(pattern, re.IGNORECASE | re.ASCII)
     for pattern in (*(rf"{_WEEKDAY}{day}(?:(?:,? |[t:]){_CLOCK})?" for day in _DAYS), *_PERIODS, _CLOCK)
 ]
-_ISO = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?\n)+", re.ASCII)
+_ISO = re.compile(rb"0000-00-00([ T]00:00(:00(\.0{1,9})?)?)?(Z?)")
 
 
 def _match(text: str) -> re.Match[str] | None:
@@ -84,15 +84,26 @@ def is_clock(text: str) -> bool:
     return _SPELLINGS[-1].fullmatch(text) is not None
 
 
+def read_iso_dates(texts: NDArray[np.bytes_] | None) -> Moments | None:
+    """The quick way, for dates that are all of one shape such as 2024-01-31 or 2024-01-31T09:30:00Z."""
+    shape = None if texts is None else _ISO.fullmatch(re.sub(rb"\d", b"0", texts[0]))
+    if texts is None or shape is None:
+        return None
+    letters = texts.view(np.uint8).reshape(len(texts), -1)
+    if not all(np.all(letters[:, k] == letter) for k, letter in enumerate(shape[0]) if letter != ord("0")):
+        return None
+    try:
+        return texts.astype(f"S{shape.start(4)}").astype("datetime64[us]")
+    except ValueError:
+        return None  # the long way finds the date that does not exist
+
+
 def read_dates(texts: Sequence[str], order: str | None, place: Callable[[int], str]) -> Moments:
     """The texts come in the order of their rows, which may show whether 01/02/2024 has the day first."""
     if order not in (None, DAY_FIRST, MONTH_FIRST):
         raise DataError(f'dates must be "{DAY_FIRST}" or "{MONTH_FIRST}", not {order!r}.')
-    if _ISO.fullmatch("\n".join(texts) + "\n"):
-        try:
-            return np.array(texts, "datetime64[us]")
-        except ValueError:
-            pass  # the long way finds the date that does not exist
+    if len(set(map(len, texts))) == 1 and (iso := read_iso_dates(np.array(list(map(str.encode, texts))))) is not None:
+        return iso
     parts = np.empty((len(texts), 5))
     for k, text in enumerate(texts):
         found = _match(text)

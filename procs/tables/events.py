@@ -85,11 +85,10 @@ def _column_of_times(table: Table, clock: Clock | None, options: Mapping[str, An
     if clock is not None and not is_index and not (options.get("gaps") and gaps):
         return clock.column
     numeric = [column for column in numeric if not (is_counter(column) or column.is_called(names.IDENTITY))] or numeric
-    rising = [
-        column for column in numeric if not options.get("gaps") and np.all(np.diff(column.lenient_numbers()) >= 0)
-    ]
-    rising = [column for column in rising if np.ptp(column.lenient_numbers()) > 0]
-    return table.only(rising or gaps or numeric or table.columns * (len(table.columns) == 1), "the times of events")
+    first = numeric[0].lenient_numbers() if numeric and not options.get("gaps") else np.zeros(2)
+    rises = np.all(np.diff(first) >= 0) and np.mean(np.diff(first) > 0) > 0.5 if len(first) > 1 else False
+    lone = table.columns if len(table.columns) == 1 else []
+    return table.only(numeric[:1] if rises and not gaps else gaps or numeric or lone, "the times of events")
 
 
 def _from_records(records: Records, read: Times, options: Mapping[str, Any]) -> Events:
@@ -102,7 +101,8 @@ def _from_records(records: Records, read: Times, options: Mapping[str, Any]) -> 
     cuts: Any = []
     if records.groups is not None:
         rows = rows[np.argsort(records.groups[rows], kind="stable")]
-        cuts = np.flatnonzero(np.diff(records.groups[rows])) + 1
+        groups = records.groups[rows]
+        cuts = np.searchsorted(groups, (np.arange(records.sequences) if records.sequences else np.unique(groups))[1:])
     column, times = column.rows(rows), times[rows]
     are_gaps = options["gaps"] if "gaps" in options else _are_gaps(column, times, cuts, unit)
     if are_gaps and unit and not column.holds_lengths:
@@ -119,7 +119,7 @@ def _are_gaps(column: Column, times: NDArray[np.float64], cuts: Any, unit: str |
     if column.is_called(names.DURATION):
         return True
     steps = np.diff(times)
-    steps[np.asarray(cuts, int) - 1] = 0
+    steps[[cut - 1 for cut in cuts if 0 < cut < len(times)]] = 0
     is_back = steps < 0 if np.count_nonzero(steps < 0) <= np.count_nonzero(steps > 0) else steps > 0
     if is_back.any():
         place = column.place(int(np.argmax(is_back)) + 1)

@@ -16,11 +16,9 @@ def is_frame(value: Any) -> bool:
 def frame_matrix(frame: Any) -> Labelled:
     """Rows and columns are matched by their labels, as text."""
     is_counted = list(frame.index) == list(range(len(frame)))
-    if is_counted and frame.size:  # as read_csv leaves it without index_col
-        labels = list(map(str, frame.iloc[:, 0]))
-        if frame.dtypes.iloc[0].kind != "f" and len(shared_labels(labels, list(map(str, frame.columns[1:])))) == len(
-            frame
-        ):
+    if is_counted and frame.shape[1] > 1:  # as read_csv leaves it without index_col
+        labels, others = list(map(str, frame.iloc[:, 0])), list(map(str, frame.columns[1:]))
+        if frame.dtypes.iloc[0].kind != "f" and 2 * len(shared_labels(labels, others)) > len(frame) <= len(others):
             frame, is_counted = frame.set_index(frame.columns[0]), False
     if frame.index.nlevels == 1 and frame.index.hasnans:
         raise DataError("a row of the DataFrame has no label. To keep the label NA, use keep_default_na=False.")

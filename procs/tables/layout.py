@@ -11,7 +11,7 @@ from procs.tables.columns import DATES, EMPTY, LABELS, NUMBERS, Column, kind_of
 from procs.tables.names import STATE, fits_name
 from procs.tables.numbers import is_missing, is_number
 from procs.tables.sheet import Sheet, padded, read_sheet
-from procs.tables.states import is_letters, is_total
+from procs.tables.states import ARROW, is_letters, is_total
 from procs.tables.table import Table
 from procs.tables.texts import Texts, coded
 
@@ -19,7 +19,6 @@ _MOST_CAPTIONS, _MOST_FOOTNOTES, _HEADER_ROWS = 500, 30, 3
 _JUDGED_COLUMNS, _JUDGED_CELLS, _WIDEST = 40, 200_000, 1000
 _SUMMARY = re.compile(r"(?i)(mean|average|count|min|max)(imum)?:?")
 _UNIT = re.compile(r"[\[(].*")
-_ARROW = re.compile(r"(?<=[^\s<>=-]) ?(?:-*>|→) ?(?=\w)")
 
 
 def table_of(sheet: Sheet, header: bool | None, layout: str | None) -> Table:
@@ -35,7 +34,7 @@ def table_of(sheet: Sheet, header: bool | None, layout: str | None) -> Table:
     if len(columns) == 1 and sheet.lines[end - 1] - sheet.lines[begin] not in (end - begin - 1, 2 * (end - begin - 1)):
         before = begin + int(np.argmax(np.diff(sheet.lines[begin:end]) > 1))
         note(f"{sheet.place(before)}: the empty rows after this were skipped, and not read as missing values.")
-    return Table(sheet.name, columns)
+    return Table(sheet.name, columns, None if sheet.separator else "rows")
 
 
 def _column(sheet: Sheet, rows: slice, position: int, names: tuple[str, ...] = ()) -> Column:
@@ -70,10 +69,10 @@ def _cut_again(sheet: Sheet) -> Sheet:
             return read_sheet(sheet.name, ";")
     for side in range(min(width, _JUDGED_COLUMNS)):
         sample = sheet.column(side, slice(-_MOST_FOOTNOTES, None))
-        if 2 * sum(bool(_ARROW.search(text)) for text in sample) >= len(sample):
+        if 2 * sum(bool(ARROW.search(text)) for text in sample) >= len(sample):
             if width > 1:
                 note(f"{sheet.name}: each path in column {side + 1} counts once. The other columns were not read.")
-            return _with_rows(sheet, list(map(_ARROW.split, sheet.column(side))))
+            return _with_rows(sheet, list(map(ARROW.split, sheet.column(side))))
     longest = max(sheet.column(0, slice(-2, None)), key=len)
     if width == 1 and is_letters(longest):
         letters, lines = set(longest), sheet.column(0)
@@ -84,7 +83,7 @@ def _cut_again(sheet: Sheet) -> Sheet:
 def _with_rows(sheet: Sheet, rows: list[list[str]]) -> Sheet:
     cells, texts = coded((cell for row in rows for cell in row), "")
     codes = padded(cells, list(map(len, rows)), sheet.name)
-    return Sheet(sheet.name, codes, sheet.lines, Texts.of(texts, sheet.texts.style), sheet.separator)
+    return Sheet(sheet.name, codes, sheet.lines, Texts.of(texts, sheet.texts.style), separator="")
 
 
 class _Rows:

@@ -44,24 +44,30 @@ def matrix_labelled_twice(sheet: Sheet) -> Labelled | None:
         return None
     best, most = None, 0
     sides = {*range(min(width, _MOST_LABEL_COLUMNS)), *range(max(width - _MOST_LABEL_COLUMNS, 0), width)}
-    columns = {side: sheet.column(side) for side in sorted(sides)}
-    for row in range(min(height - 1, _MOST_CAPTIONS)):
-        if not _may_be_header(sheet, row):
-            continue
+    tops = [row for row in range(min(height - 1, _MOST_CAPTIONS)) if _may_be_header(sheet, row)]
+    columns = {side: sheet.column(side) for side in sorted(sides) if tops}
+    for row in (row for row in tops if most < height - row - 1):  # a lower row cannot share more
         for header in _alignments(sheet, row):
             for side, labels in columns.items():
                 below, beside = (
                     list(filter(None, labels[row + 1 :])),
                     list(filter(None, header[:side] + header[side + 1 :])),
                 )
+                if min(len(below), len(beside)) <= most:
+                    continue
                 shared = len(shared_labels(below, beside))
                 has_corner = np.isnan(sheet.texts.style.value(header[side]))
-                if has_corner and shared > most and 2 * shared >= min(len(below), len(beside)):
+                if has_corner and shared > most and _name_one_set(shared, below, beside):
                     best, most = (row, header, side), shared
     if best is None:
         return None
     row, header, side = best
     return _block_under(sheet, row, header, side, columns[side])
+
+
+def _name_one_set(shared: int, rows: list[str], columns: list[str]) -> bool:
+    fewer = min(len(rows), len(columns))
+    return 2 * shared >= fewer and shared >= min(len(rows), 2) and 3 * len(set(rows)) >= 2 * len(rows)
 
 
 def _may_be_header(sheet: Sheet, row: int) -> bool:
@@ -84,11 +90,13 @@ def _block_under(sheet: Sheet, top: int, header: list[str], side: int, labels: l
     if not is_number.any():
         return None
     named = shared_labels(labels[top + 1 :], [*header[:side], "", *header[side + 1 :]])
+    after = top + 2 + max(named)
+    is_number[after:] &= 2 * np.count_nonzero(is_number[after:], axis=1, keepdims=True) > len(named)  # not a footnote
     has_row, has_column = (np.logical_or.reduce(is_number, axis) for axis in (1, 0))
     has_row[[top + 1 + row for row in named]] = has_column[list(named.values())] = True
     rows, columns = np.flatnonzero(has_row), np.flatnonzero(has_column)
-    cells = sheet.codes[_as_slice(rows)][:, _as_slice(columns)]
-    if 2 * np.count_nonzero(is_number) < np.count_nonzero(cells):
+    paired = list(named.values())[:_MOST_CAPTIONS]
+    if 2 * np.count_nonzero(is_number[:, paired]) < np.count_nonzero(sheet.codes[:, paired][rows]):
         return None
     # A margin of totals may have no label, and so may a column of row numbers.
     if not labels[rows[-1]] and labels[rows[0]]:
@@ -130,7 +138,7 @@ def _matrix_by_shape(sheet: Sheet) -> Labelled:
     side = next((k for k in beside if len(set(sheet.column(k, rows))) == len(rows)), None)
     if side is not None and is_total(sheet.column(side, rows)[-1]):
         rows = rows[:-1]
-    header = _header_above(sheet, rows[0], columns, side)
+    header = _header_above(sheet, rows[0], columns, side is None and len(columns) > len(rows))
     if header is None and len(rows) == len(columns) + 1 and _are_codes(values[rows[0], columns]):
         header, rows = sheet.row(rows[0]), rows[1:]
         if np.any(np.diff(values[rows[0] - 1, columns]) < 0) and side is None:
@@ -144,13 +152,13 @@ def _matrix_by_shape(sheet: Sheet) -> Labelled:
     return _matrix(sheet, values, _Block(rows, columns, labels, header and [header[k] for k in columns]))
 
 
-def _header_above(sheet: Sheet, first: int, columns: NDArray[np.intp], side: int | None) -> list[str] | None:
+def _header_above(sheet: Sheet, first: int, columns: NDArray[np.intp], is_numbered: bool) -> list[str] | None:
     """The nearest row that has a different label for each column, bar perhaps a column of row numbers."""
     for row in range(first - 1, max(first - _MOST_CAPTIONS, -1), -1):
         for header in reversed(_alignments(sheet, row)):
             header[columns[0]] = header[columns[0]].removeprefix("#").strip()
             labels = [header[k] for k in columns]
-            if all(labels[side is None :]) and len(set(labels)) == len(labels):
+            if all(labels[is_numbered:]) and len(set(labels)) == len(labels):
                 return header
     return None
 

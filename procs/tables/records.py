@@ -46,7 +46,7 @@ def records_in(table: Table, options: Mapping[str, Any], choose: Chooser, is_tim
         by = take(_telling_apart(clock.column, free))
     values = chosen or choose(table, free)
     if len(values) > 1:
-        return _wide(table, values, clock, by, options)
+        return _wide(table, values, clock, by, options, is_timed)
     return Records(values[0], clock.column if clock else None, groups_of(by), source_of(values[0], clock, by))
 
 
@@ -129,24 +129,26 @@ def _ranks(keys: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def _wide(
-    table: Table, columns: list[Column], clock: Clock | None, by: list[Column], options: Mapping[str, Any]
+    table: Table,
+    columns: list[Column],
+    clock: Clock | None,
+    by: list[Column],
+    options: Mapping[str, Any],
+    is_timed: bool,
 ) -> Records:
     """A sequence in each row, or in each column."""
     if len({column.name.rstrip("0123456789") for column in columns}) == 1 and "column" not in options:
         columns = sorted(columns, key=lambda column: (len(column.name), column.name))  # t1, t2, …, t10
     height, count, titles = len(columns[0]), len(columns), [column.name for column in columns]
-    layout = (
-        table.layout
-        or options.get("layout")
-        or ("columns" if "column" in options and clock else _likely_layout(table, columns, clock))
-    )
+    layout = table.layout or options.get("layout") or _likely_layout(table, columns, clock)
     source = f"in the {layout}"
     if layout == "rows":
-        is_timed = (all(map(is_date, titles)) or all(map(is_number, titles))) and options.get("times") is not False
-        times = column_of(titles, what="the header").rows(np.tile(np.arange(count), height)) if is_timed else None
-        return Records(joined(columns, by_rows=True), times, np.repeat(np.arange(height), count), source)
+        has_times = all(map(is_date, titles)) or (is_timed and all(map(is_number, titles)))
+        header = column_of(titles, what="the header") if has_times and options.get("times") is not False else None
+        times = header.rows(np.tile(np.arange(count), height)) if header else None
+        return Records(joined(columns, by_rows=True), times, np.arange(height, dtype=np.int32).repeat(count), source)
     within = np.zeros(height, int) if (groups := groups_of(by)) is None else _ranks(groups)
-    times = None if clock is None else clock.column.rows(np.tile(np.arange(height), count))
+    times = clock.column.rows(np.tile(np.arange(height), count)) if clock else None
     return Records(joined(columns, by_rows=False), times, (np.arange(count)[:, None] * height + within).ravel(), source)
 
 

@@ -13,11 +13,13 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from procs.errors import DataError
 from procs.tables.dates import is_date
 from procs.tables.numbers import is_number, style_of
+from procs.tables.states import ARROW
 from procs.tables.texts import Texts, cleaned, coded
 
 MAX_BYTES, MAX_CELLS = 10**9, 10**8
@@ -37,7 +39,7 @@ class Sheet:
     codes: NDArray[np.int32]
     lines: NDArray[np.int32]
     texts: Texts
-    separator: str
+    separator: str  # empty where each line was one sequence, which was cut into its states
 
     def row(self, row: int) -> list[str]:
         return list(map(self.texts.text, self.codes[row].tolist()))
@@ -102,7 +104,9 @@ def _separator(lines: list[str]) -> str:
     for separator in "\t;|,":
         if 2 * sum(separator in line for line in bare) >= max(len(bare), 1):
             return " " if separator == "," and _has_commas_in_numbers(bare) else separator
-    spaced = [line.split() for line in bare if " " in line.strip() and not is_date(cleaned(line))]
+    spaced = [
+        line.split() for line in bare if " " in line.strip() and not (is_date(cleaned(line)) or ARROW.search(line))
+    ]
     # Labels such as "light rain" have spaces too, but they repeat.
     is_table = len(set(bare)) == len(bare) or sum(is_number(words[-2]) for words in spaced) * 2 >= len(spaced)
     return " " if is_table and 2 * len(spaced) > len(bare) else ","
@@ -120,17 +124,18 @@ def _reader(text: str, separator: str) -> Any:
 
 
 def _parsed(data: NDArray[np.uint8], sample: str, separator: str, name: str) -> _Grid:
-    reader, lengths, ends = _reader(str(data.data, "utf-8"), separator), [], [0]
+    text = str(data.data, "utf-8")
+    reader, lengths, ends, last = _reader(text, separator), [], [0], [""]
 
     def counted(row: list[str]) -> list[str]:
         lengths.append(len(row))
         ends.append(reader.line_num)
+        last[:] = row[-1:] or [""]
         return row
 
     cells, raw = coded(itertools.chain.from_iterable(map(counted, reader)))
-    for text in raw:
-        if text.endswith("\n") and text.count("\n") > 1:  # it ran on to the end of the file
-            raise DataError(f"{name}, line {ends[-2] + 1}: a quote is opened and never closed.")
+    if last[0].endswith("\n") and not text.rstrip().endswith('"'):
+        raise DataError(f"{name}, line {ends[-2] + 1}: a quote is opened and never closed.")
     merged, texts = coded(map(cleaned, raw), "")
     codes = padded(merged[cells], lengths, name)
     kept = codes.any(axis=1)
@@ -172,7 +177,14 @@ def _scanned(data: NDArray[np.uint8], sample: str, separator: str, name: str) ->
     def text(code: int) -> str:
         return cleaned(str(data.data[spans[code, 0] : spans[code, 1]], "utf-8"))
 
-    return codes[:rows], lines[:rows], Texts(text, values[:entries], style, sample)
+    def alike(cells: NDArray[np.int32]) -> NDArray[np.bytes_] | None:
+        begins, ends = spans[cells].T
+        length = int(ends[0] - begins[0])
+        if not length or np.any(ends - begins != length):
+            return None
+        return sliding_window_view(data, length)[begins].view(f"S{length}").ravel()
+
+    return codes[:rows], lines[:rows], Texts(text, values[:entries], style, sample, alike)
 
 
 def _unwrapped(sheet: Sheet) -> Sheet:

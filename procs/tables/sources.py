@@ -30,6 +30,7 @@ class Records(NamedTuple):
     times: Column | None = None
     groups: NDArray[Any] | None = None
     source: str = ""  # which columns these were
+    sequences: int = 0  # if `groups` numbers them from 0, some of which may have no row
 
 
 def opened(data: Any) -> Any:
@@ -125,7 +126,7 @@ def _letters(text: str) -> Sequence[str]:
     if any(mark in text for mark in "/\\."):
         raise DataError(f"there is no file {text!r:.200}.")
     words = text.replace(",", " ").split()
-    return words if len(words) != 1 else words[0]
+    return words if len(words) != 1 else list(words[0])
 
 
 def _with_times(data: Any) -> tuple[Any, Any] | None:
@@ -159,7 +160,7 @@ def _observed(paths: Any, number: int) -> tuple[Any, Any]:
 
 
 def _together(sequences: list[tuple[Any, Any]], times: Any = None) -> Records:
-    if not all(_is_many(values) or isinstance(values, str) for _, values in sequences):
+    if not all(_is_many(values) for _, values in sequences):
         raise DataError("the data mixes sequences with single values.")
     lengths = [len(values) for _, values in sequences]
     if not sum(lengths):
@@ -178,6 +179,7 @@ def _together(sequences: list[tuple[Any, Any]], times: Any = None) -> Records:
         column_of(_chained([values for _, values in sequences])),
         column_of(_chained(clocks), what="the times") if has_times else None,
         np.repeat(np.arange(len(lengths)), lengths) if len(lengths) > 1 else None,
+        sequences=len(lengths),
     )
 
 

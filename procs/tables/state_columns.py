@@ -44,7 +44,7 @@ def read_states(column: Column, options: Mapping[str, Any]) -> tuple[NDArray[np.
 
 def columns_of_states(table: Table, columns: list[Column], is_wide: bool) -> list[Column]:
     """One column, or several if each row or each column is a sequence."""
-    if len(columns) == 1:
+    if len(columns) == 1 or table.layout == "rows":
         return columns
     seen = {column: set(map(str, column.head.states()[1])) for column in columns}
     spread = collections.Counter(state for states in seen.values() for state in states)
@@ -65,7 +65,11 @@ def columns_of_states(table: Table, columns: list[Column], is_wide: bool) -> lis
     if len(family) > 1 and set(family) & set(shared) and (len(family) > 2 or set(varied) <= set(family)):
         return family
     labelled = [column for column in shared if column.kind == LABELS]
-    if is_wide or (len(labelled) > 2 and set(varied) <= set(labelled) and len(labelled) == len(table.columns)):
+    if (
+        is_wide
+        or table.layout
+        or (len(labelled) > 2 and set(varied) <= set(labelled) and len(labelled) == len(table.columns))
+    ):
         return columns
     # Columns that code the same states count as one, and it is the labels that are kept.
     distinct: list[Column] = []

@@ -9,6 +9,7 @@ from typing import Any
 
 from procs.tables.numbers import Style
 
+ARROW = re.compile(r"(?<=[^\s<>=-]) ?(?:-*>|→) ?(?=\w)")  # between the states of a path, as in `home > cart`
 _NUMERAL = re.compile(r"[-−]?(?!0\d)\d{1,15}([.,]\d+)*([eE][-+]?\d+)?")
 
 

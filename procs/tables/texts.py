@@ -41,6 +41,7 @@ class Texts:
     values: NDArray[np.float64]  # NaN where a text is no number, or has not been looked at yet
     style: Style
     sample: str = ""  # how the file begins
+    alike: Callable[[NDArray[np.int32]], NDArray[np.bytes_] | None] = lambda _: None  # cells of one length, as bytes
 
     @classmethod
     def of(cls, texts: list[str], style: Style, sample: str = "") -> Texts:
@@ -71,6 +72,8 @@ class Texts:
         """NaN for a cell that is no number."""
         values = self.values[codes]
         unknown = np.isnan(values)
+        if not unknown.any():
+            return values
         others = codes[unknown]
         fresh = self.used(others[~self._looked_at[others]])
         self.values[fresh] = [self.style.value(self.text(code)) for code in fresh.tolist()]
