@@ -12,7 +12,7 @@ import numpy as np
 import sympy
 from sympy import Expr
 
-from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoLimit
+from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoLimit, UsageError
 from procs.exact import birth_death, chains, engine
 from procs.exact.setting import HURRIED, THOROUGH, Effort, Request
 from procs.exact.solver import NotMine, Solver
@@ -25,7 +25,7 @@ from procs.formulas.trees import find, parameters
 from procs.language.distributions import Tabulated, state_position
 from procs.language.expressions import constant
 from procs.language.extras import optional
-from procs.language.process import Process
+from procs.language.process import PLOT_ITS_PATHS, Process
 from procs.language.starts import Start
 from procs.language.variables import RandomVariable
 from procs.laws import rates
@@ -358,7 +358,10 @@ class Chain(Process):
         """Draw the states and the moves between them."""
         from procs.display.plots.diagrams import plot_chain
 
-        return plot_chain(self._shown, ax)
+        try:
+            return plot_chain(self._shown, ax)
+        except EndlessStates:
+            raise UsageError(PLOT_ITS_PATHS) from None
 
 
 _LARGEST_EXACT_MATRIX = 200

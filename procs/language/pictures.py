@@ -46,14 +46,18 @@ def plot_variable(variable: RandomVariable, given: Any, ax: Axes | None, paths: 
         laws.plot_scatter(sample, variable.fields, ax)
         return ax
     numbers = RandomVariable._of(variable.formula, variable.world)
-    known = laws.Known(
-        _at_points(lambda point: P(numbers == point, given=condition)),
-        _at_points(lambda point: P(numbers <= point, given=condition)),
-    )
+    cdf = _at_points(lambda point: P(numbers <= point, given=condition))
+
+    def pmf(points: Floats) -> Floats:
+        if not np.any(points % 1):
+            return _at_points(lambda point: P(numbers == point, given=condition))(points)
+        margin = np.diff(points).min(initial=np.abs(points).max()) / 1000  # a float is only near a value such as √2
+        return np.diff(cdf(np.add.outer(points, [-margin, margin]).ravel()))[::2]
+
     labels = None if variable.labels is None else list(map(brief, variable.labels))
     stated = LawOf(variable.formula, condition.formula) if given is not None else variable.formula
     name = name or written(stated, World.join([variable.world, condition.world]), variable.labels)
-    laws.plot_law(sample[:, 0], labels, name, ax, known)
+    laws.plot_law(sample[:, 0], labels, name, ax, laws.Known(pmf, cdf))
     return ax
 
 
@@ -78,10 +82,16 @@ def _at_points(question: Callable[[Any], Question]) -> Callable[[Floats], Floats
                 if done == 2 and _SLOW < time.process_time() - began < _PATIENCE / 2:
                     values = np.fmax(values, _by_formula(question, points))
                 if np.isnan(values[k]) and time.process_time() - began < _PATIENCE:
-                    values[k] = float(routes.deterministic(question(float(f"{points[k]:.12g}"))))
+                    values[k] = float(routes.deterministic(question(_short(points[k], np.ptp(points)))))
         return values
 
     return answered
+
+
+def _short(point: float, span: float) -> float:
+    """A decimal that exact methods take, unless it is too coarse for the points' span."""
+    typed = float(f"{point:.12g}")
+    return typed if abs(typed - point) <= 1e-7 * span else point
 
 
 def _by_formula(question: Callable[[Any], Question], points: Floats) -> Floats:

@@ -9,7 +9,7 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.display.expressions import process_markdown, process_repr
-from procs.errors import ModelError
+from procs.errors import ModelError, UsageError
 from procs.formulas.nodes import (
     AllOf,
     AtMost,
@@ -41,6 +41,8 @@ from procs.model.monitors import First, Monitor, Observation, Previous, Stopped,
 if TYPE_CHECKING:
     from procs.language.answers import Answer
     from procs.language.paths import Paths
+
+PLOT_ITS_PATHS = "only a chain with few states has a diagram. For paths, use X.sample(until=...).plot()."
 
 
 class Process(Valued):
@@ -181,6 +183,10 @@ class Process(Valued):
         from procs.language.paths import sample_process
 
         return sample_process(self, until, paths, seed, times, dt, workers)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Only a chain has a picture of its own."""
+        raise UsageError(PLOT_ITS_PATHS)
 
     def map(self, f: Any) -> Process:
         """f of the process: a formula in `x` (or the coordinates' names) and `t`, or a callable."""

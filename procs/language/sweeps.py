@@ -13,7 +13,7 @@ from sympy import Expr
 
 from procs.display.documents import Tabular
 from procs.display.numbers import decimal
-from procs.errors import ModelError, NoAnswer, Undefined, suggestion
+from procs.errors import ModelError, NoAnswer, Undefined, UsageError, suggestion
 from procs.formulas.numbers import to_float
 from procs.formulas.operations import is_list
 from procs.formulas.printing import brief
@@ -47,6 +47,8 @@ class Sweep(Tabular):
         return len(self.results)
 
     def __getitem__(self, position: int) -> Answer | None:
+        if isinstance(position, slice):
+            raise UsageError("a sweep takes one position. For several answers, slice list(sweep).")
         return _answer(self.results[position])
 
     def __iter__(self) -> Iterator[Answer | None]:

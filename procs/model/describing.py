@@ -14,7 +14,7 @@ from procs.formulas.numbers import number
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, rewrite, substitute
 from procs.laws.draw import Draw
-from procs.laws.lattice import Choice
+from procs.laws.lattice import Choice, Listed
 from procs.laws.sampling import Accept, Conditional
 from procs.laws.table import TransitionTable
 from procs.model.derivation import Note, Step, Table
@@ -75,9 +75,18 @@ def _equals(left: Expr, right: Expr) -> Note:
     return Note("{} = {}", (left, right))
 
 
+def _named(draw: Draw, wording: str, law: Expr, naming: Naming) -> Note:
+    """From here on the draw goes by a name."""
+    naming.names[draw] = sympy.Symbol(naming.unused("", "Z"))
+    return Note(wording, (naming.names[draw], law))
+
+
 def _of_source(source: Source, naming: Naming) -> Iterator[Step]:
     own = [naming.names[state] for state in source.coordinates]
     table = table_in(source)
+    for draw in reversed(find(Draw, *source.dynamics.formulas)):
+        if not draw.is_fresh and draw not in naming.names:
+            yield _named(draw, "{} is {}, drawn once a path", _spelled(draw, naming), naming)
     for name, state, start in zip(own, source.coordinates, source.start or (), strict=False):
         if start is not sympy.nan:
             yield _equals(ValueAt(name, 0), OMITTED if too_long(start) else naming.state(state, start))
@@ -85,6 +94,8 @@ def _of_source(source: Source, naming: Naming) -> Iterator[Step]:
         yield from _matrix(own[0], table)
     elif isinstance(source.dynamics, Flow):
         yield from _flow(source.coordinates, source.dynamics, naming)
+    elif find(Listed, *source.dynamics.following):
+        yield Note("{} takes its moves from a Python function", (own[0],))
     elif draws := find(Accept | Conditional, *source.dynamics.following):
         yield from _sampler(source.coordinates, source.dynamics.following, draws[0], naming)
     else:
@@ -160,9 +171,7 @@ def _updates(coordinates: Sequence[State], following: Formulas, naming: Naming) 
     for state, formula in zip(coordinates, following, strict=True):
         for draw in reversed(find(Draw, formula)):
             if draw.is_fresh and draw in shared and draw != formula and draw not in naming.names:
-                name = sympy.Symbol(naming.unused("", "Z"))
-                yield Note("{} is a fresh {}", (name, rewrite(_spelled(draw, naming), before_the_step)))
-                naming.names[draw] = name
+                yield _named(draw, "{} is a fresh {}", rewrite(_spelled(draw, naming), before_the_step), naming)
         new = ValueAt(naming.names[state], TIME + 1)
         yield _equals(new, labelled(rewrite(_spelled(formula, naming), before_the_step), naming.labels.get(state)))
         if contains(formula, Draw):

@@ -17,6 +17,7 @@ from procs import (
     RandomWalk,
     maximum,
     oo,
+    sqrt,
 )
 from tests.tolerances import SIGMAS, assert_counts
 
@@ -112,3 +113,8 @@ def test_one_long_chain_is_plotted_against_its_effective_size(ax):
     sizes, values = np.array(answer.plot(ax).containers[0].lines[0].get_data(), float)
     assert len(sizes) > 2 and sizes.max() == answer.effective_size
     assert np.all(np.abs(values - 2) < 1.5 * SIGMAS * np.sqrt(4 / 3 / sizes))  # a size is itself an estimate
+
+
+def test_values_that_no_float_equals_keep_their_probabilities(ax):
+    (Binomial(2, 0.5) * sqrt(2)).plot(ax, seed=1)
+    assert ax.lines[0].get_ydata() == pytest.approx([0.25, 0.5, 0.25])

@@ -41,6 +41,10 @@ Z = Normal(0, 1)
         (X.subs(p=0.25), "<RandomWalk: X[0] = 0; X[t + 1] = X[t] + 2*Bernoulli(1/4) - 1>"),
         (OrnsteinUhlenbeck(2, 1, 3, 0), "<OrnsteinUhlenbeck: X[0] = 0; dX = (2 - 2*X) dt + 3 dW>"),
         (N.thin(0.5), "<Counting X.thin(1/2): X[0] = 0; X -> X + 1 at rate 2>"),
+        (
+            PoissonProcess(Gamma(2, 1)),
+            "<PoissonProcess: Z_1 is Gamma(2, 1), drawn once a path; X[0] = 0; X -> X + 1 at rate Z_1>",
+        ),
         (Exponential(2), "Exponential(2)"),
         (Categorical({"a": 0.25, "b": 0.75}), "Categorical({'a': 1/4, 'b': 3/4})"),
         (Z + Normal(0, 1), "<RandomVariable Normal_1(0, 1) + Normal_2(0, 1)>"),

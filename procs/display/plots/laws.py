@@ -33,10 +33,10 @@ def plot_law(sample: Floats, labels: Sequence[str] | None, name: str, ax: Axes, 
     remarks = [f"{_percent(share)} {what}" for what, share in _without_a_place(sample) if share]
     if shares[~shown].sum() > 3 * _TAIL:
         remarks.append(f"{_percent(shares[~shown].sum())} outside the plot")
-    if np.count_nonzero(shown) <= _MOST_BARS:
+    if labels is not None or np.count_nonzero(shown) <= np.clip(len(sample) / 2, 2, _MOST_BARS):
         drawn = _bars(values[shown], shares[shown], labels, ax, known)
     else:
-        is_atom = shown & (shares > _ATOM) & (_grain(values[shown]) is None)
+        is_atom = shown & (shares > _ATOM) & (counts > 2) & (_grain(values[shown]) is None)
         remarks += [f"{_percent(shares[k])} at {values[k]:.4g}" for k in np.flatnonzero(is_atom)[:3]]
         drawn = _histogram(values[shown], shares[shown], is_atom[shown], ax, known)
     if len(drawn) > 1:

@@ -52,7 +52,7 @@ def plot_autocorrelation(tracks: Tracks, ax: Axes) -> None:
         raise ModelError("labels have no autocorrelation. Sample a condition, such as X == 'a', or use map().")
     times, values = tracks.on_a_grid()
     gaps = np.diff(times)
-    if len(gaps) < 2 or not np.allclose(gaps[:-1], gaps[0]):
+    if len(gaps) < 2 or not np.allclose([*gaps[:-1], max(gaps[-1], gaps[0])], gaps[0]):  # `until` may cut the last
         raise ModelError("an autocorrelation needs three or more evenly spaced times. Sample with until= and dt=.")
     correlations = autocorrelation(values[:_MOST_CHAINS, :, 0])[: max(2, len(times) // 2)]
     faded = np.flatnonzero(np.abs(correlations) < _FADED)
