@@ -81,6 +81,7 @@ from procs.language.variables import RandomVariable, StoppingTime, is_stopping_t
 from procs.language.vectors import Dirichlet, Multinomial, MultivariateNormal
 from procs.montecarlo.integration import integrate
 from procs.montecarlo.planning import chebyshev_bound, margin_of_error, sample_size
+from procs.montecarlo.resampling import bootstrap
 from procs.montecarlo.running_means import RunningMeans, running_means
 from procs.processes.counting import Hawkes, PoissonProcess, RenewalProcess
 from procs.processes.diffusions import Brownian, Diffusion
@@ -181,6 +182,7 @@ __all__ = [
     "atan",
     "atanh",
     "binomial",
+    "bootstrap",
     "ceil",
     "chebyshev_bound",
     "cos",

@@ -18,7 +18,7 @@ from procs.formulas.lists import Total, length_of
 from procs.formulas.logarithms import log_size
 from procs.formulas.nodes import TRUE, AllOf, AtMost, Call, Equal, Less, Modulo, Where, is_whole
 from procs.formulas.symbols import Internal, State
-from procs.formulas.trees import contains, find, linear_parts, mentions, split_product, split_sum, substitute
+from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, split_product, split_sum, substitute
 from procs.laws import continuous, heavy, lattice
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw
@@ -147,9 +147,21 @@ def _mirror(draw: Draw) -> Expr:
     return -draw if isinstance(draw, heavy.StudentT) else draw
 
 
+def _shifted(node: Expr) -> Expr | None:
+    """A draw as its location, plus a draw that has none."""
+    if isinstance(node, continuous.Normal | heavy.Cauchy):
+        return node.parameters[0] + node.func(node.identity, 0, node.parameters[1])
+    if isinstance(node, continuous.Uniform | lattice.DiscreteUniform):
+        return node.parameters[0] + node.func(node.identity, 0, node.parameters[1] - node.parameters[0])
+    return None
+
+
 def has_symmetric_steps(proposal: Mapping[State, Expr]) -> bool:
     """Whether it adds a step that does not depend on the state, and is as likely as its opposite."""
-    steps = [(one.args[0] if isinstance(one, Modulo) else one) - state for state, one in proposal.items()]
+    points = rewrite(
+        sympy.Tuple(*(one.args[0] if isinstance(one, Modulo) else one for one in proposal.values())), _shifted
+    )
+    steps = [point - state for state, point in zip(proposal, points, strict=True)]
     if contains(sympy.Tuple(*steps), State):
         return False
     draws = _fresh_draws(*steps)

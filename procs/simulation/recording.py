@@ -138,7 +138,8 @@ def _on_grid(
 def recorded_at(system: System, traced: int, due: Expr, grid: Expr | None = None) -> Program:
     """The program that records its first outputs. `due` is the time of the next record, as a formula in `RECORDED`."""
     program = program_for(attrs.evolve(system, deadlines=(*system.deadlines, due)), grid)
-    is_due = Not(Sharply(program.step[TIME], due * _JUST_UNDER))
+    is_always = due == RECORDED and not system.is_continuous
+    is_due = S.One if is_always else Not(Sharply(program.step[TIME], due * _JUST_UNDER))
     return _tracing(program, traced, Not(Sharply(0, substitute(due, {RECORDED: S.Zero}))), is_due)
 
 

@@ -15,7 +15,7 @@ from procs.compiling.loops import LOOP_NAMES, ListEmitter
 from procs.errors import Declined
 from procs.formulas.grain import Grain
 from procs.formulas.lists import Index, Item, Ranked, Reduction, Total, length_of, like
-from procs.formulas.nodes import FALSE, TRUE, AllOf, Call, Equal, Not, Where
+from procs.formulas.nodes import FALSE, TRUE, AllOf, Call, Equal, Not, Select, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions
@@ -126,7 +126,7 @@ class Writer:
         self.checks += checks
         for number, check in reversed(list(enumerate(checks, first))):
             length = length_of(check.holds)
-            holds = emitter.test(Equal(Total(Not(check.holds)), 0) if length else check.holds)
+            holds = emitter.test(_throughout(check.holds))
             fault = emitter.named(f"choose({holds}, {fault}, {float(number)})")
             if length_of(check.value):  # the first item that fails is looked for only when there is one
                 evidence = emitter.named(evidence)
@@ -148,7 +148,12 @@ class Writer:
         for state, copy in copies.items():
             turns = f"{emitter.count(state.length)} if {live} else 0"
             emitter.lines.append(f"for k in range({turns}): store({self.lists[state]}, k, load({copy}, k))")
-        emitter.lines += [_store(self.row(state), name) for state, name in new.items()]
+        for state, name in new.items():
+            line, value = _store(self.row(state), name), values[state]
+            if self.program.is_lone and live == "True" and isinstance(value, Select) and value.args[1:-1] == (state,):
+                # A branch lets the processor guess, and start on the next step while this one is still being decided.
+                line = f"if {emitter.test(value.args[0])}: {_store(self.row(state), emitter.number(value.args[2]))}"
+            emitter.lines.append(line)
         return new
 
     def trace(self, prefix: str, known: Mapping[Expr, str]) -> list[str]:
@@ -190,7 +195,8 @@ class Writer:
         lines = [*outer.lines, *_over_lanes(["at = step * lanes + lane", *emitter.lines])]
         if program.traced:
             tracing = _over_lanes(["at = traced * lanes + lane", *self.trace("at", later)])
-            lines += [f"if {later[RECORDED]} > {now[RECORDED]}:", *indented([*tracing, "traced += 1"])]
+            is_due = "True" if program.step[RECORDED] == RECORDED + 1 else f"{later[RECORDED]} > {now[RECORDED]}"
+            lines += [f"if {is_due}:", *indented([*tracing, "traced += 1"])]
         return [
             "traced = 0",
             *(f"{name} = load(work, {self.row(state) * ROW})" for state, name in now.items()),
@@ -210,8 +216,10 @@ class Writer:
         emitter.is_scalar = program.is_lone or any(True for _ in calls)
         if emitter.is_scalar and may_skip:  # this loop cannot use vector instructions anyway, so it may branch
             emitter.lines.append(f"if not {live}: continue")
-            live = self.faults(emitter, checks, "True")
-            emitter.lines.append(f"if not {live}: continue")
+            if checks:
+                sound, failure = " and ".join(emitter.test(_throughout(c.holds)) for c in checks), emitter.block("x")
+                self.faults(failure, checks, "True")
+                emitter.lines += [f"if not ({sound}):", *indented([*failure.lines, "continue"])]
             live = "True"
         else:
             live = self.faults(emitter, checks, live)
@@ -281,6 +289,10 @@ def _put(emitter: ListEmitter, formulas: Iterable[Expr], line: Callable[[str, st
         else:
             emitter.lines.append(line(str(row), emitter.number(formula)))
         row += length_of(formula) or 1
+
+
+def _throughout(condition: Expr) -> Expr:
+    return Equal(Total(Not(condition)), 0) if length_of(condition) else condition
 
 
 def _finite(state: State, value: Expr) -> Requirement:
