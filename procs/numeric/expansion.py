@@ -108,7 +108,7 @@ class _Writer:
             ]
             values += [weight, *(emitter.number(move.transfer.get(pair, sympy.S.Zero)) for pair in self.pairs)]
             writes = [f"write(moves, count * {len(values)} + {k}, {value})" for k, value in enumerate(values)]
-            return [*emitter.lines, "if count < room:", *indented(writes), "count += 1"]
+            return [*emitter.lines, "if count == room: return count + 1", *writes, "count += 1"]
         draw, needed = move.draws[depth]
         turn = sympy.Dummy(integer=True)
         self.grain.known[turn] = 1

@@ -18,6 +18,7 @@ from procs.numeric.expansion import Expansion
 
 MOST_STATES = 2**22
 _MOST_NUMBERS = 2**26  # on the edges: half a gigabyte
+_MOST_FROM_A_STATE = 2**22
 _MOST_IN_A_PART = 2**24
 _BETWEEN_PAUSES = 2**16  # states, after which Python gets to see a Ctrl-C
 TOO_LARGE = "it has too many states or moves to hold in memory"
@@ -113,6 +114,8 @@ class Explorer:
             elif status == search.NEEDS_EDGES:
                 self.targets, self.numbers = (_grown(array, 2 * len(array)) for array in (self.targets, self.numbers))
             elif status == search.NEEDS_ROOM:
+                if len(self.moves) > _MOST_FROM_A_STATE:
+                    raise Declined("one step of it has too many outcomes to list")
                 self.moves = _grown(self.moves, 4 * len(self.moves))
             elif progress[EXPANDED] < pause or pause == limit:
                 break

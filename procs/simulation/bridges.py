@@ -72,9 +72,11 @@ class Bridge:
             }
             span = Where(cut, share * span, span)
         placeholders: dict[Expr, Expr] = {}
-        for crossing, is_first in zip(crossings, firsts, strict=True):
+        levels = [_level(crossing.barrier.comparison.gap) for crossing in crossings]
+        for crossing, level in zip(crossings, levels, strict=True):  # barriers at one level are met together
+            is_first = AnyOf(*(first for first, other in zip(firsts, levels, strict=True) if other == level))
             touches = Touches(crossing.barrier.comparison)
-            placeholders[touches] = AnyOf(placeholders.get(touches, FALSE), is_first)
+            placeholders[touches] = AnyOf(placeholders.get(touches, FALSE), AllOf(crossing.touched, is_first))
         for peak in _peaks(self.system):
             placeholders[peak] = self.peak(peak.args[0], state, span, list(zip(crossings, firsts, strict=True)))
         return state, placeholders, cut
@@ -174,6 +176,11 @@ class Bridge:
             elif isinstance(comparison, Equal) and self.direction(comparison.gap) == direction:
                 highest = Where(AllOf(is_first, Sharply(comparison.gap, 0)), end, highest)
         return Maximum(highest, end)
+
+
+def _level(gap: Expr) -> frozenset[Expr]:
+    plain = gap.as_content_primitive()[1]
+    return frozenset((plain, -plain))
 
 
 def _holds(barrier: Barrier, state: dict[State, Expr]) -> Expr:

@@ -18,7 +18,7 @@ from procs.simulation.compiled import driver, streams
 from procs.simulation.compiled.driver import Wholes
 from procs.simulation.compiled.layout import BLOCK_ROW, DONE, LANES, ROW, UNFINISHED
 from procs.simulation.compiled.streams import Floats
-from procs.simulation.kernel import Kernel
+from procs.simulation.kernel import Diverged, Kernel
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -109,7 +109,10 @@ class Runner:
             reported = reached
         self.meter.advance(paths - reported)
         if progress[driver.FAILED_LANE] >= 0:
-            raise kernel.failure(job.work[:, progress[driver.FAILED_LANE]])
+            failure = kernel.failure(job.work[:, progress[driver.FAILED_LANE]])
+            if isinstance(failure, Diverged) and not program.is_careful:
+                attrs.evolve(self, kernel=kernel.careful(), meter=Meter()).run(key, paths, offsets, records)
+            raise failure
         unfinished = int(np.count_nonzero(job.results[0] == UNFINISHED))
         return Ended(job.results[0], job.results[1:], int(progress[driver.STEPS]), unfinished)
 

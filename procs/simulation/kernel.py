@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -18,7 +18,8 @@ from procs.formulas.grain import Grain
 from procs.formulas.lists import length_of
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import substitute
+from procs.formulas.trees import linear_parts, substitute
+from procs.model.dynamics import Flow
 from procs.simulation.compiled.layout import EVIDENCE, FAULT, FIRST_STATE, LANES
 from procs.simulation.heights import with_heights_kept
 from procs.simulation.program import PATH_NUMBER, STEP, Program
@@ -28,6 +29,10 @@ from procs.simulation.writer import KERNEL_NAMES, STAY_COUNTABLE, STAY_FINITE, W
 
 class Diverged(ModelError):
     """A state became infinite or undefined. A shorter time step may cure that."""
+
+
+class Outrun(Diverged, NoSimulatedAnswer):
+    """The steps overflowed, though the drift gives no reason for the process itself to."""
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -54,6 +59,10 @@ class Kernel:
         values[self.inputs.position(STEP)] = time_step
         return values
 
+    def careful(self) -> Kernel:
+        """The same kernel, but testing every coordinate at every step."""
+        return _compiled(attrs.evolve(self.program, is_careful=True))
+
     def failure(self, lane: NDArray[np.float64]) -> ProcsError:
         """The error that a failed lane stands for."""
         check, system = self.checks[int(lane[FAULT]) - 1], self.program.system
@@ -71,6 +80,8 @@ class Kernel:
             return ModelError(message + " The process explodes: stop it at a high level." * bool(explodes))
         if not place and math.isfinite(state[TIME]):
             message = f"{message[:-1]} by time {state[TIME]:.6g}."
+        if isinstance(flow := system.dynamics, Flow) and _is_wild_noise(flow, system.coordinates):
+            return Outrun(f"its noise grows faster with the state than a time step can follow ({message[:-1]}).")
         if system.is_continuous:
             message += (
                 " The drift or the volatility has no value there: stop the process before it."
@@ -78,6 +89,13 @@ class Kernel:
                 else " The process explodes, or grows faster than a time step can follow: stop it at a high level."
             )
         return Diverged(message)
+
+
+def _is_wild_noise(flow: Flow, states: Sequence[State]) -> bool:
+    loadings = [loading for row in flow.noise for loading in row]
+    is_plain = not flow.jumps and all(one.is_polynomial(*states, TIME) for one in (*flow.drift, *loadings))
+    is_tame = [linear_parts(one, states) is not None for one in (*flow.drift, *loadings)]
+    return is_plain and all(is_tame[: len(states)]) and not all(is_tame)
 
 
 def compile_program(original: Program, paths: float = math.inf) -> Kernel:
@@ -88,6 +106,10 @@ def compile_program(original: Program, paths: float = math.inf) -> Kernel:
     if program.is_instant:
         outputs = tuple(substitute(output, {**program.begin, PATH_NUMBER: S.Zero}) for output in program.outputs)
         program = attrs.evolve(program, begin={}, step={}, outputs=outputs)
+    return _compiled(program)
+
+
+def _compiled(program: Program) -> Kernel:
     grain = Grain.of_states({state: (start, program.step[state]) for state, start in program.begin.items()})
     writer = Writer(program, grain)
     source = writer.source()

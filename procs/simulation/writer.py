@@ -247,6 +247,8 @@ class Writer:
 
         The others keep an inf or a NaN until the next look.
         """
+        if self.program.is_careful:
+            return self.watched()
         steps = self.program.step
         forgetful = (
             c

@@ -77,7 +77,6 @@ def test_a_shop_that_opens_every_day():
     assert_simulated(E(PoissonProcess("2 if t % 24 >= 16 else 0")[66]), 36)
 
 
-@pytest.mark.xfail(strict=True, reason="a rate that is infinite at time 0 is not simulated")
 def test_a_rate_that_is_infinite_at_first():
     assert_both_ways(P(PoissonProcess("1/(2*sqrt(t))")[4] == 1), 2 * math.exp(-2))
 

@@ -246,7 +246,6 @@ def test_strict_local_martingales_do_not_pass(process):
         Martingale(process())
 
 
-@pytest.mark.xfail(strict=True, reason="the scheme overflows, and calls it an explosion")
 def test_a_bubble_loses_value_on_average():
     try:
         assert_solved(E(Diffusion(0, "x**2", 1)[1]), 2 * Phi(1) - 1)

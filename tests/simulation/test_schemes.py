@@ -12,10 +12,14 @@ from procs import (
     BrownianBridge,
     CoxIngersollRoss,
     Diffusion,
+    E,
     GeometricBrownian,
+    ModelError,
     OrnsteinUhlenbeck,
     P,
     PoissonProcess,
+    RenewalProcess,
+    first,
 )
 from tests.tolerances import SIGMAS, assert_fits, assert_mean, assert_near, assert_share
 
@@ -106,3 +110,24 @@ def test_one_long_step_counts_every_crossing_of_a_brownian_motion():
     paths = B.stop(B.hits(0.5)).sample(times=[1], dt=1, paths=20_000, seed=1)
     assert_share(np.isfinite(paths.stop_times), 2 * stats.norm.sf(0.5))
     assert_mean(paths.final, 0)
+
+
+def test_an_event_that_falls_on_a_set_time_counts_there():
+    R = RenewalProcess([(0.5, 0.5), (1, 0.5)])
+    # Half-steps: R[1] is 2 only after two short gaps, and R[2] follows by the renewal equation.
+    means = [0, 0.5]
+    for _ in range(3):
+        means.append(1 + (means[-1] + means[-2]) / 2)
+    assert_near(E(R[1] + R[2]).simulate(seed=1), means[2] + means[4])
+    third = first(R >= 3)
+    assert_near(E(third, given=third <= 2).simulate(seed=1), 15 / 8)
+
+
+def test_a_strict_and_a_closed_barrier_at_one_level_are_met_together():
+    X = GeometricBrownian(1, 0.5, 1)
+    assert P(first(X >= 1.5) < first(X > 1.5)).simulate(paths=2000, seed=1).value == 0
+
+
+def test_a_coefficient_with_no_value_is_reported_with_the_state_that_it_was_met_in():
+    with pytest.raises(ModelError, match=r"in state -[\d.e-]+ at time [\d.]+"):
+        Diffusion("log(x)", 1, 0.1).sample(until=1, dt=0.01, paths=100, seed=1)
