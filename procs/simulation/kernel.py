@@ -84,7 +84,7 @@ class Kernel:
             return Outrun(f"its noise grows faster with the state than a time step can follow ({message[:-1]}).")
         if system.is_continuous:
             message += (
-                " The drift or the volatility has no value there: stop the process before it."
+                " The drift or the volatility has no value there, or a step away: stop the process before it."
                 if math.isnan(lane[EVIDENCE])
                 else " The process explodes, or grows faster than a time step can follow: stop it at a high level."
             )

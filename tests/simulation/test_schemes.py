@@ -129,5 +129,5 @@ def test_a_strict_and_a_closed_barrier_at_one_level_are_met_together():
 
 
 def test_a_coefficient_with_no_value_is_reported_with_the_state_that_it_was_met_in():
-    with pytest.raises(ModelError, match=r"in state -[\d.e-]+ at time [\d.]+"):
+    with pytest.raises(ModelError, match=r"in state [\d.e-]+ at time [\d.]+"):
         Diffusion("log(x)", 1, 0.1).sample(until=1, dt=0.01, paths=100, seed=1)
