@@ -24,7 +24,6 @@ from procs.laws.special import (
     truncated_powers,
 )
 
-SMALLEST_SAFE_SHAPE = sympy.Rational(1, 10)  # a gamma of this shape underflows a float once in 10³⁰ draws
 _SUMMED_UNIFORMS = range(6, 1001)  # fewer are better kept apart, where each can be integrated by itself
 _MOST_EXPONENTIALS = 4  # a gamma that is the sum of this many is quicker to add up than to draw by rejection
 
@@ -176,10 +175,13 @@ class Gamma(Continuous):
 
     def from_standard(self) -> Expr | None:
         shape, rate = self.parameters
-        if not ((2 * shape).is_Integer and 0 < shape <= _MOST_EXPONENTIALS):
-            return None
-        half = S.Zero if shape.is_Integer else Normal.fresh(0, 1) ** 2 / 2
-        return sympy.Add(half, *(Gamma.fresh(1, 1) for _ in range(int(shape)))) / rate
+        if (2 * shape).is_Integer and 0 < shape <= _MOST_EXPONENTIALS:
+            half = S.Zero if shape.is_Integer else Normal.fresh(0, 1) ** 2 / 2
+            return sympy.Add(half, *(Gamma.fresh(1, 1) for _ in range(int(shape)))) / rate
+        if shape.is_number and 0 < shape < 1:
+            larger, shrink = _boosted(shape)
+            return larger * exp(shrink) / rate
+        return None
 
     def sum_of(self, count: Expr, kind: type[Internal]) -> Expr:
         shape, rate = self.parameters
@@ -194,14 +196,17 @@ class Gamma(Continuous):
         return GammaPoint(shape, below, above) / rate
 
 
+def _boosted(shape: Expr) -> tuple[Expr, Expr]:
+    """A fresh gamma as g·exp(e), where g cannot underflow: Gamma(a) is Gamma(a + 1)·U^(1/a)."""
+    if shape.is_number and shape >= 1:
+        return Gamma.fresh(shape, 1), S.Zero
+    return Gamma.fresh(shape + 1, 1), -Gamma.fresh(1, 1) / shape
+
+
 def gamma_ratio(top: Expr, bottom: Expr) -> Expr:
-    """The ratio of fresh gammas with these shapes. Gamma(a) is Gamma(a + 1)·U^(1/a), whose power is kept as a log."""
-    gammas, logs = [], []
-    for shape in (top, bottom):
-        is_safe = shape.is_number and shape >= SMALLEST_SAFE_SHAPE
-        gammas.append(Gamma.fresh(shape if is_safe else shape + 1, 1))
-        logs.append(S.Zero if is_safe else -Gamma.fresh(1, 1) / shape)
-    return gammas[0] / gammas[1] * exp(logs[0] - logs[1])
+    """The ratio of fresh gammas with these shapes."""
+    (above, rise), (below, fall) = _boosted(top), _boosted(bottom)
+    return above / below * exp(rise - fall)
 
 
 class Beta(Continuous):

@@ -18,6 +18,7 @@ from procs.laws.draw import Draw
 from procs.laws.special import BetaBelow, GammaAbove, GammaBelow
 
 TOTAL_TOLERANCE = sympy.Rational(1, 10**12)
+_MANY = 5000  # trials, past which most of a binomial's values are too rare to list
 
 
 def totals_one(total: Expr) -> Requirement:
@@ -132,6 +133,10 @@ class Binomial(Lattice):
     def tails(self, x: Expr) -> tuple[Expr, Expr]:
         trials, chance = self.parameters
         return BetaBelow(trials - x, x + 1, 1 - chance, chance), BetaBelow(x + 1, trials - x, chance, 1 - chance)
+
+    def bulk(self) -> tuple[Expr, Expr]:
+        trials, chance = self.parameters
+        return _like_a_poisson(self, trials * chance) if trials.is_Integer and trials > _MANY else self.support()
 
     def certain_value(self) -> Expr:
         trials, chance = self.parameters
@@ -297,11 +302,15 @@ class Hypergeometric(Lattice):
         return total
 
     def bulk(self) -> tuple[Expr, Expr]:
-        """Its tails are no heavier than those of the Poisson law with its mean."""
         population, marked, draws = self.parameters
-        (least, most), (low, high) = self.support(), Poisson.once(marked * draws / Maximum(population, 1)).bulk()
-        return Maximum(least, low), Minimum(most, high)
+        return _like_a_poisson(self, marked * draws / Maximum(population, 1))
 
     def certain_value(self) -> Expr:
         low, high = self.support()
         return Where(Equal(low, high), low, S.NaN)
+
+
+def _like_a_poisson(draw: Draw, mean: Expr) -> tuple[Expr, Expr]:
+    """The bulk of a count whose tails are no heavier than those of the Poisson law with its mean."""
+    (least, most), (low, high) = draw.support(), Poisson.once(mean).bulk()
+    return Maximum(least, low), Minimum(most, high)

@@ -11,10 +11,11 @@ from sympy import Expr, S
 from procs.formulas.nodes import AtMost, Equal, Less, Maximum, Node, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.trees import contains, find
-from procs.laws.continuous import SMALLEST_SAFE_SHAPE, Beta, Gamma, Normal
+from procs.laws.continuous import Beta, Gamma, Normal
 from procs.laws.draw import Draw, Once
 from procs.laws.lattice import Binomial
 
+_SMALLEST_SAFE_SHAPE = sympy.Rational(1, 10)  # a gamma of this shape underflows a float once in 10³⁰ draws
 _ROUNDING = sympy.Rational(1, 10**12)  # of a float in a covariance matrix, relative to the variances
 
 
@@ -42,7 +43,7 @@ def _share(chance: Expr, mass: Expr) -> Expr:
 
 def dirichlet(shapes: Sequence[Expr]) -> list[Expr]:
     """Gammas over their total; or, if all of them might underflow at once, the pieces of a broken stick."""
-    if not any(shape.is_number and shape >= SMALLEST_SAFE_SHAPE for shape in shapes):
+    if not any(shape.is_number and shape >= _SMALLEST_SAFE_SHAPE for shape in shapes):
         return stick_pieces(shapes)
     gammas = [Gamma.once(shape, 1) for shape in shapes]
     total = sympy.Add(*gammas)

@@ -15,7 +15,7 @@ from procs.formulas.lists import length_of
 from procs.formulas.nodes import Lookup, Node, Not
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import next_serial
-from procs.formulas.trees import rewrite
+from procs.formulas.trees import contains, rewrite
 from procs.laws.continuous import Beta, Gamma, Normal, Uniform
 from procs.laws.draw import Draw, Fresh, redraw
 from procs.laws.lattice import Binomial, Choice, Hypergeometric, Poisson, Row
@@ -23,8 +23,8 @@ from procs.simulation.compiled import streams
 from procs.simulation.compiled.alias import alias_cells
 
 _STANDARD = {(Uniform, 0, 1): streams.UNIFORM, (Normal, 0, 1): streams.NORMAL, (Gamma, 1, 1): streams.EXPONENTIAL}
-# The laws that are drawn by the functions of `compiled/samplers.py`.
-SAMPLERS = {Gamma: "gamma", Poisson: "poisson", Binomial: "binomial", Hypergeometric: "hypergeometric"}
+_WIDEST_TABLE, _RAREST = 2**13, 1e-20  # a uniform cannot pick out a rarer value
+_LARGEST_TABLED = 10**6  # with a larger parameter, the log factorials in a probability cancel too many digits
 _LONGEST_SEARCH = 8  # a choice among more outcomes than this uses an alias table
 
 
@@ -32,6 +32,17 @@ class Position(Node):
     """A value that is known to be whole."""
 
     is_lattice = True
+
+
+class GammaFrom(Gamma):
+    """A gamma of rate 1. Parameters: its shape, and the standard normal and uniform of its sampler's first try."""
+
+    def from_standard(self) -> None:
+        return None
+
+
+# The laws that are drawn by the functions of `compiled/samplers.py`.
+SAMPLERS = {GammaFrom: "gamma", Poisson: "poisson", Binomial: "binomial", Hypergeometric: "hypergeometric"}
 
 
 def standard_kind(node: Expr) -> int | None:
@@ -57,11 +68,32 @@ def standardiser() -> Callable[[Expr], Expr]:
             chances = np.array([to_float(weight) for weight in weights])
             return _by_alias(np.array([0, len(weights)]), np.arange(len(weights)), chances, sympy.S.Zero)
         began, formula = next_serial(), node.from_standard()
+        if node.func is Gamma and formula is None:
+            shape, rate = node.parameters
+            formula = GammaFrom.fresh(shape, Normal.fresh(0, 1), Uniform.fresh(0, 1)) / rate
+        if node.is_lattice and (formula is None or contains(formula, Poisson)) and (table := _tabulated(node)):
+            return table
         if formula is not None and length_of(node):  # each item has standard draws of its own
             formula = redraw(formula, lambda draw: draw.identity.serial > began, Fresh, length_of(node))
         return None if formula is None else rewrite(formula, rule)
 
     return lambda formula: rewrite(formula, rule)
+
+
+def _tabulated(draw: Draw) -> Expr | None:
+    """A law with fixed parameters and few likely values, by an alias table."""
+    if length_of(draw) or not all(part.is_number and 0 <= part <= _LARGEST_TABLED for part in draw.parameters):
+        return None
+    low, high = map(int, draw.bulk())
+    if high - low > _WIDEST_TABLE:
+        return None
+    from procs.quadrature.points import Budget, Points
+
+    values, x = np.arange(low, high + 1), sympy.Dummy(integer=True)
+    with np.errstate(all="ignore"):
+        chances = Points({x: values.astype(np.float64)}, len(values), Budget(np.inf))(draw.float_density(x))
+    likely = chances > _RAREST
+    return _by_alias(np.array([0, likely.sum()]), values[likely], chances[likely] / chances.sum(), sympy.S.Zero)
 
 
 def _by_alias(starts: np.ndarray, columns: np.ndarray, chances: np.ndarray, row: Expr) -> Expr:

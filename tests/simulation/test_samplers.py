@@ -4,21 +4,40 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from procs import Binomial, Categorical, Gamma, MarkovChain, NegativeBinomial, Poisson, Uniform
+from procs import (
+    Bernoulli,
+    Beta,
+    Binomial,
+    Categorical,
+    Dirichlet,
+    Gamma,
+    Hypergeometric,
+    MarkovChain,
+    NegativeBinomial,
+    Poisson,
+    StudentT,
+    Uniform,
+)
 from procs.simulation.compiled.alias import alias_cells
-from tests.tolerances import assert_counts, assert_fits, assert_mean
+from tests.tolerances import assert_counts, assert_fits, assert_mean, assert_share
 
 SIZE = 500_000
 
 
+def assert_fits_both_ways(law, arguments, theirs):
+    """Fixed parameters may be drawn by a table or a short formula. Random ones always reach the general sampler."""
+    assert_fits(law(*arguments).sample(SIZE, seed=1), theirs)
+    assert_fits(law(arguments[0] * Bernoulli(1), *arguments[1:]).sample(SIZE, seed=1), theirs)
+
+
 @pytest.mark.parametrize("shape", [0.02, 0.5, 0.999, 1, 1.001, 2.5, 40, 1e9])
 def test_gamma(shape):
-    assert_fits(Gamma(shape, 3).sample(SIZE, seed=1), stats.gamma(shape, scale=1 / 3))
+    assert_fits_both_ways(Gamma, (shape, 3), stats.gamma(shape, scale=1 / 3))
 
 
 @pytest.mark.parametrize("mean", [0.001, 0.7, 9.99, 10, 17.5, 1000, 10**6])
 def test_poisson(mean):
-    assert_fits(Poisson(mean).sample(SIZE, seed=1), stats.poisson(mean))
+    assert_fits_both_ways(Poisson, (mean,), stats.poisson(mean))
 
 
 @pytest.mark.parametrize(
@@ -26,11 +45,43 @@ def test_poisson(mean):
     [(1, 0.3), (7, 0.5), (19, 0.5), (20, 0.5), (50, 0.99), (60, 0.7), (1000, 0.011), (10**9, 2e-9), (10**7, 0.4)],
 )
 def test_binomial(n, p):
-    assert_fits(Binomial(n, p).sample(SIZE, seed=1), stats.binom(n, p))
+    assert_fits_both_ways(Binomial, (n, p), stats.binom(n, p))
+
+
+@pytest.mark.parametrize("counts", [(10, 1, 9), (10, 7, 4), (50, 45, 20), (400, 150, 200), (10**5, 30, 10**4)])
+def test_hypergeometric(counts):
+    assert_fits_both_ways(Hypergeometric, counts, stats.hypergeom(*counts))
+
+
+@pytest.mark.parametrize(("a", "b"), [(0.02, 0.6), (0.4, 0.5), (3.3, 0.5), (2, 5), (1e9, 3e9)])
+def test_beta(a, b):
+    assert_fits_both_ways(Beta, (a, b), stats.beta(a, b))
+
+
+@pytest.mark.parametrize("df", [0.1, 1, 2.5, 30, 1e12])
+def test_student(df):
+    assert_fits(StudentT(df).sample(SIZE, seed=1), stats.t(df))
+
+
+def test_a_beta_keeps_its_distance_from_one():
+    """Half of these values are closer to 1 than floats can tell."""
+    assert_fits((1 - Beta(2, 0.02)).sample(SIZE, seed=1), stats.beta(0.02, 2))
+
+
+def test_shapes_so_small_that_every_gamma_underflows():
+    assert_share(Beta(1e-5, 3e-5).sample(SIZE, seed=1) > 0.5, stats.beta.sf(0.5, 1e-5, 3e-5))
+    shares = Dirichlet([1e-5, 1e-5, 2e-5]).sample(SIZE, seed=1)
+    np.testing.assert_allclose(shares.sum(axis=1), 1)
+    assert_counts(np.bincount(shares.argmax(axis=1)), [0.25, 0.25, 0.5])
 
 
 @pytest.mark.parametrize(
-    ("law", "mean", "variance"), [(Poisson(10**14), 1e14, 1e14), (Binomial(10**14, 0.25), 2.5e13, 1.875e13)]
+    ("law", "mean", "variance"),
+    [
+        (Poisson(10**14), 1e14, 1e14),
+        (Binomial(10**14, 0.25), 2.5e13, 1.875e13),
+        (Hypergeometric(4 * 10**14, 10**14, 2 * 10**14), 5e13, 1.875e13),
+    ],
 )
 def test_huge_counts_are_normal(law, mean, variance):
     """The normal law is off by about 1e-7 here, far less than this many draws can see."""
@@ -39,7 +90,7 @@ def test_huge_counts_are_normal(law, mean, variance):
 
 @pytest.mark.parametrize(("r", "p"), [(1, 0.001), (1, 0.9), (0.3, 0.2), (25, 0.6)])
 def test_negative_binomial(r, p):
-    assert_fits(NegativeBinomial(r, p).sample(SIZE, seed=1), stats.nbinom(r, p))
+    assert_fits_both_ways(NegativeBinomial, (r, p), stats.nbinom(r, p))
 
 
 @pytest.mark.parametrize(

@@ -25,22 +25,46 @@ def _uniform(stream: int) -> float:
     return as_uniform(words[0])
 
 
+@inlined
+def gamma(stream: int, shape: float, normal: float, uniform: float) -> float:
+    """Marsaglia and Tsang (2000). Below shape 1, Gamma(a) = Gamma(a + 1)·U^(1/a).
+
+    The first try uses two numbers that were made in bulk, and nine times in ten a quick test keeps it.
+    """
+    centre = shape + (2 / 3 if shape < 1 else -1 / 3)
+    step = 1 / math.sqrt(9 * centre)
+    if not (uniform < 1 - 0.0331 * normal**4 and 1 <= shape < np.inf):
+        return _gamma_in_full(stream, shape, centre, step, normal, uniform)
+    return centre * (1 + normal * step) ** 3
+
+
 @compiled
-def gamma(stream: int, shape: float, rate: float) -> float:
-    """Marsaglia and Tsang (2000). Below shape 1, Gamma(a) = Gamma(a + 1)·U^(1/a)."""
+def _gamma_in_full(stream: int, shape: float, centre: float, step: float, normal: float, uniform: float) -> float:
     if not 0 < shape < np.inf:
         return np.nan
-    scale = (_uniform(stream) ** (1 / shape) if shape < 1 else 1.0) / rate
-    centre = shape + (2 / 3 if shape < 1 else -1 / 3)
+    scale = _uniform(stream) ** (1 / shape) if shape < 1 else 1.0
     while True:
+        shift = normal * step
+        growth = shift * (3 + shift * (3 + shift))
+        if shift > -1 and math.log(uniform) < normal**2 / 2 + centre * (math.log1p(growth) - growth):
+            return centre * (1 + shift) ** 3 * scale
         normal = math.sqrt(-2 * log_of_normal(_uniform(stream))) * sine_and_cosine_of_turns(_uniform(stream) - 0.5)[0]
-        shift = normal / math.sqrt(9 * centre)
-        if shift > -1:
-            uniform, growth = _uniform(stream), shift * (3 + shift * (3 + shift))
-            if uniform < 1 - 0.0331 * normal**4 or math.log(uniform) < normal**2 / 2 + centre * (
-                math.log1p(growth) - growth
-            ):
-                return centre * (1 + shift) ** 3 * scale
+        uniform = _uniform(stream)
+
+
+@inlined
+def _squeezed(height: float, distance: float, curvature: float, least: float) -> int:
+    """1 if a height is surely below the log of a weight over the mode's, −1 if surely above, and otherwise 0.
+
+    The weight is 1 over the factorials of some counts, each of which is `distance` from its value at the mode.
+    `curvature` is the sum of the reciprocals of those values, and `least` is the least of them.
+    """
+    if not 2 * distance < least:
+        return 0
+    fall = curvature * distance * least / 2
+    if height * (least - distance) <= -fall * (distance + 1):
+        return 1
+    return -1 if height * (least + distance + 1) > -fall * (distance - 1) else 0
 
 
 @inlined
@@ -102,23 +126,36 @@ def _rare_binomial(stream: int, trials: float, chance: float) -> float:
             left, k = left - weight, k + 1
             weight *= odds * (trials - k + 1) / k
         return k
+    # The first try stands outside the loop, from which the compiler would hoist the rare test's costly constants.
+    k = _binomial_try(stream, trials, chance)
+    while k < 0:
+        k = _binomial_try(stream, trials, chance)
+    return k
+
+
+@inlined
+def _binomial_try(stream: int, trials: float, chance: float) -> float:
+    """−1 if it is rejected."""
+    mean = trials * chance
     spread = math.sqrt(mean * (1 - chance))
     b = 1.15 + 2.53 * spread
     a = -0.0873 + 0.0248 * b + 0.01 * chance
+    centred, height = _uniform(stream) - 0.5, _uniform(stream)
+    margin = 0.5 - abs(centred)
+    k = np.floor((2 * a / margin + b) * centred + mean + 0.5)
+    if margin >= 0.07 and height * b <= 0.92 * b - 4.2:
+        return k
+    if not 0 <= k <= trials:
+        return -1.0
+
+    def log_weight(k: float) -> float:
+        """A binomial is two Poissons, given their total."""
+        return _log_poisson(k, mean) + _log_poisson(trials - k, trials - mean)
+
     mode = np.floor((trials + 1) * chance)
-    while True:
-        centred, height = _uniform(stream) - 0.5, _uniform(stream)
-        margin = 0.5 - abs(centred)
-        k = np.floor((2 * a / margin + b) * centred + mean + 0.5)
-        if not 0 <= k <= trials:
-            continue
-        if margin >= 0.07 and height <= 0.92 - 4.2 / b:
-            return k
-        # A binomial is two Poissons, given their total.
-        ratio = _log_poisson(k, mean) + _log_poisson(trials - k, trials - mean)
-        ratio -= _log_poisson(mode, mean) + _log_poisson(trials - mode, trials - mean)
-        if math.log(height * (2.83 + 5.1 / b) * spread / (a / margin**2 + b)) <= ratio:
-            return k
+    level = log_of_normal(height * (2.83 + 5.1 / b) * spread / (a / margin**2 + b))
+    verdict = _squeezed(level, abs(k - mode), trials / (mode * (trials - mode)), min(mode, trials - mode))
+    return k if verdict > 0 or (verdict == 0 and level <= log_weight(k) - log_weight(mode)) else -1.0
 
 
 @compiled
@@ -138,9 +175,14 @@ def hypergeometric(stream: int, population: float, marked: float, draws: float) 
 
     variance = marked * share * (1 - share) * unmarked / (population - 1)
     width = math.sqrt(8 / math.e * (variance + 0.5)) + 3 - math.sqrt(12 / math.e)
-    peak = log_weight(min(max(np.floor((draws + 1) * (marked + 1) / (population + 2)), low), high))
+    mode = min(max(np.floor((draws + 1) * (marked + 1) / (population + 2)), low), high)
+    cells = mode, marked - mode, draws - mode, unmarked - draws + mode
+    curvature = 1 / cells[0] + 1 / cells[1] + 1 / cells[2] + 1 / cells[3]
     while True:
         height = _uniform(stream)
         k = np.floor(marked * share + 0.5 + width * (_uniform(stream) - 0.5) / height)
-        if low <= k <= high and 2 * log_of_normal(height) <= log_weight(k) - peak:
-            return k
+        if low <= k <= high:
+            level = 2 * log_of_normal(height)
+            verdict = _squeezed(level, abs(k - mode), curvature, min(cells))
+            if verdict > 0 or (verdict == 0 and level <= log_weight(k) - log_weight(mode)):
+                return k
