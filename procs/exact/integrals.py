@@ -68,7 +68,9 @@ def definite_integral(solver: Solver, integrand: Expr, x: Expr, low: Expr, high:
         )
     except (Declined, Undefined):
         if solver.may_approximate and sympy.Tuple(integrand, low, high).free_symbols <= {x}:
-            return by_quadrature(integrand, x, low, high)
+            with contextlib.suppress(Declined):
+                return by_quadrature(integrand, x, low, high)
+            return _by_sympy(attrs.evolve(solver, may_approximate=False), sympy.integrate, integrand, x, low, high)
         if not sympy.expand_mul(integrand).is_Add or integrand.has(sympy.erfc):
             raise
         return _by_sympy(
@@ -297,8 +299,12 @@ def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
         else np.concatenate([anchor - offsets[::-1], anchor + offsets])
     )
     scan = scan[(scan > start) & (scan < end)]
-    masses = np.abs(np.nan_to_num(function(scan), posinf=1e300, neginf=1e300)) * np.gradient(scan)
+    heights = function(scan)
+    masses = np.abs(np.nan_to_num(heights, posinf=1e300, neginf=1e300)) * np.gradient(scan)
     cumulative = np.cumsum(masses)
+    beside_gaps = np.convolve(np.isnan(heights), np.ones(21), "same") > 0  # an overflow comes only far from the mass
+    if np.isnan(heights).all() or masses[beside_gaps].sum() > 1e-30 * cumulative[-1]:
+        raise Declined("an integrand in it has no value on a part of its range")
     if (
         not cumulative[-1] < 1e290
         or max(masses[:50].sum() * math.isinf(start), masses[-50:].sum() * math.isinf(end)) > 1e-6 * cumulative[-1]

@@ -10,7 +10,7 @@ from sympy import Expr, S, oo
 from procs.errors import Declined
 from procs.exact.facts import Facts
 from procs.formulas.nodes import AtMost, Equal, Less
-from procs.formulas.trees import build, power, split_product, split_sum, substitute
+from procs.formulas.trees import build, nodes, power, split_product, split_sum, substitute
 from procs.laws.special import BetaBelow, GammaBelow, beta_function, in_closed_form
 
 _MOST_TERMS = 400
@@ -37,6 +37,8 @@ def power_integral(facts: Facts, integrand: Expr, x: Expr, low: Expr, high: Expr
 
 def _on_one_side(facts: Facts, integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
     scale, kernels, rest = _factored(facts, sympy.expand_log(integrand), x)
+    if any(node.is_number and not node.evalf().is_extended_real for node in nodes(scale, rest)):
+        raise Declined("it takes a root or a log of a negative number")
     # Of several binomials, those with whole powers can be multiplied out.
     kernels.sort(key=lambda one: one.exponent if _is_natural(one.exponent) else oo)
     kernel = kernels.pop() if kernels else None
@@ -116,7 +118,8 @@ def _of_a_power(facts: Facts, rise: Expr, logs: Expr, low: Expr, high: Expr) -> 
         )
         return power(end, rise) * sympy.Add(*terms)
 
-    return antiderivative(high) - antiderivative(low)
+    ends = [antiderivative(high), -antiderivative(low)]
+    return sympy.Add(*([end for end in ends if end.is_infinite] or ends))
 
 
 def _of_a_kernel(facts: Facts, rise: Expr, free: Expr, kernel: _Kernel, low: Expr, high: Expr) -> Expr:

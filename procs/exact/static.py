@@ -150,6 +150,10 @@ def _by_formula(solver: Solver, value: Expr, steps: list[Restated]) -> Expr:
         if is_condition(value):  # a probability always exists, so it is the algebra that failed
             raise Declined("no closed form is known for an integral or a sum in it")
         raise Undefined(NO_MEAN if _is_by_moments(value) else NO_VALUE)
+    if any(
+        power.is_number and power.base.is_negative and not power.exp.is_integer for power in find(sympy.Pow, result)
+    ):
+        raise Undefined(NO_VALUE)
     return solver.facts.simplify(result)
 
 
@@ -161,6 +165,8 @@ def _inside_out(solver: Solver, value: Expr) -> Expr:
         inner = find(Draw, *(parameter for draw in find(Draw, value) for parameter in draw.parameters))
         counts = [draw for draw in inner if draw.finite_values(_MOST_CASES) and not find(Draw, *draw.parameters)]
         if not counts or isinstance(counts[0], Row):
+            raise
+        if len(counts[0].finite_values(_MOST_CASES)) ** sum(draw.is_lattice for draw in inner) > _MOST_CASES**2:
             raise
     solver.work.spend(20_000, "it is a sum of too many terms")
     cases = outcomes([value], _MOST_CASES, lambda draw: draw == counts[0])

@@ -81,7 +81,7 @@ def _solved(side: Expr, relation: type[Comparison], level: Expr, below: bool, x:
             sympy.Add(*(sympy.log(f.as_base_exp()[0]) * f.as_base_exp()[1] for f in side.args)), evaluate=False
         )
     base, exponent = side.as_base_exp()
-    if isinstance(side, sympy.log):
+    if isinstance(side, sympy.log) and -1 not in facts.signs(side.args[0]):
         return again(side.args[0], sympy.exp(level))
     if exponent != 1 and not mentions(base, [x]) and facts.signs(base) == {1}:
         return above_zero(

@@ -11,8 +11,8 @@ from sympy import Expr
 
 from procs.errors import ModelError
 from procs.formulas.lists import length_of
-from procs.formulas.nodes import TRUE, Node, is_condition
-from procs.formulas.trees import contains, find, parameters
+from procs.formulas.nodes import TRUE, Condition, Node, is_condition
+from procs.formulas.trees import contains, find, parameters, substitute
 from procs.model.defects import require_sound
 from procs.model.dynamics import World, check_identities
 from procs.model.monitors import At, First, InTheLimit, Monitor
@@ -122,6 +122,20 @@ class Query:
         """Those that the answer can depend on."""
         sources = self.world.behind(self.formula).sources
         return parameters(self.formula, *(formula for source in sources for formula in source.formulas))
+
+
+def with_probabilities(query: Query) -> Query:
+    """The mean of a variable that one event decides, in terms of that event's probability.
+
+    A sample then bounds it even if the event never comes.
+    """
+    changes = {}
+    for mean in (one for one in query.estimands if isinstance(one, Mean) and not is_condition(one.args[0])):
+        for event in find(Condition, mean.args[0], skip=Condition)[:1]:
+            low, high = (substitute(mean.args[0], {event: sympy.Integer(k)}) for k in (0, 1))
+            if low.is_number and (high - low).is_number and (high - low).is_finite and not length_of(event):
+                changes[mean] = low + (high - low) * Mean(event, mean.given)
+    return Query(substitute(query.formula, changes), query.world)
 
 
 def prepared(estimand: Estimand, world: World) -> tuple[Estimand, World]:

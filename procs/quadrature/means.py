@@ -24,7 +24,7 @@ from procs.quadrature.points import EPSILON, Budget, Floats, Indices, Points
 from procs.quadrature.structure import Laws
 
 GOAL, _ACCEPTED = 1e-8, 1e-5  # relative errors
-_TOLERANCES = (1e-12, 1e-12, 1e-10, 1e-7)  # by how many integrals are nested
+_TOLERANCES = (1e-12, 1e-12, 1e-9, 1e-7)  # by how many integrals are nested
 _DEPTHS = (1e-25, 1e-90, 1e-290)
 _SPECIAL_ERROR = 1e-12  # relative, of SciPy's tails and quantiles at extreme parameters
 _OPERATIONS = 1.5e9

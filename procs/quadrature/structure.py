@@ -128,8 +128,18 @@ def _shadows(mark: Expr, inner: Laws, with_ends: bool) -> list[Expr]:
     for symbol, law in reversed(list(inner.items())):
         ends = [end for end in law.support() if not end.is_infinite] if with_ends and len(inner) <= 2 else []
         places = [_centre(law)] if len(ends) < 2 or law.is_lattice or law.free_symbols != {law.identity} else []
-        shadows = [substitute(shadow, {symbol: place}) for shadow in shadows for place in (*ends, *places)]
+        shadows = [
+            substitute(shadow, {symbol: place})
+            for shadow in shadows
+            for place in (*ends, *places, *(_vertex(shadow, symbol) if with_ends and len(inner) == 1 else ()))
+        ]
     return shadows
+
+
+def _vertex(mark: Expr, symbol: Expr) -> list[Expr]:
+    """Where a quadratic turns. Its two zeros meet there, and the integral between them has a kink."""
+    line = linear_parts(sympy.expand_mul(mark.diff(symbol)), [symbol]) if mark.is_polynomial(symbol) else None
+    return [-line[1] / line[0][symbol]] if line and line[0] else []
 
 
 def _centre(law: Draw) -> Expr:

@@ -12,7 +12,7 @@ from procs.formulas.trees import contains
 from procs.model.combination import Combination
 from procs.model.divergence import with_infinite_answers
 from procs.model.monitors import InTheLimit
-from procs.model.query import Query, prepared
+from procs.model.query import Query, prepared, with_probabilities
 from procs.simulation.estimate import Estimate, Options
 from procs.simulation.levels import Levels
 from procs.simulation.pilot import BUDGET
@@ -28,7 +28,7 @@ def estimate(query: Query, options: Options) -> Estimate:
             raise ModelError("steps= and burn_in= are for a question about a limit, X[oo]. Leave them out.")
         if options.paths == 1:
             raise ModelError("paths must be at least 2, since one path gives no error bar.")
-    query = with_infinite_answers(query)
+    query = with_probabilities(with_infinite_answers(query))
     try:
         runs = [Levels(*prepared(one, query.world), options, k) for k, one in enumerate(query.estimands)]
         return _run(query, runs, options) if runs else Estimate(to_float(query.formula), 0.0, 0)

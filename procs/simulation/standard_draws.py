@@ -16,7 +16,7 @@ from procs.formulas.nodes import Lookup, Node, Not
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import next_serial
 from procs.formulas.trees import contains, rewrite
-from procs.laws.continuous import Beta, Gamma, Normal, Uniform
+from procs.laws.continuous import Gamma, Normal, Uniform
 from procs.laws.draw import Draw, Fresh, redraw
 from procs.laws.lattice import Binomial, Choice, Hypergeometric, Poisson, Row
 from procs.simulation.compiled import streams
@@ -54,9 +54,6 @@ def standardiser() -> Callable[[Expr], Expr]:
 
     @functools.cache
     def rule(node: Expr) -> Expr | None:
-        if node.is_Add and len(node.args) == 2 and 1 in node.args and isinstance(1 - node, Beta):
-            odds = 1 / rewrite(1 - node, rule) - 1  # subtracting would lose a beta's distance from 1
-            return 1 / (1 + 1 / odds)
         if not isinstance(node, Draw) or standard_kind(node) is not None:
             return None
         if isinstance(node, Row):

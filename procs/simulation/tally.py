@@ -117,7 +117,7 @@ class Tally:
     def probability(self) -> Estimate:
         hits, trials = round(self.sums[0, 1]), self.count + self.unfinished
         low, high = hits / trials, (hits + self.unfinished) / trials
-        centre = ((low + high) / 2 * trials + 1) / (trials + 2)  # never 0 or 1, so the error is never 0
+        centre = ((low + high) / 2 * trials + 2) / (trials + 4)  # Agresti and Coull's, which holds with few hits
         spread = math.sqrt(centre * (1 - centre))
         sampling, bracket = spread / math.sqrt(trials), (high - low) / 2
         return Estimate((low + high) / 2, sampling, self.paths, self.unfinished, spread, bracket, counts=(hits, trials))

@@ -63,11 +63,6 @@ def test_student(df):
     assert_fits(StudentT(df).sample(SIZE, seed=1), stats.t(df))
 
 
-def test_a_beta_keeps_its_distance_from_one():
-    """Half of these values are closer to 1 than floats can tell."""
-    assert_fits((1 - Beta(2, 0.02)).sample(SIZE, seed=1), stats.beta(0.02, 2))
-
-
 def test_shapes_so_small_that_every_gamma_underflows():
     assert_share(Beta(1e-5, 3e-5).sample(SIZE, seed=1) > 0.5, stats.beta.sf(0.5, 1e-5, 3e-5))
     shares = Dirichlet([1e-5, 1e-5, 2e-5]).sample(SIZE, seed=1)
