@@ -7,24 +7,32 @@ import contextlib
 import sympy
 from sympy import Expr, S, oo
 
-from procs.errors import Declined, NoLimit
+from procs.errors import Declined, NoLimit, Undefined
 from procs.exact import birth_death, long_run, moments, scale
+from procs.exact.sequences import limit_of
 from procs.exact.solver import NotMine, Solver
 from procs.exact.static import Integrator
-from procs.formulas.nodes import Comparison
+from procs.formulas.nodes import Comparison, Less, Modulo, Node, is_condition
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
+from procs.laws.continuous import Normal
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, World
 from procs.model.generator import generator
 from procs.model.lowering import lower_processes
-from procs.model.monitors import Accumulated, InTheLimit, Marked, Monitor, Observation, Summed, at
+from procs.model.monitors import Accumulated, InTheLimit, Marked, Monitor, Observation, Summed, at, is_random
 from procs.model.structure import is_fixed
 
 _UNBOUNDED = (
     "what is asked about grows without bound, so it has no limit law. Divide it by the time, or ask at a fixed time."
 )
-_CLOCK = sympy.Dummy("t", positive=True)
+_ON_THE_TREND = "its limit depends on how a total swings about its trend"
+_INFINITIES = (oo, -oo, S.ComplexInfinity)
+_CLOCK = sympy.Dummy("root", positive=True)  # the square root of the time
+
+
+class _OnTheTrend(Declined):
+    """The trends of the totals cancel, and so leave the limit open."""
 
 
 def long_run_average(solver: Solver, value: Expr, world: World) -> Expr:
@@ -34,40 +42,97 @@ def long_run_average(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     if not all(is_fixed(formula) for source in world.sources for formula in source.dynamics.formulas):
         raise NotMine
-    rates = {limit: _rate(solver, limit.args[0], world) for limit in limits}
+    try:
+        rates = {limit: _rate(solver, limit.args[0], world) for limit in limits}
+    except Undefined:
+        if is_condition(value):
+            raise Declined("its terms have no mean, so the law of large numbers does not apply") from None
+        raise
     if any(rate.is_infinite for rate in rates.values()):
         raise Declined("a total in it grows faster than the time")
     solver.note("By the law of large numbers, each total grows in step with the time.")
     for limit in (limit for limit in limits if limit.args[0] != TIME):
         solver.equation(limit / InTheLimit(TIME), rates[limit])
 
+    sizes = {limit: rate * _CLOCK**2 for limit, rate in rates.items()}
+    try:
+        return solver.mean(_limit_of(solver, value, sizes), world)
+    except _OnTheTrend:
+        totals = [limit for limit in limits if limit.args[0] != TIME]
+        if len(totals) != 1:
+            raise
+    variance = _variance_rate(solver, totals[0].args[0], rates[totals[0]], world)
+    solver.note(
+        "By the central limit theorem, its swings about that are normal, with variance {} times the time.", variance
+    )
+    sizes[totals[0]] += _CLOCK * Normal.once(0, sympy.sqrt(variance))
+    return solver.mean(_limit_of(solver, value, sizes), world)
+
+
+def _limit_of(solver: Solver, value: Expr, sizes: dict[Expr, Expr]) -> Expr:
+    """`sizes` are the leading terms of the totals, in the root of the time."""
+    limits = list(sizes)
+
     def rule(node: Expr) -> Expr | None:
-        if isinstance(node, Comparison) and mentions(node, limits):
-            if (gap := rewrite(node.gap, rule)).is_infinite and len(find(InTheLimit, node)) == 1:
-                raise NoLimit(_UNBOUNDED)
-            return node.func(gap, 0)
-        return _limit(solver, node, rates) if mentions(node, limits) else node
+        if not mentions(node, limits):
+            return node
+        if isinstance(node, Modulo):
+            raise NotMine
+        if not isinstance(node, Comparison):
+            return _limit_of_ratio(solver, node, sizes)
+        gap = of(node.gap)
+        if gap is S.ComplexInfinity and len(find(InTheLimit, node)) > 1:
+            raise Declined(_ON_THE_TREND)
+        if gap.is_infinite and len(find(InTheLimit, node)) == 1:
+            raise NoLimit(_UNBOUNDED)
+        return node.func(gap, 0)
 
-    limit = rewrite(value, rule)
-    if limit in (oo, -oo):
+    def of(formula: Expr) -> Expr:
+        limit = rewrite(formula, rule)
+        if limit not in _INFINITIES and limit.has(*_INFINITIES, S.NaN, sympy.AccumBounds):
+            raise Declined("its limit depends on more than the rates at which its totals grow")
+        return limit
+
+    if (limit := of(value)) in _INFINITIES:
         raise NoLimit(_UNBOUNDED)
-    if limit.has(oo, -oo, S.NaN, S.ComplexInfinity, sympy.AccumBounds):
-        raise Declined("its limit depends on more than the rates at which its totals grow")
-    return solver.mean(limit, world)
+    return limit
 
 
-def _limit(solver: Solver, formula: Expr, rates: dict[Expr, Expr]) -> Expr | None:
-    """Of a ratio of polynomials in the totals; None for any other formula."""
-    unknowns = {limit: sympy.Dummy() for limit in rates}
-    scaled = substitute(formula, {limit: _CLOCK * unknown for limit, unknown in unknowns.items()})
+def _limit_of_ratio(solver: Solver, formula: Expr, sizes: dict[Expr, Expr]) -> Expr | None:
+    """Of a ratio of polynomials in the totals; None for any other formula.
+
+    Each total gets an unknown remainder of the next order, and the limit must not depend on that.
+    """
+    remainders = {limit: sympy.Dummy() for limit in sizes if limit.args[0] != TIME}
+    orders = {limit: S.One if is_random(sizes[limit]) else _CLOCK for limit in remainders}
+    scaled = substitute(
+        formula, {limit: size + remainders.get(limit, 0) * orders.get(limit, 0) for limit, size in sizes.items()}
+    )
     if any(part.has(_CLOCK) for part in find(sympy.Function, scaled)) or not scaled.is_rational_function(_CLOCK):
         return None
-    top, bottom = (sympy.Poly(part, _CLOCK) for part in sympy.fraction(sympy.cancel(scaled)))
-    above, below = (part.LC().xreplace({unknowns[limit]: rates[limit] for limit in rates}) for part in (top, bottom))
-    grows = top.degree() > bottom.degree()
-    if solver.facts.sign(below) == 0 or (grows and solver.facts.sign(above) == 0):
-        raise Declined("its limit depends on how a total swings about its trend")
-    return solver.facts.sign(above / below) * oo if grows else above / below * int(top.degree() == bottom.degree())
+    top, bottom = (sympy.Poly(part, _CLOCK) for part in sympy.fraction(sympy.together(scaled)))
+    lead, excess = top.LC() / bottom.LC(), top.degree() - bottom.degree()
+    if bottom.LC().has(*remainders.values()) or (excess >= 0 and lead.has(*remainders.values())):
+        raise _OnTheTrend(_ON_THE_TREND)
+    solver.nonzero(*[bottom.LC()] * (not is_random(bottom.LC())))
+    if excess <= 0:
+        return lead if excess == 0 else S.Zero
+    if is_random(lead):
+        return S.ComplexInfinity  # large, and of either sign
+    if (sign := solver.facts.sign(lead)) == 0:
+        raise Declined(_ON_THE_TREND)
+    return sign * oo
+
+
+def _variance_rate(solver: Solver, total: Expr, rate: Expr, world: World) -> Expr:
+    time = sympy.Dummy("t", positive=True, integer=not world.is_continuous or None)
+    with solver.quietly():
+        spread = solver.mean((at(total, time) - rate * time) ** 2, world)
+    solver.forget(time)
+    variance = limit_of(solver, spread.diff(time), time) if not contains(spread, Node) else None
+    if variance is None or not solver.facts.holds(Less(0, variance)):
+        raise Declined("its swings about its trend have no steady variance")
+    return variance
 
 
 def _rate(solver: Solver, total: Expr, world: World) -> Expr:
@@ -88,16 +153,18 @@ def _rate(solver: Solver, total: Expr, world: World) -> Expr:
             raise NotMine
         return step / _over_draws(solver, event.to[source.coordinates.index(event.rate)] - event.rate)
     system = lower_processes([total], world).without_unused()
-    flow, position = system.dynamics, system.coordinates.index(total)
+    flow, position, activity = system.dynamics, system.coordinates.index(total), S.Zero
     if isinstance(flow, Flow):
         shocks = [*(row[position] for row in flow.noise), *(jump.to[position] - total for jump in flow.jumps)]
+        activity = sympy.Add(*(jump.rate for jump in flow.jumps))
     else:
         shocks = [flow.following[position] - total]
-    if any(contains(shock, State) for shock in shocks):
+    if any(contains(shock, State) for shock in shocks) or mentions(activity, [total]):
         raise NotMine
     drift = sympy.expand(generator(system, total, lambda formula: _over_draws(solver, formula)))
-    if mentions(drift, [total]):
-        raise NotMine
+    with solver.quietly():  # the noise averages out only if the jumps come at a finite rate
+        if mentions(drift, [total]) or _time_average(solver, activity, world).is_infinite:
+            raise NotMine
     return _time_average(solver, drift, world)
 
 
@@ -123,4 +190,4 @@ def _time_average(solver: Solver, gain: Expr, world: World) -> Expr:
 
 
 def _on_a_ladder(solver: Solver, world: World) -> Expr:
-    return birth_death.stationary_variable(solver, birth_death.ladder_of(solver, world), False)
+    return birth_death.stationary_variable(solver, birth_death.ladder_of(solver, world), presuming=True)

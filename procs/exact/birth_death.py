@@ -12,12 +12,12 @@ from procs.exact.facts import Facts
 from procs.exact.field import simplified
 from procs.exact.invariants import reachable
 from procs.exact.solver import NotMine, Solver, function
-from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Maximum, Node, Select
+from procs.formulas.nodes import FALSE, TRUE, AllOf, AtMost, Comparison, Equal, Less, Maximum, Node, Select, is_whole
 from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains, find, linear_parts, mentions, spell_out, substitute
 from procs.laws.averaging import outcomes, over_fresh_draws
 from procs.laws.draw import Draw
-from procs.laws.lattice import Choice, NegativeBinomial, Poisson
+from procs.laws.lattice import Choice, DiscreteUniform, NegativeBinomial, Poisson
 from procs.laws.sums import finite_law
 from procs.model.dynamics import Flow, World
 from procs.model.lowering import lower_processes
@@ -162,6 +162,33 @@ def limit_of_ladder(solver: Solver, value: Expr, world: World) -> Expr:
     if not ladder.can_stay:
         raise Declined(alternates(2))
     return solver.mean(substitute(value, {seen[0]: variable}), world)
+
+
+def limit_of_capped_ladder(solver: Solver, value: Expr, world: World) -> Expr:
+    """Steady rates up to a capacity that is a symbol: the geometric law, cut off there."""
+    seen = find(Observation, value, skip=Observation)
+    if len(seen) != 1 or seen[0] != InTheLimit(x := world.sources[0].coordinates[0]) or not world.is_continuous:
+        raise NotMine
+    caps = [test for test in find(Less, *world.formulas) if test.args[0] == x and test.args[1].is_Symbol]
+    if len(caps) != 1:
+        raise NotMine
+    full, free = (world.rewritten(lambda formula, on=on: substitute(formula, {caps[0]: on})) for on in (FALSE, TRUE))
+    ladder, capacity = ladder_of(solver, free), caps[0].args[1]
+    ratios = {up / down for up, down in zip(ladder.ups, ladder.downs, strict=True)} | {ladder.ratio}
+    moves = zip(*(getattr(one.sources[0].dynamics, "jumps", ()) for one in (full, free)), strict=True)
+    if len(ratios) > 1 or ladder.ratio.has(_X) or any(a.rate != (0 if a.to == (x + 1,) else b.rate) for a, b in moves):
+        raise NotMine
+    if not solver.facts.presume(AllOf(is_whole(capacity), Less(ladder.bottom, capacity))):
+        raise NotMine
+    solver.note(
+        "The flows across each gap balance, so up to {} the law is in proportion to {}.", capacity, ladder.ratio**_X
+    )
+    top = sympy.Dummy(str(capacity), integer=True, positive=True)
+    height = DiscreteUniform.once(0, top)
+    weights = ladder.ratio**height
+    weighted = substitute(value, {seen[0]: ladder.bottom + height, capacity: ladder.bottom + top}) * weights
+    mean = solver.mean(weighted, World()) / solver.mean(weights, World())
+    return mean.xreplace({top: capacity - ladder.bottom})
 
 
 def limit_of_dying_ladder(solver: Solver, value: Expr, world: World) -> Expr:

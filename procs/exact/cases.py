@@ -102,6 +102,7 @@ class Cases:
                 special = self.given(case, solver.facts if len(root) > 1 else facts, fixed, own, depth + 1)
             except (Declined, Undefined):
                 special = S.NaN
+            special = S.NaN if special.has(S.ComplexInfinity) else special
             facts = facts.adding(opposite(case))
             for test, value in _exceptions(general, special, root, solver.facts):
                 result = Where(test, value, result)

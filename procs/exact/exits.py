@@ -18,12 +18,13 @@ from procs.exact.barriers import Interval, at_exit, interval_of
 from procs.exact.field import simplified
 from procs.exact.roots import root_below_one
 from procs.exact.solver import NotMine, Solver, function
-from procs.formulas.nodes import AllOf, AnyOf, AtMost, Equal, Less, Not, Select
-from procs.formulas.trees import contains, find, power, rewrite, spell_out, substitute
+from procs.formulas.nodes import AllOf, AnyOf, Equal, Less, Not, Select
+from procs.formulas.trees import contains, find, power, rewrite, substitute
 from procs.laws.averaging import exponential_terms, over_fresh_draws
 from procs.laws.lattice import Choice
 from procs.laws.sums import finite_law
 from procs.model.dynamics import World
+from procs.model.intervals import closed
 from procs.model.messages import MAY_NEVER_COME
 from procs.model.monitors import At, First, Monitor, Observation, at, is_random
 from procs.model.normal_form import Before
@@ -77,9 +78,7 @@ def _as_one_exit(node: Expr, world: World) -> Expr | None:
         one, other = (time.args[0] for time in node.args)
         either = First(AnyOf(*sorted((one, other), key=sympy.default_sort_key)), 0)
         if any(getattr(source.dynamics, "noise", ()) for source in world.behind(other).sources):
-            # A continuous path first passes a level while it is still exactly on it.
-            other = spell_out(other, lambda part: isinstance(part, Not))
-            other = substitute(other, {test: AtMost(*test.args) for test in find(Less, other)})
+            other = closed(other)
         return AllOf(Before(either, oo), Not(at(other, either)))
     return node if isinstance(node, Observation) else None
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-
 import attrs
 import sympy
 from sympy import Expr, S, oo
@@ -13,13 +11,13 @@ from procs.exact.facts import DrawnValue
 from procs.exact.finite import small_finite_state
 from procs.exact.integrals import at_end, integral_of_pieces, rate_of
 from procs.exact.solver import NotMine, Solver
-from procs.exact.totals import with_an_end
-from procs.formulas.nodes import AllOf, AtMost, Comparison, Equal, Less, Modulo, Node, Not, Where, is_condition
+from procs.formulas.nodes import AllOf, AtMost, Comparison, Equal, Less, Modulo, Node, Not, Where
 from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains, find, mentions, rewrite, split_sum, substitute
 from procs.laws.draw import Draw
 from procs.laws.lattice import NegativeBinomial
 from procs.model.dynamics import World
+from procs.model.killing import unless_negative, with_killing
 from procs.model.monitors import At, First, Monitor, Observation, RunningMax, at, is_random
 from procs.model.normal_form import Before, normal_form
 from procs.model.query import Density
@@ -67,10 +65,11 @@ def with_known_times(solver: Solver, given: Expr, world: World) -> Expr:
     for part in AllOf.parts(given) if world.is_continuous else ():
         if isinstance(part, Not) and isinstance(part.args[0], Before):
             time, moment = part.args[0].args
-            if not is_random(moment) and (mirror := Not(Before(moment, time))) in parts:
-                with solver.quietly():
-                    if solver.mean(AllOf(part, mirror), world) == 0:
-                        parts = [Equal(time, moment), *(other for other in parts if other not in (part, mirror))]
+            if is_random(moment) or (mirror := normal_form(AtMost(time, moment), world)) not in parts:
+                continue
+            with solver.quietly():
+                if solver.facts.presume(Less(0, moment)) and solver.mean(AllOf(part, mirror), world) == 0:
+                    parts = [Equal(time, moment), *(other for other in parts if other not in (part, mirror))]
     return AllOf(*parts)
 
 
@@ -104,20 +103,22 @@ def at_a_known_time(solver: Solver, value: Expr, world: World) -> Expr:
     return substitute(so_far.diff(moment), {moment: -shift})
 
 
-def by_its_discount(solver: Solver, value: Expr, world: World) -> Expr:
-    """E[z**T], on an event or everywhere, for a number z."""
+def by_killing(solver: Solver, value: Expr, world: World) -> Expr:
+    if (killed := with_killing(value, world)) is None:
+        raise NotMine
+    solver.note("The discount is the chance that an event of that rate has not come, so add that event to the state.")
+    with unless_negative():
+        return small_finite_state(solver, *killed)
+
+
+def with_growing_weight(solver: Solver, value: Expr, world: World) -> Expr:
+    """E[z**T], on an event or everywhere, for a number z above 1."""
     event, inner = value.args[:2] if isinstance(value, Where) and value.args[2] == 0 else (S.One, value)
     base, exponent = inner.as_base_exp()
     scale, time = exponent.as_independent(First, as_Add=False)
-    if not isinstance(time, First) or not is_condition(event) or is_random(base := base**scale):
+    if not isinstance(time, First) or not (base := base**scale).is_number or not base > 1:
         raise NotMine
-    if solver.facts.decide(Less(1, base)) and base.is_number:
-        return _continued(solver, base, time, event, world)
-    if not world.is_continuous or not solver.facts.decide(AllOf(Less(0, base), Less(base, 1))):
-        raise NotMine
-    solver.note("A discount of {} is the chance of surviving a unit of time, so race against an independent end.", base)
-    end, both = with_an_end(world, base)
-    return solver.mean(AllOf(event, Less(time, end)), both)
+    return _continued(solver, base, time, event, world)
 
 
 def _continued(solver: Solver, base: Expr, time: Expr, event: Expr, world: World) -> Expr:
@@ -129,10 +130,10 @@ def _continued(solver: Solver, base: Expr, time: Expr, event: Expr, world: World
     inner = attrs.evolve(solver.given(Less(discount, 1), *[Less(x, 1)] * (known == 1)), generic={})
     value = Where(event, discount**time, 0)
     solver.note("Find the mean for a discount {} below 1, and continue that formula up to {}.", discount, base)
-    formula = None
-    with contextlib.suppress(Declined):
+    try:
         formula = small_finite_state(inner, value, world)  # a ratio of polynomials, where it applies
-    formula = inner.part(value, world) if formula is None else formula
+    except Declined:
+        formula = inner.part(value, world)
     formula = sympy.cancel(formula) if formula.is_rational_function(x) else formula
     singular = [power for power in formula.atoms(sympy.Pow) if power.base.has(x) and not power.exp.is_Integer]
     poles = [power for power in formula.atoms(sympy.Pow) if power.base.has(x) and power.exp.is_negative]

@@ -158,8 +158,12 @@ def _by_parts(solver: Solver, term: Expr, tail: Expr, x: Expr, low: Expr, high: 
     if exponential_terms(factor, x) is None or not (inner.is_polynomial(x) or sympy.expand(inner**-2).is_polynomial(x)):
         raise Declined(_NO_CLOSED_FORM)
     whole = antiderivative(solver, factor, x)
-    edges = (at_end(solver, whole * tail, x, end, inward) for end, inward in ((high, -1), (low, 1)))
-    return _total([next(edges), -next(edges), -definite_integral(solver, whole * tail.diff(x), x, low, high)])
+
+    def edge(end: Expr, inward: int) -> Expr:
+        fades = end.is_infinite and not inner.diff(x).has(x) and solver.facts.decide(AtMost(inner.diff(x) * inward, 0))
+        return S.Zero if fades else at_end(solver, whole * tail, x, end, inward)
+
+    return _total([edge(high, -1), -edge(low, 1), -definite_integral(solver, whole * tail.diff(x), x, low, high)])
 
 
 def normal_between(low: Expr, high: Expr) -> Expr:

@@ -13,7 +13,7 @@ from procs.exact.field import Field, simplified
 from procs.exact.integrals import antiderivative, integral_of_pieces
 from procs.exact.sequences import closed_form, limit_of
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import Node
+from procs.formulas.nodes import Less, Node
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, substitute
 from procs.laws.continuous import Normal
@@ -87,6 +87,8 @@ class LinearRule:
         return Matrix([sympy.Add(*(weight * state[key] for weight, key in row if weight != 0)) for row in rows])
 
     def in_the_limit(self, state: Mapping[State, Expr]) -> dict[State, Expr]:
+        if len(self.states) > 1 and self.is_stable():
+            return self.drawn(-self.slopes.LUsolve(self.constant).applyfunc(sympy.cancel), self.stationary_covariance())
         time = sympy.Dummy("t", positive=True, integer=not self.is_continuous or None)
         parts = [
             part.applyfunc(lambda entry: _or_nan(limit_of(self.solver, entry, time)))
@@ -98,6 +100,24 @@ class LinearRule:
         if any(part.has(S.NaN) for part in parts):
             raise Declined("not all of its coordinates settle down")
         return self.drawn(self.carry(parts[0], state) + parts[1], parts[2])
+
+    def is_stable(self) -> bool:
+        """Hurwitz's test, for a flow that does not change with the time. Symbols are taken to pass it."""
+        if not self.is_continuous or any(part.has(TIME) for part in (self.slopes, self.constant, self.noise)):
+            return False
+        size, terms = len(self.states), dict(enumerate(self.slopes.charpoly(sympy.Dummy()).all_coeffs()))
+        table = Matrix(size, size, lambda i, j: terms.get(2 * j - i + 1, 0))
+        minors = [*(table[:k, :k].det() for k in range(1, size)), terms[size]]
+        return all(self.solver.facts.presume(Less(0, minor)) for minor in minors)
+
+    def stationary_covariance(self) -> Matrix:
+        """Lyapunov's equation, A·C + C·Aᵀ + noise = 0."""
+        size = len(self.states)
+        unknowns = {(i, j): sympy.Dummy() for i in range(size) for j in range(i, size)}
+        covariance = Matrix(size, size, lambda i, j: unknowns[min(i, j), max(i, j)])
+        change = self.slopes * covariance + covariance * self.slopes.T + self.noise
+        (values,) = sympy.linsolve([change[key] for key in unknowns], list(unknowns.values()))
+        return covariance.xreplace(dict(zip(unknowns.values(), values, strict=True)))
 
     def over(self, start: Expr, end: Expr) -> tuple[Matrix, Matrix, Matrix]:
         """The matrix that carries the state, the mean that is added, and the covariance that is added."""

@@ -12,16 +12,17 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, S
 
+from procs.errors import Declined
 from procs.exact.facts import over_atoms
 from procs.exact.series import mean_of_draws
-from procs.exact.solver import NotMine, Solver
+from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Not, Where
 from procs.formulas.symbols import State
-from procs.formulas.trees import find, linear_parts, rewrite, substitute
+from procs.formulas.trees import contains, find, linear_parts, rewrite, substitute
 from procs.laws.continuous import Gamma
 from procs.laws.lattice import Binomial, NegativeBinomial, Poisson
 from procs.model.dynamics import Flow, Source, World
-from procs.model.monitors import At, First, Observation, is_random
+from procs.model.monitors import Accumulated, At, First, Observation, is_random
 from procs.model.normal_form import Before
 
 _MOST_FOUNDERS = 6  # for a probability: each adds terms to it, and listing states in floats is soon quicker
@@ -91,28 +92,60 @@ def _population(source: Source) -> _Population:
     return _Population(birth - death, birth, inflow)
 
 
-def linear_population(solver: Solver, value: Expr, world: World) -> Expr:
+def _sole_population(solver: Solver, world: World) -> tuple[State, Expr, _Population]:
+    """Its size, its start and its rule."""
     if len(world.sources) != 1 or len(world.sources[0].coordinates) != 1:
         raise NotMine
-    (source,), facts = world.sources, solver.facts
+    (source,) = world.sources
     (x,), (start,), population = source.coordinates, source.start or (S.NaN,), _population(source)
     needs = [AtMost(0, part) for part in (start, population.birth, population.inflow)]
-    if is_random(start) or not all(map(facts.presume, needs)):
+    if is_random(start) or not all(map(solver.facts.presume, needs)):
         raise NotMine
+    solver.nonzero(population.birth)
+    return x, start, population
+
+
+def linear_population(solver: Solver, value: Expr, world: World) -> Expr:
+    if not contains(value, Observation):
+        raise NotMine
+    x, start, population = _sole_population(solver, world)
     if population.inflow == 0 and population.power == 1:
         value = rewrite(value, lambda node: _without_extinction(solver, node, x, population))
     seen = find(Observation, value, skip=Observation)
-    if not seen or not all(isinstance(one, At) and one.args[0] == x and not is_random(one.args[1]) for one in seen):
+    if not seen:
+        return solver.mean(value, world)
+    if not all(isinstance(one, At) and one.args[0] == x and not is_random(one.args[1]) for one in seen):
         raise NotMine
     is_large = start.is_number and start > _MOST_FOUNDERS
     if len(seen) > 1 or (population.is_whole and is_large and not _only_asks_for_zero(value)):
         raise NotMine
     time = seen[0].args[1]
-    solver.nonzero(population.birth, time)
+    solver.nonzero(time)
     law = population.later(solver, start**population.power, time) ** (S.One / population.power)
     solver.note("Its members breed and die independently. Solving for the generating function shows that, in law,")
     solver.equation(seen[0], law)
     return mean_of_draws(solver, substitute(value, {seen[0]: law}), world)
+
+
+def discount_by_a_population(solver: Solver, value: Expr, world: World) -> Expr:
+    """E exp(−c·∫X) for a continuous population: the price of a bond, where X is the rate of interest."""
+    seen = find(Observation, value, skip=Observation)
+    if len(seen) != 1 or not isinstance(seen[0], At) or not isinstance(value, sympy.exp):
+        raise NotMine
+    x, start, population = _sole_population(solver, world)
+    (total, time), cost = seen[0].args, -value.exp / seen[0]
+    if total != Accumulated(x) or is_random(cost * time) or population.is_whole or population.power != 1:
+        raise NotMine
+    if not solver.facts.presume(Less(0, cost)):
+        raise Declined("an exponential moment of its integral may be infinite")
+    pull, root = -population.net, sympy.sqrt(population.net**2 + 4 * population.birth * cost)
+    grown = sympy.exp(root * time) - 1
+    scale = (root + pull) * grown + 2 * root
+    solver.note("The mean is A(t)·exp(−B(t)·x), where B solves a Riccati equation. With h = {},", root)
+    solver.equation(function("B", time), slope := 2 * cost * grown / scale)
+    level = (2 * root * sympy.exp((root + pull) * time / 2) / scale) ** (population.inflow / population.birth)
+    solver.equation(function("A", time), level)
+    return level * sympy.exp(-slope * start)
 
 
 def _only_asks_for_zero(value: Expr) -> bool:

@@ -25,7 +25,7 @@ from procs.laws.shaped import POINT, Shaped
 from procs.model.dynamics import Flow, World
 from procs.model.intervals import leaves_through, natural_interval
 from procs.model.messages import MAY_NEVER_COME
-from procs.model.monitors import At, InTheLimit, Observation
+from procs.model.monitors import At, First, InTheLimit, Observation
 from procs.model.normal_form import Before
 
 _TIME = sympy.Dummy("T")
@@ -102,6 +102,13 @@ class Line:
         power = at_end(self.solver, sympy.cancel(-2 * distance * self.drift / self.variance), self.x, end, inward)
         return self.solver.facts.holds(Less(power, -1) if end.is_infinite else Less(-1, power))
 
+    def never_meets(self, test: Less) -> bool:
+        """Whether a strict comparison holds only beyond an end that the process does not pass."""
+        process, (edge, *others) = edges_of(test)
+        end = self.high if edge.side > 0 else self.low
+        is_beyond = not others and process == self.state and edge.level == end
+        return is_beyond and not leaves_through(self.drift, self.x, end, -edge.side)
+
     def is_reached(self, end: Expr) -> bool:
         """Feller's test at an end with a finite scale: near a simple zero of the variance it passes, near a
         double one not.
@@ -113,8 +120,12 @@ class Line:
 
 
 def by_scale_and_speed(solver: Solver, value: Expr, world: World) -> Expr:
-    value, passage = single_exit(value, world)
     line = Line.of(solver, world)
+    tests = find(Less, *(time.args[0] for time in find(First, value)))
+    if beyond := {test: S.Zero for test in tests if line.never_meets(test)}:
+        solver.note("The process may touch an end of its range, but never passes it.")
+        return solver.mean(substitute(value, beyond), world)
+    value, passage = single_exit(value, world)
     process, edges = edges_of(passage.args[0])
     if process != line.state or contains(line.start, Draw) or contains(line.potential, Node):
         raise NotMine

@@ -34,7 +34,7 @@ _MOST_TERMS, _MOST_TAILS, _MOST_COUNTS = 5000, 300, 3
 def mean_of_draws(solver: Solver, value: Expr, world: World) -> Expr:
     """Where a formula bends in its continuous draws, they are integrated out with the Poisson counts held fixed."""
     draws = find(Draw, value)
-    counts = [draw for draw in draws if isinstance(draw, Poisson) and draw.parameters[0].is_number]
+    counts = [draw for draw in draws if isinstance(draw, Poisson) and not is_random(draw.parameters[0])]
     if any(len(find(Poisson, test)) > _MOST_COUNTS for test in find(Comparison, value)):
         raise Declined("a condition in it is about too many counts at once")
     if not counts or all(draw.is_lattice or exponential_terms(value, draw) is not None for draw in draws):
@@ -46,7 +46,11 @@ def mean_of_draws(solver: Solver, value: Expr, world: World) -> Expr:
     tail = solver.facts.adding(*(Less(_MOST_TERMS, k) for k in levels.values())).simplify(term)
     if all(exponential_terms(tail, k) is not None for k in levels.values()):
         return solver.mean(substitute(term, {k: count for count, k in levels.items()}), world)
-    if not solver.may_approximate or term.free_symbols - {*levels.values()} or contains(term := to_sympy(term), Node):
+    if (
+        not solver.may_approximate
+        or sympy.Tuple(term, *(count.parameters[0] for count in counts)).free_symbols - {*levels.values()}
+        or contains(term := to_sympy(term), Node)
+    ):
         raise Declined(_NO_CLOSED_FORM)
     return _summed(term, {k: to_float(count.parameters[0]) for count, k in levels.items()})
 

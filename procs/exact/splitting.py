@@ -6,7 +6,7 @@ import attrs
 import sympy
 from sympy import Expr, S
 
-from procs.errors import Declined, ModelError, Undefined
+from procs.errors import Declined, ModelError, NoLimit, Undefined
 from procs.exact.facts import DrawnValue
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Not, Unequal, Where, is_condition
@@ -51,7 +51,10 @@ def independent_factors(solver: Solver, value: Expr, world: World) -> Expr:
         Where(AllOf(*filter(is_condition, fs)), sympy.Mul(*(f for f in fs if not is_condition(f))), 0)
         for _, fs in groups
     ]
-    means = [solver.part(part, world) for part in parts]
+    try:
+        means = [solver.part(part, world) for part in parts]
+    except NoLimit:
+        raise Declined("one of its factors has no limit by itself") from None
     if any(mean.is_infinite for mean in means) and not all(mean.is_extended_positive for mean in means):
         raise Declined("one of its factors has an infinite mean")
     return sympy.Mul(*means)

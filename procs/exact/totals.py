@@ -80,19 +80,14 @@ def total_over_all_time(solver: Solver, value: Expr, world: World) -> Expr:
     return gains - losses
 
 
-def with_an_end(world: World, base: Expr) -> tuple[Expr, World]:
-    """An independent time that outlasts each unit of time with probability `base`, and the world that has it."""
+def _until_killed(solver: Solver, gain: Expr, base: Expr, world: World) -> Expr:
     ended = State.new("ended")
     if world.is_continuous:
         dynamics: Flow | Stepping = Flow((S.Zero,), (), (Jump(-rate_of(base), (S.One,)),))
     else:
         dynamics = Stepping((Maximum(ended, 1 - Binomial.fresh(1, base)),))
-    return First(Equal(ended, 1), 0), World.join([world, World((Source((ended,), (S.Zero,), dynamics),))])
-
-
-def _until_killed(solver: Solver, gain: Expr, base: Expr, world: World) -> Expr:
-    end, both = with_an_end(world, base)
-    return solver.mean(At(Accumulated(gain), end), both)
+    both = World.join([world, World((Source((ended,), (S.Zero,), dynamics),))])
+    return solver.mean(At(Accumulated(gain), First(Equal(ended, 1), 0)), both)
 
 
 def _visits(solver: Solver, there: Equal, world: World) -> Expr:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import sympy
 from sympy import Expr, oo
 
-from procs.formulas.nodes import Node
+from procs.formulas.nodes import AtMost, Less, Node, Not
 from procs.formulas.symbols import State
-from procs.formulas.trees import contains, find, substitute
+from procs.formulas.trees import contains, find, spell_out, substitute
 
 
 def zeros_of(formula: Expr, x: State) -> list[Expr]:
@@ -66,3 +68,9 @@ def can_reach(drift: Expr, variance: Expr, x: State, level: Expr, inward: int) -
 def leaves_through(drift: Expr, x: Expr, end: Expr, inward: int) -> bool:
     """Whether the drift points outward at an end where the noise vanishes."""
     return bool(end.is_finite and (inward * substitute(drift, {x: end})).is_negative)
+
+
+def closed(condition: Expr, keeps: Callable[[Expr], bool] = lambda test: False) -> Expr:
+    """The condition with `<` as `<=`. A diffusion passes a level at the instant when it first gets there."""
+    condition = spell_out(condition, lambda part: isinstance(part, Not))
+    return substitute(condition, {test: AtMost(*test.args) for test in find(Less, condition) if not keeps(test)})

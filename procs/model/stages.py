@@ -88,7 +88,7 @@ def staged(
     read = (
         [s for s in system.states if s not in system.meanings]
         if whole_state
-        else _read(system, [output, *steering], [*(new for _, new in steps), speeds])
+        else _read(system, [output, *steering], [*(new for _, new in steps), speeds, *[_at_rest(system)] * (not steps)])
     )
     kept = [{state: new[state] for state in read if state in new} for new in (*(new for _, new in steps), speeds)]
     rewards = reward_states(read, kept, steering, output) if with_rewards else []
@@ -143,6 +143,11 @@ def _steps(system: System) -> list[tuple[Expr, dict[State, Expr]]]:
     if isinstance(system.dynamics, Flow):
         return [(jump.rate, system.after_move(jump.to)) for jump in system.dynamics.jumps]
     return [(S.One, system.after_move(system.dynamics.following))]
+
+
+def _at_rest(system: System) -> dict[State, Expr]:
+    """Each state after an instant at which nothing jumps."""
+    return system.updated({state: state for state in (*system.coordinates, TIME)}, {JUMPED: S.Zero})
 
 
 def _speeds(system: System) -> dict[State, Expr]:
@@ -235,8 +240,7 @@ class _Builder:
         moves = [self.move(rate, new, checks) for rate, new in _steps(system)]
         entry = None
         if phase.entry is not system:
-            still = {state: state for state in (*system.coordinates, TIME)}
-            entry = self.move(S.One, phase.entry.updated(still, {JUMPED: S.Zero}), ())
+            entry = self.move(S.One, _at_rest(phase.entry), ())
         speeds = {state: speed for state, speed in _speeds(system).items() if state in self.rewards}
         own = [self.monomial(powers, {}) for powers in self.powers]
         growth = self.transfer([sympy.Add(*(m.diff(state) * speed for state, speed in speeds.items())) for m in own])

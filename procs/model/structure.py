@@ -137,7 +137,12 @@ def pin_of(drift: Expr, loading: Expr, x: State) -> Pin | None:
     ):
         return None
     time, end = sympy.cancel(TIME - 1 / line[0][x]), sympy.cancel(-line[1] / line[0][x])
-    if contains(time, State) or contains(end, State) or any(test.args[1] != time for test in switches):
+    if (
+        time.is_nonpositive
+        or contains(time, State)
+        or contains(end, State)
+        or any(test.args[1] != time for test in switches)
+    ):
         return None
     return Pin(time, end, loading)
 

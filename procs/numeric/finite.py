@@ -15,6 +15,7 @@ from procs.formulas.numbers import to_float
 from procs.formulas.trees import contains
 from procs.laws.draw import MISSED_BY_BULK
 from procs.model.dynamics import World
+from procs.model.killing import unless_negative, with_killing
 from procs.model.lowering import lower
 from procs.model.messages import MAY_NEVER_COME, NO_VALUE
 from procs.model.monitors import First, InTheLimit
@@ -41,6 +42,9 @@ def mean(value: Expr, world: World, tolerance: float = 1e-9) -> Number:
     """`tolerance` is for rates that change with the clock, where precision costs time."""
     if contains(value, Density):
         raise Declined("it needs a density")
+    if (killed := with_killing(value, world)) is not None:
+        with unless_negative():
+            return mean(*killed, tolerance)
     is_limit = contains(value, InTheLimit)
     problem = Problem(
         staged(lower([value], world).without_unused(), numerically, with_rewards=not is_limit, with_clock=not is_limit),

@@ -17,18 +17,18 @@ from sympy import Expr, S
 
 from procs.errors import Declined
 from procs.formulas.columns import look_up
-from procs.formulas.nodes import Equal, Maximum, Where
-from procs.formulas.numbers import as_function, to_float
+from procs.formulas.nodes import Maximum
+from procs.formulas.numbers import to_float
 from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, substitute
 from procs.laws.draw import Draw
 from procs.model.autonomous import in_own_coordinate
 from procs.model.dynamics import Flow, Jump, Source, World
 from procs.model.lowering import lower
-from procs.model.monitors import Accumulated, At, First, InTheLimit, is_random
+from procs.model.monitors import InTheLimit, is_random
 from procs.numeric import finite
 from procs.numeric.compiled.search import Floats
-from procs.numeric.ranges import Line, range_for
+from procs.numeric.ranges import Line, range_for, with_closed_barriers
 from procs.numeric.truncation import Number
 
 _GOAL, _ACCEPTED = 2e-6, 2e-3
@@ -42,6 +42,7 @@ def has_noise(world: World) -> bool:
 def mean_on_a_grid(value: Expr, world: World) -> Number:
     value, world = in_own_coordinate(value, world) or (value, world)
     line = _line(value, world)
+    value = with_closed_barriers(value, line)
     points, is_open = range_for(value, line)
     cells = np.maximum(np.rint(_FEWEST_CELLS * _shares(points, line)), 2).astype(int)
     most = _MOST_CELLS if 0 < line.horizon < math.inf else 16 * _MOST_CELLS
@@ -124,31 +125,7 @@ def _jumps(line: Line, grid: Floats, is_open: tuple[bool, ...], position: State)
 
 
 def _as_chain(value: Expr, line: Line, grid: Floats, is_open: tuple[bool, ...]) -> tuple[Expr, World]:
-    x, position, killed = line.x, State.new(), State.new()
-    place = look_up(grid, position)
-    jumps = [Jump(rate, (position + step, killed)) for rate, step in _jumps(line, grid, is_open, position)]
-    value, hazard = _with_killing(value, x, killed)
-    if hazard != 0:
-        if as_function(hazard, x)(grid).min() < 0:
-            raise Declined("its discount rate can be negative")
-        jumps.append(Jump(Where(Equal(killed, 0), substitute(hazard, {x: place}), 0), (position, S.One)))
-    source = Source(
-        (position, killed),
-        (sympy.Integer(np.searchsorted(grid, to_float(line.start))), S.Zero),
-        Flow((S.Zero, S.Zero), (), tuple(jumps)),
-    )
-    return substitute(value, {x: place}), World((source,))
-
-
-def _with_killing(value: Expr, x: State, killed: State) -> tuple[Expr, Expr]:
-    """exp(−∫ g) is the chance that no event of rate g has come (Feynman and Kac).
-
-    Gives the value with that event, and g.
-    """
-    for factor in sympy.Mul.make_args(value):
-        scale, total = factor.exp.as_coeff_Mul() if isinstance(factor, sympy.exp) else (S.Zero, S.Zero)
-        if isinstance(total, At) and isinstance(total.args[0], Accumulated) and set(find(State, total.args[0])) == {x}:
-            return value / factor * Equal(At(killed, total.args[1]), 0), -scale * total.args[0].args[0]
-        if isinstance(total, First):
-            return Where(Equal(At(killed, total), 0), value / factor, 0), -scale
-    return value, S.Zero
+    position, start = State.new(), sympy.Integer(np.searchsorted(grid, to_float(line.start)))
+    jumps = tuple(Jump(rate, (position + step,)) for rate, step in _jumps(line, grid, is_open, position))
+    source = Source((position,), (start,), Flow((S.Zero,), (), jumps))
+    return substitute(value, {line.x: look_up(grid, position)}), World((source,))

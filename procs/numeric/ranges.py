@@ -17,8 +17,8 @@ from procs.errors import Declined
 from procs.formulas.nodes import Comparison, Where, is_condition
 from procs.formulas.numbers import as_function, to_float
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, mentions, spell_out, substitute
-from procs.model.intervals import leaves_through, natural_interval
+from procs.formulas.trees import contains, find, mentions, rewrite, spell_out, substitute
+from procs.model.intervals import closed, leaves_through, natural_interval
 from procs.model.monitors import At, First, Observation
 from procs.numeric.compiled.search import Floats
 
@@ -37,6 +37,10 @@ class Line:
     @property
     def is_steady(self) -> bool:
         return not mentions(self.drift + sympy.I * self.variance, [TIME])
+
+    @functools.cached_property
+    def interval(self) -> tuple[Expr, Expr]:
+        return natural_interval(self.drift, self.variance, self.x, self.start)
 
     @functools.cached_property
     def pushes(self) -> Callable[[Floats], Floats]:
@@ -58,6 +62,23 @@ class Line:
         return (side * self.pushes(points)).max(axis=0), self.spreads(points).max(axis=0)
 
 
+def with_closed_barriers(value: Expr, line: Line) -> Expr:
+    """The grid may end at a barrier, so getting there must count. But no path passes an end of its range."""
+    ends = {
+        to_float(end)
+        for end in line.interval
+        if not leaves_through(line.drift, line.x, end, sympy.sign(line.start - end))
+    }
+
+    def rule(node: Expr) -> Expr | None:
+        if not isinstance(node, First):
+            return None
+        condition = closed(node.args[0], keeps=lambda test: not ends.isdisjoint(_levels(test, line.x)))
+        return First(condition, rewrite(node.args[1], rule))
+
+    return rewrite(value, rule)
+
+
 class Range(NamedTuple):
     points: Floats
     is_open: tuple[bool, ...]  # at each end: whether a path that gets there is gone for ever
@@ -65,15 +86,14 @@ class Range(NamedTuple):
 
 def range_for(value: Expr, line: Line) -> Range:
     x, origin = line.x, to_float(line.start)
-    interval = natural_interval(line.drift, line.variance, x, line.start)
-    ends = [to_float(end) for end in interval]
+    ends = [to_float(end) for end in line.interval]
     levels = [k for k in _levels(sympy.Tuple(value, line.drift, line.variance), x) if ends[0] <= k <= ends[1]]
     walls = [level for level in levels if _stops_everything(value, x, level)]
     knots = {origin}
     is_open: list[bool] = []
     for side, end in zip((-1, 1), ends, strict=True):
         wall = min((k for k in walls if side * (k - origin) >= 0), key=lambda level: side * level, default=None)
-        if wall is None and leaves_through(line.drift, x, interval[side > 0], -side):
+        if wall is None and leaves_through(line.drift, x, line.interval[side > 0], -side):
             raise Declined("it passes through a point where its noise vanishes")
         may_escape = line.horizon == math.inf and is_condition(value)
         more, escapes = _outwards(line, side, end, levels, may_escape) if wall is None else ({wall}, False)
