@@ -137,7 +137,7 @@ def _log_scaled_bessel(order: float, z: Vector) -> Vector:
     from scipy.special import gammaln, ive
 
     root = np.hypot(order, z)
-    squares, series = (order / root) ** 2, 0.0
+    squares, series = (order / root) ** 2, np.zeros(len(z))
     for *coefficients, divisor in reversed(_DEBYE):
         series = (series + np.polynomial.polynomial.polyval(squares, coefficients) / divisor) / root
     logs = order**2 / (root + z) - order * np.arcsinh(order / z) - np.log(2 * np.pi * root) / 2 + np.log1p(series)

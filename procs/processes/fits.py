@@ -131,7 +131,7 @@ def _chain(moves: Moves, cells: chains.Cells, noun: str, start: Any, arguments: 
     if start is None and moves.starts is not None:
         counts = np.bincount(moves.starts, minlength=len(moves.states))
         shares = [Fraction(count, len(moves.starts)) for count in counts.tolist()]
-        start = moves.states[shares.index(1)] if 1 in shares else shares
+        start = moves.states[int(counts.argmax())] if 1 in shares else shares
     values, errors = (ByMove(moves.states, cells.rows, cells.columns, part) for part in (cells.values, cells.errors))
     arguments = {"states": moves.states} | ({} if start is None else {"start": start}) | arguments
     return Fit(values, errors, *cells[5:], arguments, noun, moves.source, moves.unit)

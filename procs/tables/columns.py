@@ -25,6 +25,7 @@ from procs.tables.texts import Texts, coded
 
 NUMBERS, DATES, LABELS, EMPTY = "numbers", "dates", "labels", "empty"
 _SAMPLE, _FEW = 300, 30
+_LARGEST = 1e100  # so that squares and their sums stay floats
 _NEVER_A_LABEL = re.compile(r"|nan|NaN|<NA>|#[A-Z/0]+[!?]|#N/A")
 
 
@@ -99,13 +100,15 @@ class Column:
     def numbers(self, missing: Sequence[str] = ()) -> NDArray[np.float64]:
         """NaN where there is no value."""
         values = self.lenient_numbers()
-        odd = np.flatnonzero(np.isinf(values) if self.texts is None else ~np.isfinite(values))
+        odd = np.flatnonzero(~((values > -_LARGEST) & (values < _LARGEST)))
         if self.texts:
             self.texts.require_one_reading(self.cells, self.place)
             odd = odd[~self.texts.where(lambda text: is_missing(text) or text in missing, self.cells[odd])]
+        else:
+            odd = odd[~np.isnan(values[odd])]
         for row in odd[:1].tolist():
             raise DataError(
-                f"{self.place(row)}: {self.text(row)!r:.60} is not a finite number. Mend it, or leave it empty."
+                f"{self.place(row)}: {self.text(row)!r:.60} is no usable number. Mend it, or leave it empty."
             )
         for code in missing:
             values[values == Style().value(code)] = np.nan
@@ -198,13 +201,14 @@ def _states_of_numbers(values: NDArray[Any]) -> tuple[NDArray[np.int32], list[An
     return positions.astype(np.int32), list(map(plain, states.tolist()))
 
 
-def column_of(values: Any, name: str = "", position: int = 0, what: str = "the data") -> Column:
-    """From a list, an array, or a pandas Series or Index."""
+def column_of(values: Any, label: Any = None, position: int = 0, what: str = "the data") -> Column:
+    """From a list, an array, or a pandas Series or Index. A label that is a tuple gives several names."""
+    names = tuple(map(str, label if isinstance(label, tuple) else [] if label is None else [label]))
 
     def place(row: int) -> str:
-        return f"{what}, item {row + 1}" + (f' of "{name}"' if name else "")
+        return f"{what}, item {row + 1}" + (f' of "{names[0]}"' if names else "")
 
-    return Column(*_cells_of(values, what), place, (name,) * bool(name), position)
+    return Column(*_cells_of(values, what), place, names, position)
 
 
 def _cells_of(values: Any, what: str) -> tuple[NDArray[Any], Texts | None]:
@@ -223,15 +227,24 @@ def _cells_of(values: Any, what: str) -> tuple[NDArray[Any], Texts | None]:
             cells, items = coded(values, None)
         except TypeError:
             raise DataError(f"{what} must hold numbers, dates or labels, and not lists among them.") from None
-    for kinds, dtype in ((numbers.Real | Decimal, "float64"), (datetime.timedelta, "timedelta64[us]")):
-        if all(item is None or isinstance(item, kinds) for item in items):
-            return np.array(items, dtype)[cells], None
+    given = items[1:]
+    if all(isinstance(item, numbers.Real | Decimal | np.bool_) and not _is_long_integer(item) for item in given):
+        return np.array(items, np.float64)[cells], None
+    if all(isinstance(item, datetime.timedelta) for item in given):
+        return np.array(items, "timedelta64[us]")[cells], None
     return cells, Texts.of(list(map(_text, items)), Style())
+
+
+def _is_long_integer(item: Any) -> bool:
+    """A code that a float would not keep apart from its neighbours."""
+    return isinstance(item, numbers.Integral) and abs(int(item)) >= 2**53
 
 
 def _text(item: Any) -> str:
     if hasattr(item, "start_time"):  # a pandas Period
         item = item.start_time
+    if isinstance(item, bytes):
+        return item.decode(errors="replace")
     return "" if item is None or str(item) == "NaT" else str(item)
 
 

@@ -55,7 +55,7 @@ def read_events(data: Any, options: Mapping[str, Any]) -> Events | Tallies:
         if options.get("counts"):
             return tallies_of(records.values)
         return _from_records(records, read_times(records.values, options), options)
-    table = as_table(data, options)
+    table = as_table(data, options, is_timed=bool(options.get("counts")))
     counts = table.columns[:1] if options.get("counts") is True else table.chosen(options, "counts")
     clock = find_clock(table, None, options, counts)
     if counts and clock is None and "column" not in options:

@@ -104,7 +104,8 @@ class _Rows:
             while begin and self._is_flawed_data(begin - 1):
                 begin -= 1
             has_header = begin > 0 and len(self._words(begin - 1)) >= len(self._words(begin)) - 1
-            begin += not has_header and (self._is_numbered_header(begin) if header is None else header)
+            if not has_header and (self._is_numbered_header(begin) if header is None else header):
+                begin += 1
         end = self.height
         while end > max(begin + 1, self.height - _MOST_FOOTNOTES) and self._is_footnote(end - 1):
             end -= 1
@@ -162,13 +163,13 @@ class _Rows:
                         "again. If it is a state, say header=False."
                     )
                 break
-        return max(begin, bool(header))
+        return max(begin, 1) if header else begin
 
     def _is_footnote(self, row: int) -> bool:
         fits, words = self._fits(row), self._words(row)
         if not self.typed or not words:
             return False
-        if len(words[0]) > 2 and (is_total(words[0]) or _SUMMARY.fullmatch(words[0])):
+        if is_total(words[0]) or _SUMMARY.fullmatch(words[0]):
             return words[0] not in self._words_in(slice(row))
         is_text = kind_of(words[0], self.sheet.texts.style) == LABELS and not any(fits)
         is_footnote = is_text and (bool(fits) or len(words) == 1) and words[0] not in self._words_in(slice(row))

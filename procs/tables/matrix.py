@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from procs.errors import DataError, note
+from procs.tables.edge_list import matrix_of_listed_moves
 from procs.tables.labelled import Labelled, shared_labels
-from procs.tables.names import FROM, TO, fits_name
 from procs.tables.numbers import fraction, is_missing
 from procs.tables.sheet import Sheet, read_sheet
 from procs.tables.states import is_total, states_of, stem_of_numbered
-from procs.tables.texts import coded
 
 _MOST_CAPTIONS, _MOST_LABEL_COLUMNS, _MOST_EXACT_CELLS = 30, 3, 10**6
 _FIT_INSTEAD = "For observed states, use MarkovChain.fit, or `procs fit`."
@@ -34,7 +34,7 @@ class _Block(NamedTuple):
 
 def read_matrix(path: str | os.PathLike[str]) -> Labelled:
     sheet = read_sheet(path)
-    return _list_of_moves(sheet) or matrix_labelled_twice(sheet) or _matrix_by_shape(sheet)
+    return matrix_of_listed_moves(sheet) or matrix_labelled_twice(sheet) or _matrix_by_shape(sheet)
 
 
 def matrix_labelled_twice(sheet: Sheet) -> Labelled | None:
@@ -49,10 +49,8 @@ def matrix_labelled_twice(sheet: Sheet) -> Labelled | None:
     for row in (row for row in tops if most < height - row - 1):  # a lower row cannot share more
         for header in _alignments(sheet, row):
             for side, labels in columns.items():
-                below, beside = (
-                    list(filter(None, labels[row + 1 :])),
-                    list(filter(None, header[:side] + header[side + 1 :])),
-                )
+                below = list(filter(None, labels[row + 1 :]))
+                beside = list(filter(None, header[:side] + header[side + 1 :]))
                 if min(len(below), len(beside)) <= most:
                     continue
                 shared = len(shared_labels(below, beside))
@@ -98,7 +96,7 @@ def _block_under(sheet: Sheet, top: int, header: list[str], side: int, labels: l
     paired = list(named.values())[:_MOST_CAPTIONS]
     if 2 * np.count_nonzero(is_number[:, paired]) < np.count_nonzero(sheet.codes[:, paired][rows]):
         return None
-    # A margin of totals may have no label, and so may a column of row numbers.
+    # A margin of totals may have no label. Numbers to the left of the labels only number the rows.
     if not labels[rows[-1]] and labels[rows[0]]:
         labels[rows[-1]] = "Total" if _is_sum(values[rows][:, columns]) else ""
     if not header[columns[-1]] and _is_sum(values[rows][:, columns].T):
@@ -116,40 +114,50 @@ def _is_sum(values: NDArray[np.float64]) -> bool:
     return len(values) > 2 and np.allclose(np.nansum(values[:-1], axis=0), np.nan_to_num(values[-1]), rtol=0.02)
 
 
-def _matrix_by_shape(sheet: Sheet) -> Labelled:
-    """Labels on one side or none; or on both, where one side only counts."""
-    values = sheet.texts.numbers(sheet.codes)
-    is_number = ~np.isnan(values)
-    if not is_number.any():
-        raise DataError(f"{sheet.name} has no numbers, so it is no matrix. {_FIT_INSTEAD}")
+def _numbers_in(sheet: Sheet, is_number: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The rows and the columns of the block that is mostly numbers."""
     counts, filled = np.count_nonzero(is_number, axis=1), np.count_nonzero(sheet.codes, axis=1)
-    full = np.flatnonzero((2 * counts > counts.max()) | ((counts == filled) & (counts > 0)))
-    rows = np.arange(full[0], full[-1] + 1)
-    inside = slice(full[0], full[-1] + 1)
+    full = np.flatnonzero((2 * counts > counts.max()) | (counts == filled))
+    inside = slice(full[0], full[-1] + 1) if len(full) else slice(0)
     numbers, cells = np.count_nonzero(is_number[inside], axis=0), np.count_nonzero(sheet.codes[inside], axis=0)
     numeric = np.flatnonzero((2 * numbers >= cells) & (numbers > 0))
     if not len(numeric):
-        raise DataError(f"{sheet.name} has no column of numbers, so it is no matrix. {_FIT_INSTEAD}")
+        raise DataError(f"{sheet.name} has no block of numbers, so it is no matrix. {_FIT_INSTEAD}")
+    rows = inside.start + np.flatnonzero(sheet.codes[inside, numeric[0] : numeric[-1] + 1].any(axis=1))
     columns = np.arange(numeric[0], numeric[-1] + 1)
-    rows = rows[sheet.codes[inside, numeric[0] : numeric[-1] + 1].any(axis=1)]
     if len(rows) > 2 * len(columns) + 1:
         raise DataError(f"{sheet.name} has far more rows than columns, so it is no matrix. {_FIT_INSTEAD}")
-    beside = [k for k in (columns[0] - 1, columns[-1] + 1) if 0 <= k < len(cells) and cells[k] >= max(len(rows) - 1, 1)]
+    return rows, columns
+
+
+def _matrix_by_shape(sheet: Sheet) -> Labelled:
+    """Labels on one side or none; or on both, where they are spelled differently."""
+    values = sheet.texts.numbers(sheet.codes)
+    rows, columns = _numbers_in(sheet, ~np.isnan(values))
+    beside = [k for k in (columns[0] - 1, columns[-1] + 1) if 0 <= k < values.shape[1] and sheet.codes[rows[-1], k]]
     side = next((k for k in beside if len(set(sheet.column(k, rows))) == len(rows)), None)
-    if side is not None and is_total(sheet.column(side, rows)[-1]):
+    if side is not None and len(rows) > len(columns) and is_total(sheet.column(side, rows)[-1]):
         rows = rows[:-1]
     header = _header_above(sheet, rows[0], columns, side is None and len(columns) > len(rows))
-    if header is None and len(rows) == len(columns) + 1 and _are_codes(values[rows[0], columns]):
-        header, rows = sheet.row(rows[0]), rows[1:]
-        if np.any(np.diff(values[rows[0] - 1, columns]) < 0) and side is None:
+    if header is None and _has_numbers_for_a_header(values, rows, columns):
+        if np.any(np.diff(values[rows[0], columns]) < 0) and side is None:
             raise DataError(
-                f"{sheet.place(rows[0] - 1)}: the header's numbers are out of order, and the rows have no labels to "
-                "show their own order. Add a column of labels."
+                f"{sheet.place(rows[0])}: the header's numbers are out of order, and the rows have no labels to show "
+                "their own order. Add a column of labels."
             )
-    if side is None and len(columns) == len(rows) + 1 and _are_row_numbers(values[rows, columns[0]]):
+        header, rows = sheet.row(rows[0]), rows[1:]
+    if side is None and len(columns) == len(rows) + 1 and _count_up(values[rows, columns[0]]):
         side, columns = columns[0], columns[1:]
     labels = None if side is None else sheet.column(side, rows)
     return _matrix(sheet, values, _Block(rows, columns, labels, header and [header[k] for k in columns]))
+
+
+def _has_numbers_for_a_header(values: NDArray[np.float64], rows: NDArray[np.intp], columns: NDArray[np.intp]) -> bool:
+    """There is one row too many; or the first counts up over rows of probabilities, of which some may be left out."""
+    first = values[rows[0], columns]
+    if len(rows) == len(columns) + 1:
+        return _are_codes(first)
+    return len(rows) > 2 and _count_up(first) and bool(np.isclose(values[rows[1], columns].sum(), 1, atol=0.02))
 
 
 def _header_above(sheet: Sheet, first: int, columns: NDArray[np.intp], is_numbered: bool) -> list[str] | None:
@@ -167,7 +175,7 @@ def _are_codes(values: NDArray[np.float64]) -> bool:
     return bool(np.all(np.isfinite(values) & (values == np.rint(values)))) and len(set(values.tolist())) == len(values)
 
 
-def _are_row_numbers(values: NDArray[np.float64]) -> bool:
+def _count_up(values: NDArray[np.float64]) -> bool:
     return len(values) > 1 and _are_codes(values) and bool(np.all(np.diff(values) == 1))
 
 
@@ -196,9 +204,8 @@ def _matrix(sheet: Sheet, values: NDArray[np.float64], block: _Block) -> Labelle
             columns = None
         elif stem_of_numbered(rows) is not None:
             rows = None
-    return Labelled(
-        values, rows, columns, sheet.name, sheet.lines[block.rows], lambda labels: states_of(labels, texts.style)
-    )
+    states = functools.partial(states_of, style=texts.style)
+    return Labelled(values, rows, columns, sheet.name, sheet.lines[block.rows], states)
 
 
 def _as_slice(positions: NDArray[np.intp]) -> Any:
@@ -207,52 +214,20 @@ def _as_slice(positions: NDArray[np.intp]) -> Any:
 
 
 def _fill_gaps(
-    sheet: Sheet, codes: NDArray[np.int32], values: NDArray[np.float64], gaps: NDArray[np.bool_], place: Any
+    sheet: Sheet,
+    codes: NDArray[np.int32],
+    values: NDArray[np.float64],
+    gaps: NDArray[np.bool_],
+    place: Callable[[int], str],
 ) -> None:
     """An empty cell or a dash is 0. So is NA in a row that has no number, as 0/0 leaves for a state never seen."""
     cells, unknown = np.flatnonzero(gaps), codes[gaps]
     in_empty_row = np.logical_and.reduce(gaps, axis=1)[cells // codes.shape[1]]
     is_zero = sheet.texts.where(_NOTHING.fullmatch, unknown) | (in_empty_row & sheet.texts.where(is_missing, unknown))
     for k in np.flatnonzero(~is_zero)[:1].tolist():
-        raise DataError(f"{place(cells[k])}: {sheet.texts.text(unknown[k])!r:.60} is not a finite number.")
+        raise DataError(f"{place(int(cells[k]))}: {sheet.texts.text(unknown[k])!r:.60} is not a finite number.")
     if not in_empty_row.all():
         count = np.count_nonzero(~in_empty_row)
         others = f", as were {count - 1:,} more such" if count > 1 else ""
-        note(f"{place(cells[~in_empty_row][0])}: a cell with no number was read as 0{others}.")
+        note(f"{place(int(cells[~in_empty_row][0]))}: a cell with no number was read as 0{others}.")
     values[gaps] = 0
-
-
-def _list_of_moves(sheet: Sheet) -> Labelled | None:
-    """A row for each move, under a header such as `from,to,probability`."""
-    for top in range(min(len(sheet.codes) - 1, _MOST_CAPTIONS) if sheet.codes.shape[1] < _MOST_CAPTIONS else 0):
-        header = sheet.row(top)
-        ends = [[k for k, name in enumerate(header) if fits_name(name, pattern)] for pattern in (FROM, TO)]
-        body = sheet.rows(slice(top + 1, None))
-        if list(map(len, ends)) == [1, 1] and body.codes[0, [*ends[0], *ends[1]]].all():
-            others = [k for k in range(len(header)) if header[k] and k not in (*ends[0], *ends[1])]
-            weights = [k for k in others if not np.isnan(sheet.texts.numbers(body.codes[:1, k])[0])]
-            if len(weights) == 1:
-                return _moves(body, ends[0][0], ends[1][0], weights[0])
-    return None
-
-
-def _moves(sheet: Sheet, origin: int, target: int, weight: int) -> Labelled:
-    from scipy.sparse import coo_array
-
-    weights = sheet.texts.numbers(sheet.codes[:, weight])
-    sheet.texts.require_one_reading(sheet.codes[:, weight], sheet.place)
-    for row in np.flatnonzero(~np.isfinite(weights) | ~sheet.codes[:, [origin, target]].all(axis=1))[:1].tolist():
-        raise DataError(f"{sheet.place(row)}: a move needs two states and a finite number.")
-    (rows, origins), (columns, targets) = (coded(sheet.column(end)) for end in (origin, target))
-    pairs = rows.astype(np.int64) * len(targets) + columns
-    order = np.argsort(pairs, kind="stable")
-    for row in order[1:][np.diff(pairs[order]) == 0][:1].tolist():
-        raise DataError(
-            f'{sheet.place(row)}: the move from "{origins[rows[row]]}" to "{targets[columns[row]]}" is listed twice.'
-        )
-    lines = sheet.lines[np.unique(rows, return_index=True)[1]]
-
-    def states(labels: Sequence[str]) -> list[Any]:
-        return states_of(labels, sheet.texts.style)
-
-    return Labelled(coo_array((weights, (rows, columns))), origins, targets, sheet.name, lines, states)

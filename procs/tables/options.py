@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
 from procs.errors import DataError, suggestion
+from procs.tables.numbers import Style
 
 
 class ColumnOptions(TypedDict, total=False):
@@ -42,6 +44,10 @@ def checked(options: Mapping[str, Any], kind: Any) -> dict[str, Any]:
             raise DataError(f"this fit takes no {name}=.{suggestion(name, kind.__annotations__)}")
     if given.get("layout", "rows") not in ("rows", "columns"):
         raise DataError(f'layout must be "rows" or "columns", not {given["layout"]!r}.')
+    if "dt" in given:
+        given["dt"] = Style().value(str(given["dt"]))
+        if not 0 < given["dt"] < math.inf:
+            raise DataError(f"dt must be a number above 0, not {options['dt']!r:.40}.")
     if "missing" in given:
         codes = given["missing"]
         given["missing"] = tuple(map(str, codes if isinstance(codes, list | tuple | set) else [codes]))

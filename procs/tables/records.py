@@ -19,6 +19,7 @@ from procs.tables.states import stem_of_numbered
 from procs.tables.table import Table
 
 Chooser = Callable[[Table, list[Column]], list[Column]]
+_SHORT, _FEW_COLUMNS = 10, 3
 
 
 def records_in(table: Table, options: Mapping[str, Any], choose: Chooser, is_timed: bool) -> Records:
@@ -40,7 +41,9 @@ def records_in(table: Table, options: Mapping[str, Any], choose: Chooser, is_tim
 
     take(list(filter(is_counter, spare()))[:1])
     by = by or take(list(filter(is_identity, spare()))[:1])
-    if clock is None and "times" not in options and spare() and _is_unnamed_clock(free[0], is_timed):
+    if not (clock or by or table.layout or "layout" in options):
+        by = take(_in_blocks(spare()))
+    if clock is None and "times" not in options and spare() and _is_unnamed_clock(free[0], by, is_timed):
         clock = Clock(free[0], take(free[:1]))
     if clock and not by and spare():
         by = take(_telling_apart(clock.column, free))
@@ -58,16 +61,16 @@ def source_of(values: Column, clock: Clock | None, by: Sequence[Column]) -> str:
 
 
 def is_counter(column: Column) -> bool:
-    """Whether it only numbers the rows."""
-    if column.kind != NUMBERS or len(column) < 2:
+    """Whether it only numbers the rows, of which some may since have been dropped."""
+    if column.kind != NUMBERS or len(column) < 2 or (column.name and not column.is_called(names.ROW_NUMBER)):
         return False
     values = column.head.lenient_numbers()
-    if column.is_called(names.ROW_NUMBER) or (not column.name and len(values) > 10):
-        return bool(
-            np.mean(np.diff(values) == 1) > 0.8
-            or (values[0] in (0, 1) and np.all(np.diff(values) > 0) and _are_whole(values))
-        )
-    return column.position == 0 and not column.name and values[0] in (0, 1) and bool(np.all(np.diff(values) == 1))
+    steps, is_from_the_top = np.diff(values), values[0] in (0, 1)
+    if not column.name and len(values) <= _SHORT:
+        return column.position == 0 and is_from_the_top and bool(np.all(steps == 1))
+    return bool(
+        np.mean(steps == 1) > 0.8 or (is_from_the_top and column.name and np.all(steps > 0) and _are_whole(values))
+    )
 
 
 def _are_whole(values: NDArray[np.float64]) -> bool:
@@ -81,12 +84,25 @@ def is_identity(column: Column) -> bool:
     return any(len(np.unique(keys_of(part))) < len(part) for part in (column.head, column))
 
 
-def _is_unnamed_clock(column: Column, is_timed: bool) -> bool:
-    """Numbers that only rise, or only fall, for longer than states would."""
-    if column.kind != NUMBERS or len(column) < (3 if is_timed else 10):
+def _in_blocks(columns: Sequence[Column]) -> list[Column]:
+    """The first of a few columns, if each of its values fills one block of rows, as the name of a sequence does."""
+    if not 0 < len(columns) <= _FEW_COLUMNS or columns[0].is_called(f"{names.STATE}|.*\\d"):
+        return []
+    keys = keys_of(columns[0])
+    firsts = keys[np.append(True, keys[1:] != keys[:-1])]
+    if not 1 < len(firsts) <= len(keys) / 3 or len(np.unique(firsts)) < len(firsts):
+        return []
+    note(f"each value of the column {listing([columns[0].title])} was read as a sequence, since it fills one block.")
+    return [columns[0]]
+
+
+def _is_unnamed_clock(column: Column, by: Sequence[Column], is_timed: bool) -> bool:
+    """Numbers that only rise, or only fall, within each sequence, and for longer than states would."""
+    if column.kind != NUMBERS or column.is_called(f"{names.IDENTITY}|{names.DURATION}"):
         return False
-    steps = np.diff(column.head.lenient_numbers())
-    return bool(np.all(steps > 0) or np.all(steps < 0)) and not column.is_called(f"{names.IDENTITY}|{names.DURATION}")
+    steps, groups = np.diff(column.head.lenient_numbers()), groups_of([other.head for other in by])
+    steps = steps if groups is None else steps[groups[1:] == groups[:-1]]
+    return len(steps) >= (2 if is_timed else _SHORT) and bool(np.all(steps > 0) or np.all(steps < 0))
 
 
 def _telling_apart(times: Column, columns: Sequence[Column]) -> list[Column]:

@@ -29,7 +29,7 @@ def read_steps(data: Any, options: Mapping[str, Any]) -> Moves:
     data, is_open = opened(data), not {"column", "layout"} & set(options)
     if is_open and (counted := counted_moves(data)):
         return counted
-    table = as_table(data, options) if is_table(data) else None
+    table = as_table(data, options, False) if is_table(data) else None
     if is_open and table and (listed := listed_moves(table, options)):
         return listed
     records = records_in(table, options, _chooser(options), False) if table else as_records(data, options, False)
@@ -73,7 +73,7 @@ def read_timed_moves(data: Any, options: Mapping[str, Any]) -> Moves:
     """From states with the times at which they were seen, or with how long each lasted."""
     data, lasting = opened(data), []
     if is_table(data):
-        table = as_table(data, options)
+        table = as_table(data, options, is_timed=True)
         if not {"times", "dt"} & set(options):
             lasting = [
                 column for column in table.columns if column.kind == NUMBERS and column.is_called(names.DURATION)

@@ -32,7 +32,9 @@ def read_series(data: Any, options: Mapping[str, Any]) -> Tracks:
 
     data = opened(data)
     if is_table(data):
-        records = records_in(_month_by_month(as_table(data, options), options), options, choose, is_timed=True)
+        records = records_in(
+            _month_by_month(as_table(data, options, is_timed=True), options), options, choose, is_timed=True
+        )
     else:
         records = as_records(data, options, is_timed=True)
     values = records.values.numbers(options.get("missing", ()))

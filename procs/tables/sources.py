@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +14,6 @@ from procs.errors import DataError
 from procs.tables.columns import DATES, Column, column_of
 from procs.tables.frames import is_frame
 from procs.tables.layout import table_of
-from procs.tables.numbers import Style
 from procs.tables.sheet import Sheet, is_path, read_sheet
 from procs.tables.states import is_letters
 from procs.tables.table import Table
@@ -45,53 +43,56 @@ def is_table(data: Any) -> bool:
     is_named = isinstance(data, Mapping) and all(isinstance(key, str) and _is_many(data[key]) for key in data)
     is_columns = is_named and len({len(column) for column in data.values()}) == 1
     has_fields = isinstance(data, np.ndarray) and data.dtype.names is not None
-    return isinstance(data, Sheet) or hasattr(data, "iloc") or is_columns or has_fields
+    is_pandas = is_frame(data) or (hasattr(data, "iloc") and not any(map(_is_many, data.iloc[:1])))
+    return isinstance(data, Sheet) or is_pandas or is_columns or has_fields
 
 
-def as_table(data: Any, options: Mapping[str, Any]) -> Table:
+def as_table(data: Any, options: Mapping[str, Any], is_timed: bool) -> Table:
     if isinstance(data, Sheet):
         return table_of(data, options.get("header"), options.get("layout"))
     name = f"the {type(data).__name__}" if hasattr(data, "iloc") else "the data"
     if hasattr(data, "iloc"):
-        labelled = list(data.items()) if is_frame(data) else [("" if data.name is None else data.name, data)]
+        labelled = list(data.items()) if is_frame(data) else [(data.name, data)]
     else:
         labelled = [(key, data[key]) for key in (data if isinstance(data, Mapping) else data.dtype.names)]
     if not labelled or not len(labelled[0][1]):
         raise DataError(f"{name} is empty.")
-    columns = [column_of(values, str(label), k, name) for k, (label, values) in enumerate(labelled)]
-    return Table(name, columns + _index_columns(data, len(columns), name) if hasattr(data, "iloc") else columns)
+    columns = [column_of(values, label, k, name) for k, (label, values) in enumerate(labelled)]
+    return Table(name, columns + _index_columns(data, name, is_timed) if hasattr(data, "iloc") else columns)
 
 
-def _index_columns(data: Any, position: int, what: str) -> list[Column]:
+def _index_columns(data: Any, what: str, is_timed: bool) -> list[Column]:
     """A Series is timed by its index. That of a DataFrame counts as columns, unless it only numbers the rows."""
-    columns = []
+    columns, is_lone = [], data.index.nlevels == 1
     for level, label in enumerate(data.index.names):
         index = data.index.get_level_values(level)
-        is_lone = data.index.nlevels == 1
         if label is None and is_lone and index.dtype.kind in "iu":
-            steps = np.diff(index)
-            if is_frame(data) or np.all(steps == 1) or np.any(steps <= 0):  # as filtering or sorting leaves it
+            steps = np.diff(index.astype(np.int64))
+            is_even = len(steps) > 0 and np.all(steps == steps[0])
+            if not (is_timed and index.is_unique and (is_even or not is_frame(data))) or np.all(steps == 1):
                 continue
-        column = column_of(index, INDEX if label is None else str(label), position + level, what)
+        position = level + (len(data.columns) if is_frame(data) else 1)
+        column = column_of(index, INDEX if label is None else label, position, what)
         is_time = is_lone and index.dtype.kind in "iuf" and (label is None or not is_frame(data))
         columns.append(attrs.evolve(column, names=(*column.names, "time")) if is_time else column)
     return columns
 
 
 def _is_many(value: Any) -> bool:
-    return hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
+    return hasattr(value, "__len__") and not isinstance(value, str | Mapping) and getattr(value, "ndim", 1) > 0
 
 
 def _listed(data: Any) -> Any:
     if isinstance(data, np.ndarray) and data.ndim:
         return np.asarray(data) if isinstance(data, np.matrix) else data
-    if (
-        isinstance(data, set | frozenset | bytes | np.ndarray)
-        or hasattr(data, "tocsr")
-        or not isinstance(data, Iterable)
-    ):
+    is_unfit = isinstance(data, set | frozenset | bytes | np.ndarray) or hasattr(data, "tocsr")
+    if is_unfit or not isinstance(data, Iterable):
         raise DataError(f"data must be a file's path, a list, an array or a pandas object, not {type(data).__name__}.")
-    return data if hasattr(data, "dtype") else list(data.values() if isinstance(data, Mapping) else data)
+    return (
+        data
+        if hasattr(data, "dtype") and not hasattr(data, "iloc")
+        else list(data.values() if isinstance(data, Mapping) else data)
+    )
 
 
 def as_records(data: Any, options: Mapping[str, Any], is_timed: bool) -> Records:
@@ -189,12 +190,3 @@ def _chained(parts: list[Any]) -> Any:
     if all(isinstance(part, np.ndarray) and part.ndim == 1 for part in parts):
         return np.concatenate(parts)
     return [item for part in parts for item in part]
-
-
-def positive_number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real | str):
-        raise DataError(f"{name} must be a number above 0, not {value!r:.40}.")
-    number = Style().value(value) if isinstance(value, str) else float(value)
-    if not 0 < number < np.inf:
-        raise DataError(f"{name} must be a number above 0, not {value!r:.40}.")
-    return number

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,7 @@ from procs.tables.columns import LABELS, NUMBERS, Column
 from procs.tables.dates import MONTH_NUMBERS
 from procs.tables.table import Table
 
-MOST_STATES = 10**6
+MOST_STATES, _MOST_COMPARED = 10**6, 8
 _SELDOM_A_LABEL = re.compile(r"(?i)n/?a|null|\?|\.|\*|%")
 
 
@@ -44,46 +45,43 @@ def read_states(column: Column, options: Mapping[str, Any]) -> tuple[NDArray[np.
 
 def columns_of_states(table: Table, columns: list[Column], is_wide: bool) -> list[Column]:
     """One column, or several if each row or each column is a sequence."""
-    if len(columns) == 1 or table.layout == "rows":
-        return columns
+    if len(columns) <= 1 or table.layout == "rows":
+        return columns or [table.only(columns, "the states")]
     seen = {column: set(map(str, column.head.states()[1])) for column in columns}
     spread = collections.Counter(state for states in seen.values() for state in states)
-    # A column of names has a different value in each row, and mostly values that no other column has.
-    shared = [column for column in columns if 2 * sum(spread[state] > 1 for state in seen[column]) > len(seen[column])]
-    unnamed = [
-        column
-        for column in columns
-        if column in shared or len(seen[column]) < np.count_nonzero(~column.head.blanks()) or column.position > 0
-    ]
-    columns = [
-        column
-        for column in unnamed
-        if not column.is_called(names.IDENTITY) or column.is_called(names.STATE) or column in shared[1:]
-    ] or unnamed
-    varied = [column for column in columns if _could_be_states(column)]
-    family = max(_families(columns), key=len, default=[])
-    if len(family) > 1 and set(family) & set(shared) and (len(family) > 2 or set(varied) <= set(family)):
+    sharing = {column for column in columns if 2 * sum(spread[state] > 1 for state in seen[column]) > len(seen[column])}
+
+    def names_rows(column: Column) -> bool:
+        if column.is_called(names.IDENTITY) and not column.is_called(names.STATE):
+            return column is columns[0] or column not in sharing
+        return column.position == 0 and column not in sharing and len(seen[column]) == len(column.head)
+
+    columns = list(itertools.filterfalse(names_rows, columns)) or columns
+    varied = list(filter(_could_be_states, columns))
+    family = max(_families(columns), key=len)
+    if len(family) > 1 and sharing.intersection(family) and (len(family) > 2 or set(varied) <= set(family)):
         return family
-    labelled = [column for column in shared if column.kind == LABELS]
-    if (
-        is_wide
-        or table.layout
-        or (len(labelled) > 2 and set(varied) <= set(labelled) and len(labelled) == len(table.columns))
-    ):
+    is_all_labels = 2 < len(table.columns) == sum(column.kind == LABELS for column in sharing)
+    if is_wide or table.layout or is_all_labels:
         return columns
-    # Columns that code the same states count as one, and it is the labels that are kept.
-    distinct: list[Column] = []
-    named = [column for column in varied if column.is_called("state")] or [
-        column for column in varied if column.is_called(names.STATE)
-    ]
-    for column in sorted(named or varied, key=lambda column: column.kind != LABELS):
-        if len(distinct) > 8 or not any(_are_equivalent(column, other) for other in distinct):
-            distinct.append(column)
-    return [
-        table.only(
-            distinct, "the states", ', or fit them all with layout="rows" or layout="columns"' * (len(shared) > 1)
-        )
-    ]
+    remedy = ', or fit them all with layout="rows" or layout="columns"' if sharing else ""
+    return [table.only(_distinct(_best_named(varied)), "the states", remedy)]
+
+
+def _best_named(columns: list[Column]) -> list[Column]:
+    named = ([column for column in columns if column.is_called(name)] for name in ("state", names.STATE))
+    return next(filter(None, named), columns)
+
+
+def _distinct(columns: list[Column]) -> list[Column]:
+    """Columns that code the same states count as one, and it is the labels that are kept."""
+    if len(columns) > _MOST_COMPARED:
+        return columns
+    kept: list[Column] = []
+    for column in sorted(columns, key=lambda column: column.kind != LABELS):
+        if not any(_are_equivalent(column, other) for other in kept):
+            kept.append(column)
+    return kept
 
 
 def _families(columns: Sequence[Column]) -> list[list[Column]]:

@@ -31,7 +31,7 @@ def stem_of_numbered(labels: Sequence[str]) -> str | None:
 
 
 def is_total(label: str) -> bool:
-    return re.fullmatch(r"(?i)(grand |row |col(umn)? ?)?(totals?|sums?|summe|gesamt|all|n|σ|∑):?", label) is not None
+    return re.fullmatch(r"(?i)(grand |row |col(umn)? ?)?(totals?|sums?|summe|gesamt|all|σ|∑):?", label) is not None
 
 
 def in_natural_order(states: Iterable[Any]) -> list[Any]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from procs.errors import DataError, note
 from procs.tables.clocks import read_times
 from procs.tables.columns import Column
-from procs.tables.sources import Records, positive_number
+from procs.tables.sources import Records
 
 
 class Tracks(NamedTuple):
@@ -81,9 +81,7 @@ def in_order(
     follows = np.ones(max(len(values) - 1, 0), bool) if groups is None else groups[1:] == groups[:-1]
     tracks = Tracks(values, times, follows, column, unit, records.source)
     if "dt" in options:
-        return tracks._replace(
-            times=positive_number("dt", options["dt"]) * np.arange(len(values), dtype=np.float64), unit=None
-        )
+        return tracks._replace(times=options["dt"] * np.arange(len(values), dtype=np.float64), unit=None)
     return tracks
 
 

@@ -43,6 +43,7 @@ LABELLED = {
     "columns numbered by R": PLAIN.replace(",sun,NA,fog", '"","V1","V2","V3"'),
     "row numbers and labels": ",from,sun,NA,fog\n1,sun,.5,.25,.25\n2,NA,.2,.8,0\n3,fog,.1,.3,.6",
     "a column of totals": ",sun,NA,fog,Total\nsun,.5,.25,.25,1\nNA,.2,.8,0,1\nfog,.1,.3,.6,1",
+    "sample sizes": ",sun,NA,fog,N\nsun,.5,.25,.25,40\nNA,.2,.8,0,5\nfog,.1,.3,.6,10",
     "unnamed totals": ",sun,NA,fog,\nsun,.5,.25,.25,1\nNA,.2,.8,0,1\nfog,.1,.3,.6,1",
     "a column of remarks": ",sun,NA,fog,remark\nsun,.5,.25,.25,ok\nNA,.2,.8,0,\nfog,.1,.3,.6,unsure",
     "a list of moves": "from,to,p\nsun,sun,.5\nsun,NA,.25\nsun,fog,.25\nNA,sun,.2\nNA,NA,.8\n"
@@ -72,6 +73,8 @@ def test_however_it_was_saved(form, tmp_path):
         ("Three states\n" + BARE.replace(",", "  "), (0, 1, 2)),
         (BARE.replace(",", " ").replace(".", ","), (0, 1, 2)),
         ("0,1,2\n" + BARE, (0, 1, 2)),
+        (",0,1,2\nE,.5,.25,.25\nS,.2,.8,0\nN,.1,.3,.6", ("E", "S", "N")),
+        ("E,.5,.25,.25\nS,.2,.8,0\nN,.1,.3,.6", ("E", "S", "N")),
         ("1,2,3\n" + BARE, (1, 2, 3)),
         ("1,.5,.25,.25\n2,.2,.8,0\n3,.1,.3,.6", (1, 2, 3)),
         (",10,5,0\n10,.5,.25,.25\n5,.2,.8,0\n0,.1,.3,.6", (10, 5, 0)),
@@ -103,6 +106,16 @@ def test_counts(text, tmp_path):
 def test_a_blank_is_zero_with_a_note(nothing, tmp_path):
     with pytest.warns(ProcsWarning, match='line 3, column "fog"'):
         assert_is_the_chain(MarkovChain(saved(tmp_path, PLAIN.replace("0.8,0", f"0.8,{nothing}"))))
+
+
+@pytest.mark.parametrize("header", [",sunny,NA,fog", ",s,N,f", ",sun next,NA next,fog next", ",p(sun),p(NA),p(fog)"])
+def test_a_column_that_is_spelled_nearly_as_its_row(header, tmp_path):
+    with pytest.warns(ProcsWarning, match='line 2: the row "sun" was taken'):
+        assert_is_the_chain(MarkovChain(saved(tmp_path, PLAIN.replace(",sun,NA,fog", header))))
+
+
+def test_a_header_of_numbers_over_too_few_rows(tmp_path):
+    assert E(MarkovChain(saved(tmp_path, "1,2,3\n0,1,0\n0,.5,.5"), absorbing=3, start=1).hits(3)).exact() == 3
 
 
 def test_states_rename_or_reorder(tmp_path):

@@ -95,6 +95,8 @@ def test_rows_of_different_lengths(tmp_path):
         (lines(MANY), {"layout": "rows"}, "each row"),
         (pd.DataFrame(MANY).to_csv(), {"layout": "rows"}, "each row"),
         (lines(zip(*MANY, strict=True), "Oslo,Rome,Bern"), {"layout": "columns"}, "each column"),
+        (lines(LONG), {"by": 1}, "column 1"),
+        (lines(((who, state) for who, _, state in LONG), "pupil,mood"), {"by": "pupil"}, '"pupil"'),
         (lines(LONG, "town,day,sky"), {"by": "TOWN"}, '"town"'),
     ],
 )
@@ -178,6 +180,7 @@ def test_one_sequence_in_memory(data):
         MANY,
         np.array(MANY),
         [pd.Series(path) for path in MANY],
+        pd.Series(MANY, list("xyz")),
         [[*path, None] for path in MANY],
         pd.DataFrame(LONG, columns=["id", "time", "state"]),
         pd.DataFrame(LONG, columns=["id", "time", "state"]).set_index(["id", "time"]).state,

@@ -97,6 +97,7 @@ def test_uneven_days_units_and_steps(tmp_path):
     assert estimates(Brownian, text, tmp_path) == by_hand(VALUES, gaps / 365.25)
     assert estimates(Brownian, text, tmp_path, unit="days") == by_hand(VALUES, gaps)
     assert estimates(Brownian, text, tmp_path, dt="1/252") == by_hand(VALUES, 1 / 252)
+    assert estimates(Brownian, pd.Series(VALUES, DAYS.day)[::-1], tmp_path) == by_hand(VALUES, gaps)
     assert estimates(Brownian, VALUES, tmp_path, times=DAYS.day) == by_hand(VALUES, gaps)
     assert estimates(Brownian, table("Kurs", map(european, VALUES)), tmp_path) == by_hand(VALUES, 1)
     assert estimates(Brownian, [VALUES, VALUES], tmp_path, dt=0.5) == by_hand(VALUES, 0.5)
