@@ -123,7 +123,7 @@ class _Printer(LatexPrinter):
         if isinstance(symbol, spelling.ProcessName):
             name, _, field = symbol.name.partition(".")
             above = f"^{{({_name(re.sub('^x(?=[0-9]+$)', '', field))})}}" if field else ""
-            return f"{{{_name(name)}{above}}}_{{{self.time}}}"
+            return f"{{{_name(name) if name.isalpha() or '_' in name else _text(name)}{above}}}_{{{self.time}}}"
         return (
             _text(symbol.name) if isinstance(symbol, spelling.Label) else _name(getattr(symbol, "label", symbol.name))
         )

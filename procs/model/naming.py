@@ -40,7 +40,7 @@ from procs.model.monitors import (
 from procs.model.normal_form import Before, by_position
 from procs.model.spelling import OMITTED, Chances, Drawn, Label, ProcessName, ValueAt
 
-Names = Mapping[Expr, str]  # what a user calls a first time, a monitor, or (by its first coordinate) a source
+Names = Mapping[Expr, str]  # what a user calls a first time, a monitor, a draw, or (by its first coordinate) a source
 
 _WITH_ONE_AS_FIRST_PARAMETER = {Gamma: "Exponential", Binomial: "Bernoulli", NegativeBinomial: "Geometric"}
 MOST_CHANCES = 12  # that are written out
@@ -94,13 +94,13 @@ class Naming:
                 self.names[state] = ProcessName(self.unused([name], name))
 
     def _name_parts(self, formulas: Sequence[Expr], known: Names, most_times: int) -> None:
-        keys = {part: self._key(part) for part in find(First | Monitor, *formulas)}
+        keys = {part: self._key(part) for part in find(First | Monitor | Draw, *formulas)}
         times = list(dict.fromkeys(keys[time] for time in find(First, *formulas, skip=First)))[:most_times]
         unnamed = [time for time in times if time not in known]
         names = {**known, **{time: self.unused("T" * (len(times) == 1), "T") for time in unnamed}}
-        for part in sorted(keys, key=lambda part: len(find(First | Monitor, part))):  # the innermost first
+        for part in sorted(keys, key=lambda part: len(find(First | Monitor | Draw, part))):  # the innermost first
             if keys[part] in names:
-                self.names[part] = (sympy.Symbol if isinstance(part, First) else ProcessName)(names[keys[part]])
+                self.names[part] = (ProcessName if isinstance(part, Monitor) else sympy.Symbol)(names[keys[part]])
                 self.defined.setdefault(self.names[part], part)
 
     @property

@@ -23,6 +23,7 @@ from procs.language.expressions import Expression
 from procs.language.martingales import Stopping
 from procs.language.process import Process
 from procs.language.questions import Question
+from procs.laws.draw import Draw
 from procs.model.derivation import Step
 from procs.model.describing import is_whole_source
 from procs.model.monitors import First, Monitor
@@ -62,13 +63,13 @@ class Outcome:
 
 
 def names_in(scope: Scope) -> Names:
-    """The spec's names for the sources, first times and monitors that have been evaluated."""
+    """The spec's names for the sources, first times, monitors and draws that have been evaluated."""
     names: dict[Expr, str] = {}
     for name in scope.spec.names:
         if isinstance(value := scope.values.get(name), Expression):
             if isinstance(value, Process) and is_whole_source(value.formula, value.world):
                 names.setdefault(value.world.behind(value.formula).sources[0].coordinates[0], name)
-            elif isinstance(value.formula, First | Monitor):
+            elif isinstance(value.formula, First | Monitor | Draw):
                 names.setdefault(value.formula, name)
     return names
 

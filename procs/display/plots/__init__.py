@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from procs.display.formulas import printable, shortened
 from procs.errors import ModelError
 
-_LONGEST_TITLE, _LONGEST_LABEL = 70, 24
+_LONGEST_TITLE, _LONGEST_LABEL = 56, 24
 
 
 def axes(ax: Axes | None) -> Axes:
