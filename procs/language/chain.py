@@ -98,6 +98,8 @@ class Chain(Process):
     ) -> tuple[Any, Change]:
         """Exactly if that is quick or there are symbols. `numerically` is given the module of numeric methods."""
         table = self._table
+        if len(table.weights) > _MOST_EXACT_ENTRIES and not table.formulas:
+            return _numerically(numerically), lambda formula: formula
         effort = THOROUGH if table.formulas or table.size <= 400 else HURRIED
         try:
             return engine.side_task(
@@ -168,7 +170,7 @@ class Chain(Process):
     def _endless_period(self) -> int | None:
         """Where the structure shows that the states are endless, and so need not be listed."""
         with contextlib.suppress(Declined):
-            return self._exactly(birth_death.period_of_endless)[0]
+            return None if table_in(self.world.sources[0]) else self._exactly(birth_death.period_of_endless)[0]
         return None
 
     def is_aperiodic(self) -> bool:
@@ -364,7 +366,7 @@ class Chain(Process):
             raise UsageError(PLOT_ITS_PATHS) from None
 
 
-_LARGEST_EXACT_MATRIX = 200
+_LARGEST_EXACT_MATRIX, _MOST_EXACT_ENTRIES = 200, 500_000
 
 
 def _part(formula: Expr, position: int) -> Expr:

@@ -26,7 +26,7 @@ from procs.model.derivation import Note, Step, Table
 from procs.model.describing import is_sampler
 from procs.model.naming import table_in
 
-_MOST_LISTED, _MOST_ROWS, _LARGEST_TO_MIX = 12, 40, 500  # states
+_MOST_LISTED, _MOST_ROWS, _LARGE = 12, 40, 500  # states
 _A_GLANCE = Effort(1e5, 2)  # nobody asked for these facts one by one, so none is worth a long search
 
 Asks = dict[str, Callable[[], Any]]
@@ -36,7 +36,8 @@ def facts(process: Process) -> list[Step]:
     """Whatever does not apply, or cannot be found, is left out."""
     chain = process if isinstance(process, Chain) and state_count(process) else None
     asks = {} if chain is None else _about_states(chain)
-    if not is_sampler(process.world):  # whose rule already states its limit law
+    is_large = chain is not None and chain._table.size > _LARGE
+    if not is_large and not is_sampler(process.world):  # a sampler's rule already states its limit law
         asks = (asks or _about_the_endless(process)) | {"martingale": process.is_martingale}
     rows = tuple((label, _said(value)) for label, ask in asks.items() for value in _if_found(ask))
     return [*[Table((), rows)] * bool(rows), *(() if chain is None else _stationary_laws(chain))]
@@ -75,7 +76,7 @@ def _about_states(chain: Chain) -> Asks:
         asks["absorbing"] = lambda: listed(chain.absorbing_states()) or "none"
     if not chain.world.is_continuous:
         asks["period"] = chain.period
-    if size <= _LARGEST_TO_MIX and chain.is_irreducible():
+    if size <= _LARGE and chain.is_irreducible():
         asks |= {
             "reversible": chain.is_reversible,
             "spectral gap": chain.spectral_gap,
