@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import attrs
 import numpy as np
@@ -24,6 +24,8 @@ from procs.formulas.trees import by_name, contains, parameters
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import World
 from procs.model.unrolling import require_matching_lengths
+
+Same = TypeVar("Same", bound="Expression")  # Jedi, which completes in IPython, reads `Self` as the base class
 
 # The functions that a formula may call. The modules that define laws and questions add theirs.
 VOCABULARY: dict[str, Callable[..., Any]] = FUNCTIONS | REDUCTIONS
@@ -126,7 +128,7 @@ class Expression(Operand):
             raise FormulaError(f"{self._noun} has no .{name} in a formula.{suggestion(name, known)}")
         return getattr(self, name)
 
-    def subs(self, /, **values: Any) -> Self:
+    def subs(self: Same, /, **values: Any) -> Same:
         """The same thing with values for parameters. It keeps its identity, so it still belongs with its kin."""
         known = list(dict.fromkeys(symbol.name for symbol in parameters(self.formula, *self.world.formulas)))
         for name in values:
