@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import sympy
@@ -172,7 +173,7 @@ def limit_of_capped_ladder(solver: Solver, value: Expr, world: World) -> Expr:
     caps = [test for test in find(Less, *world.formulas) if test.args[0] == x and test.args[1].is_Symbol]
     if len(caps) != 1:
         raise NotMine
-    full, free = (world.rewritten(lambda formula, on=on: substitute(formula, {caps[0]: on})) for on in (FALSE, TRUE))
+    full, free = (world.rewritten(functools.partial(substitute, values={caps[0]: on})) for on in (FALSE, TRUE))
     ladder, capacity = ladder_of(solver, free), caps[0].args[1]
     ratios = {up / down for up, down in zip(ladder.ups, ladder.downs, strict=True)} | {ladder.ratio}
     moves = zip(*(getattr(one.sources[0].dynamics, "jumps", ()) for one in (full, free)), strict=True)

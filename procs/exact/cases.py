@@ -18,6 +18,7 @@ from procs.exact.solver import Solver
 from procs.formulas.nodes import TRUE, AllOf, AtMost, Equal, Less, Modulo, Node, Where, is_whole, opposite
 from procs.formulas.trees import TooLarge, contains, linear_parts, nodes, parameters, rewrite, substitute
 from procs.model.derivation import Note, Section, Step
+from procs.model.messages import NO_VALUE
 
 Values = Mapping[Expr, Expr]
 _DEEPEST, _MOST_SPECIAL_VALUES = 8, 40
@@ -46,6 +47,8 @@ class Cases:
             return result
         steps += solver.steps
         result = tidy(solver.facts.simplify(result))
+        if fixed and result.has(S.ComplexInfinity):
+            raise Undefined(NO_VALUE)
         divisors = (node.base for node in nodes(result, skip=Node) if node.is_Pow and node.exp.is_negative)
         solver.nonzero(*(divisor for divisor in divisors if divisor.is_polynomial() and sympy.count_ops(divisor) < 40))
         return self.with_special_values(result, solver, fixed, steps, depth)
@@ -102,7 +105,6 @@ class Cases:
                 special = self.given(case, solver.facts if len(root) > 1 else facts, fixed, own, depth + 1)
             except (Declined, Undefined):
                 special = S.NaN
-            special = S.NaN if special.has(S.ComplexInfinity) else special
             facts = facts.adding(opposite(case))
             for test, value in _exceptions(general, special, root, solver.facts):
                 result = Where(test, value, result)

@@ -303,6 +303,8 @@ def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
         else np.concatenate([anchor - offsets[::-1], anchor + offsets])
     )
     scan = scan[(scan > start) & (scan < end)]
+    if len(scan) < 2:
+        raise Declined("a quadrature in it has no range")
     heights = function(scan)
     masses = np.abs(np.nan_to_num(heights, posinf=1e300, neginf=1e300)) * np.gradient(scan)
     cumulative = np.cumsum(masses)

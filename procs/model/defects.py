@@ -18,37 +18,47 @@ from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains, find, mentions, nodes, substitute
 from procs.model.dynamics import Flow, Source, World
 from procs.model.intervals import domain_of, leaves_through, zeros_of
-from procs.model.monitors import At, First
+from procs.model.monitors import At, First, Observation
+from procs.model.normal_form import Before
 
 _PROBES = 7
 
 
 def require_sound(question: Expr, world: World) -> None:
-    """For a question about fixed times. A path that is stopped may never meet the fault."""
-    if not world.is_continuous or contains(question, First | Minimum):
-        return
+    """A path that is stopped at a level may never meet a fault in the state. But some paths outlast any time."""
     for source in world.sources:
         if isinstance(source.dynamics, Flow):
-            times = [seen.args[1] for seen in find(At, question) if mentions(seen.args[0], source.coordinates)]
-            horizon = max((time for time in times if time.is_Rational), default=S.Zero)
+            seen = [one for one in find(Observation, question, skip=Observation) if mentions(one, source.coordinates)]
+            horizon = max((_latest(one) for one in seen), default=S.Zero)
+            is_stopped = contains(question, First | Minimum)
             if horizon > 0:
-                _require_values(source.dynamics, horizon)
+                _require_values(source.dynamics, horizon, is_stopped)
+            if horizon > 0 and not is_stopped:
                 _require_room(source, source.dynamics)
 
 
-def _require_values(flow: Flow, horizon: Expr) -> None:
+def _latest(time: Expr) -> Expr:
+    """The last time that an observation, or a time, may involve; 0 where that is not known."""
+    if isinstance(time, At):
+        return _latest(time.args[1])
+    if isinstance(time, Before | Minimum):
+        return min(map(_latest, time.args))
+    return S.Infinity if isinstance(time, First) or time is S.Infinity else time if time.is_Rational else S.Zero
+
+
+def _require_values(flow: Flow, horizon: Expr, is_stopped: bool) -> None:
     loadings = [loading for row in flow.noise for loading in row]
     kinds = {"the drift": flow.drift, "the volatility": loadings, "a rate": [jump.rate for jump in flow.jumps]}
-    for subject, formulas in kinds.items():
-        for formula in (one for one in formulas if mentions(one, [TIME])):
-            for time in _telling_times(formula, horizon):
-                value = substitute(formula, {TIME: time})
-                if value.has(S.NaN, S.ComplexInfinity) or any(map(_is_not_real, nodes(value))):
-                    raise ModelError(
-                        f"{subject} must be a finite real number, but at time {float(time):.6g} it is not."
-                    )
-                if subject == "a rate" and value.is_number and value.is_negative:
-                    raise not_negative(subject, value).error(value, f" at time {float(time):.6g}")
+    clocked = [(subject, one) for subject, formulas in kinds.items() for one in formulas if mentions(one, [TIME])]
+    times = {time for _, formula in clocked for time in _telling_times(formula, horizon)}
+    for time, (subject, formula) in itertools.product(sorted(times), clocked):
+        value = substitute(formula, {TIME: time})
+        if is_stopped and value.has(S.ComplexInfinity):
+            return  # a rate or a drift that grows without bound may stop every path by then
+        if value.has(S.NaN, S.ComplexInfinity) or any(map(_is_not_real, nodes(value))):
+            raise ModelError(f"{subject} must be a finite real number, but at time {float(time):.6g} it is not.")
+        if subject == "a rate" and value.is_number and value.is_negative:
+            raise not_negative(subject, value).error(value, f" at time {float(time):.6g}")
 
 
 def _is_not_real(part: Expr) -> bool:
@@ -64,6 +74,7 @@ def _telling_times(formula: Expr, horizon: Expr) -> Iterator[Expr]:
         formula,
     ]
     zeros = {zero for part in turning if part.free_symbols == {TIME} for zero in zeros_of(part, TIME)}
+    horizon = horizon if horizon.is_finite else 2 * max({S.One, *zeros})
     turns = sorted({horizon * k / _PROBES for k in range(_PROBES + 1)} | {z for z in zeros if 0 < z < horizon})
     for earlier, later in itertools.pairwise(turns):
         yield from (time for time in (earlier, (earlier + later) / 2) if time != 0)

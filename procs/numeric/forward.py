@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 from scipy.integrate import solve_ivp
 
-from procs.errors import Declined
+from procs.errors import Declined, ModelError
 from procs.formulas.numbers import to_float
 from procs.model.stages import Staged
 from procs.numeric.compiled.search import Floats
@@ -61,7 +61,12 @@ class Forward:
 
     def listed(self, number: int, states: Floats, time: float, limit: int) -> Graph:
         states = np.where([state == self.staged.clock for state in self.staged.states], time, states)
-        graph = Explorer(self.staged, self.expansion(number), states).grow(limit)
+        try:
+            graph = Explorer(self.staged, self.expansion(number), states).grow(limit)
+        except ModelError as fault:
+            if self.staged.stages[number].length.is_infinite:
+                raise Declined(f"its rates fail at time {time:.6g}, by which its paths may have ended") from None
+            raise ModelError(f"{str(fault).removesuffix('.')} at time {time:.6g}.") from None
         self.work += len(graph.targets) + len(graph) + _OVERHEAD
         if self.work > _MOST_WORK:
             raise Declined("following its changing rates would take too long")
