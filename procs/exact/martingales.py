@@ -10,9 +10,9 @@ from sympy import Expr, S
 
 from procs.errors import Declined
 from procs.exact.field import simplified
+from procs.exact.integrator import Integrator
 from procs.exact.invariants import Reachable, reachable
 from procs.exact.solver import Solver
-from procs.exact.static import Integrator
 from procs.formulas.exact_values import RATIONAL, ExactCompiler, from_formula, to_formula
 from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Node, Select, Where, sign_of
 from procs.formulas.printing import brief

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import sympy
@@ -40,11 +41,11 @@ def _on_one_side(facts: Facts, integrand: Expr, x: Expr, low: Expr, high: Expr) 
     if any(node.is_number and not node.evalf().is_extended_real for node in nodes(scale, rest)):
         raise Declined("it takes a root or a log of a negative number")
     # Of several binomials, those with whole powers can be multiplied out.
-    kernels.sort(key=lambda one: one.exponent if _is_natural(one.exponent) else oo)
+    kernels.sort(key=_terms_in)
     kernel = kernels.pop() if kernels else None
+    if any(_terms_in(other) > _MOST_TERMS for other in kernels):
+        raise Declined
     for slope, degree, exponent in kernels:
-        if not _is_natural(exponent) or exponent > _MOST_TERMS:
-            raise Declined
         rest *= (1 + slope * x**degree) ** exponent
     total = []
     for term in sympy.Add.make_args(sympy.expand(rest, power_exp=False)):
@@ -60,8 +61,10 @@ def _on_one_side(facts: Facts, integrand: Expr, x: Expr, low: Expr, high: Expr) 
     return scale * sympy.Add(*total)
 
 
-def _is_natural(exponent: Expr) -> bool:
-    return bool(exponent is not None and exponent.is_Integer and exponent > 0)
+def _terms_in(kernel: _Kernel) -> float:
+    """Once it is multiplied out."""
+    exponent = kernel.exponent
+    return int(exponent) + 1 if exponent is not None and exponent.is_Integer and exponent > 0 else math.inf
 
 
 def _factored(facts: Facts, integrand: Expr, x: Expr) -> tuple[Expr, list[_Kernel], Expr]:

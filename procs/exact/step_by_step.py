@@ -51,7 +51,8 @@ def in_the_draws_of_each_step(solver: Solver, value: Expr, world: World) -> Expr
         raise NotMine
     if len(steps) > _MOST_STEPS[is_bare] or (not is_memoryless and len(steps) * len(draws) > _MOST_LINKED_DRAWS):
         raise NotMine
-    state, values = system.initial(), {}
+    state = system.initial()
+    values: dict[Expr, Expr] = {}
     for time in (0, *steps):
         if time:
             fresh = redraw(Tuple(*new.values()), lambda draw: draw.is_fresh, Once)

@@ -12,6 +12,7 @@ from sympy import Expr, S
 from procs.errors import ModelError
 from procs.formulas.lists import Item, length_of
 from procs.formulas.nodes import Point, components, is_condition
+from procs.formulas.numbers import to_float
 from procs.formulas.operations import OPERATORS, apply, is_list
 from procs.formulas.trees import contains, find, parameters
 from procs.language.expressions import Expression, constant, expression, resolved
@@ -55,7 +56,8 @@ class Described:
         def answer(value: Any) -> Any:
             if is_list(value):
                 return [answer(one) for one in value]
-            return questions.routes.deterministic(getattr(questions, name)(value, *arguments, given=given)).value
+            question = getattr(questions, name)(value, *arguments, given=given)
+            return _safe_to_convert(questions.routes.deterministic(question).value)
 
         return answer(about(subject))
 
@@ -86,6 +88,16 @@ class Described:
         from procs.language.pictures import plot_variable
 
         return plot_variable(*self._described(), ax, paths, seed)
+
+
+def _safe_to_convert(value: Any) -> Any:
+    """A float in place of a formula, such as 1 − exp(−10⁻²⁰⁰), that cancels over more digits than `float` tries."""
+    try:
+        if isinstance(value, Expr) and value.is_number:
+            value.evalf(15, strict=True)
+    except sympy.core.evalf.PrecisionExhausted:
+        return to_float(value)
+    return value
 
 
 class RandomVariable(Valued, Described):

@@ -81,7 +81,7 @@ def _weighed(item: Expr, draws: list[Draw], ranks: list[int]) -> tuple[dict[int,
     kept = draws[: len(places)]
     if draws[0].is_lattice:
         return ({ranks[0]: item}, _with_ties(draws[0], places[0], count)) if len(places) == 1 else None
-    below, above = zip(*(draw.tails(draw) for draw in kept), strict=True)  # type: ignore[misc]
+    below, above = zip(*(draw.tails(draw) for draw in kept), strict=True)
     gaps = [below[0], *(later - earlier for earlier, later in itertools.pairwise(below)), above[-1]]
     sizes = [later - earlier - 1 for earlier, later in itertools.pairwise([0, *places, count + 1])]
     ways = math.factorial(count) // math.prod(map(math.factorial, sizes))
@@ -110,7 +110,7 @@ def _listed(item: Expr, draws: list[Draw], ranks: list[int]) -> tuple[dict[int, 
     (rank,), count, values = ranks, len(draws), sorted(law)
     cdf = [
         sum(math.comb(count, k) * below**k * (1 - below) ** (count - k) for k in range(rank, count + 1))
-        for below in itertools.accumulate(map(law.get, values), initial=S.Zero)
+        for below in itertools.accumulate((law[value] for value in values), initial=S.Zero)
     ]
     return {rank: Select(Choice.once(*(b - a for a, b in itertools.pairwise(cdf))), *values)}, S.One
 

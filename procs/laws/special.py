@@ -111,7 +111,7 @@ class BetaBelow(Special):
             terms = (sympy.rf(a, k) / sympy.factorial(k) * power(y, S(k)) for k in range(b))
             return power(x, a) * sympy.Add(*terms)
         if _is_short(a):
-            return 1 - BetaBelow(b, a, q, p).closed_form()
+            return 1 - in_closed_form(BetaBelow(b, a, q, p))
         if parameters(a, b) and not find(Node, a, b):  # a symbol leaves no numeric route to fall back on
             return sympy.betainc_regularized(a, b, 0, x)
         if not (_is_short(a + S.Half) and _is_short(b + S.Half)):

@@ -121,14 +121,16 @@ def _divergent_signs(formula: Expr, draw: Draw, others: Mapping[Expr, Expr]) -> 
         values = [_read(function, x, point) for point, _ in approach]
         if not all(value.is_Number and value.is_finite and value != 0 for value in values):
             continue
-        # The mass in a stretch whose length is in proportion to its distance.
-        first, second, third = (
-            sympy.log(abs(Float(value, _DIGITS))) + _read(logarithm, x, point) + sympy.log(width)
-            for value, (point, width) in zip(values, approach, strict=True)
-        )
-        if not all(reading.is_Number and reading.is_finite for reading in (first, second, third)):
+        # The log of the mass in a stretch whose length is in proportion to its distance.
+        heights = [_read(logarithm, x, point) for point, _ in approach]
+        first, second, third = masses = [
+            sympy.log(abs(Float(value, _DIGITS))) + height + sympy.log(width)
+            for value, height, (_, width) in zip(values, heights, approach, strict=True)
+        ]
+        if not all(mass.is_Number and mass.is_finite for mass in masses) or first < -(_LARGEST_CONSTANT**2):
             continue
-        if second - first > -1e-12 and (third - second) - (second - first) > -1e-12:
+        noise = abs(heights[-1]) / 10 ** (_DIGITS - 10) - 1e-12
+        if second - first > noise and (third - second) - (second - first) > noise:
             signs.add(1 if values[-1] > 0 else -1)
     return signs
 

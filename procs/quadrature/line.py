@@ -18,6 +18,7 @@ from procs.laws.draw import Draw
 from procs.quadrature.points import EPSILON, Floats, Indices, Points
 
 FARTHEST = 1e300
+_WELL_INSIDE = 1e30  # a value for an endless piece, whose powers do not overflow
 _BELOW, _ABOVE = sympy.Dummy("below", positive=True), sympy.Dummy("above", positive=True)
 _SCAN_POINTS = (2049, 129, 33)  # for one point of the earlier draws, for a few hundred, and for more
 _FEW = 4
@@ -76,7 +77,7 @@ class Line:
             return np.exp(logarithms), np.full(len(values), 1e-11)
         there, logarithm = self.at(owner, values), self.law.log_density(self.x)
         size = sum(np.abs(np.nan_to_num(there(term), neginf=0, posinf=0)) for term in sympy.Add.make_args(logarithm))
-        return np.exp(there(logarithm)), 4 * EPSILON * (1 + size)
+        return np.exp(there(logarithm)), 4 * EPSILON * np.add(size, 1.0)
 
     @functools.cached_property
     def scan(self) -> Floats:
@@ -150,9 +151,10 @@ class Line:
     def middles(self, pieces: Pieces) -> Floats:
         """A value well inside each piece, and inside the range that was searched for breaks."""
         low, high = pieces.low + self.law.is_lattice, pieces.high
-        reach = (np.nanmin(self.scan, axis=1), np.nanmax(self.scan, axis=1)) if "scan" in vars(self) else None
-        ends = [-1e30, 1e30] if reach is None else [end[pieces.owner] for end in reach]
-        middle = np.sinh(sum(np.arcsinh(np.clip(end, *ends)) for end in (low, high)) / 2)
+        least, most = -_WELL_INSIDE, _WELL_INSIDE
+        if "scan" in vars(self):
+            least, most = (end(self.scan, axis=1)[pieces.owner] for end in (np.nanmin, np.nanmax))
+        middle = np.sinh(np.arcsinh(np.clip([low, high], least, most)).mean(axis=0))
         return np.clip(np.rint(middle) if self.law.is_lattice else middle, low, high)
 
 

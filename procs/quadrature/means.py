@@ -15,6 +15,7 @@ from procs.errors import Declined
 from procs.formulas.lists import Ranked
 from procs.formulas.nodes import Extreme, Select, Where
 from procs.formulas.trees import contains, substitute
+from procs.laws.draw import Draw
 from procs.laws.guards import guarded_draws
 from procs.model.query import Density
 from procs.quadrature import structure
@@ -24,7 +25,7 @@ from procs.quadrature.points import EPSILON, Budget, Floats, Indices, Points
 from procs.quadrature.structure import Laws
 
 GOAL, _ACCEPTED = 1e-8, 1e-5  # relative errors
-_TOLERANCES = (1e-12, 1e-12, 1e-9, 1e-7)  # by how many integrals are nested
+_TOLERANCES = (1e-12, 1e-12, 1e-8, 1e-7)  # by how many integrals are nested
 _DEPTHS = (1e-25, 1e-90, 1e-290)
 _SPECIAL_ERROR = 1e-12  # relative, of SciPy's tails and quantiles at extreme parameters
 _OPERATIONS = 1.5e9
@@ -76,7 +77,8 @@ def mean(formula: Expr) -> Integral:
 
 @functools.lru_cache(maxsize=8)
 def _planned(formula: Expr) -> _Plan:
-    symbols, laws = {}, {}
+    symbols: dict[Expr, Expr] = {}
+    laws: dict[Expr, Draw] = {}
     for draw, _ in guarded_draws([formula]):
         symbol = sympy.Dummy(real=True, integer=draw.is_lattice or None)
         laws[symbol] = draw.func(draw.identity, *(substitute(part, symbols) for part in draw.parameters))

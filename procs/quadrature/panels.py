@@ -128,4 +128,4 @@ def _beyond_the_edges(line: Line, pieces: Pieces, edges: Floats, integrand: Inte
         sliver = np.minimum(np.maximum(beyond, _sliver(pieces, outer, other, depth)), pieces.mass)
         change = np.abs(near[k] - far[k])
         error += np.where(np.abs(near[k]) > 12 * np.abs(far[k]), 100, 4) * change * sliver
-    return np.bincount(pieces.owner, error, line.points.count)
+    return totals(pieces.owner, error[None], line.points.count)[0]
