@@ -9,9 +9,9 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined, NoLimit, Undefined
 from procs.exact import birth_death, long_run, moments, scale
+from procs.exact.integrator import Integrator
 from procs.exact.sequences import limit_of
 from procs.exact.solver import NotMine, Solver
-from procs.exact.integrator import Integrator
 from procs.formulas.nodes import Comparison, Less, Modulo, Node, is_condition
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute

@@ -77,6 +77,8 @@ class Bernoulli(Distribution):
 
 
 class Binomial(Distribution):
+    """The successes in n trials that each have probability p."""
+
     _node = lattice.Binomial
 
     def __init__(self, n: Any, p: Any) -> None:
@@ -111,6 +113,8 @@ class Hypergeometric(Distribution):
 
 
 class Poisson(Distribution):
+    """A count of rare events, with this mean."""
+
     _node = lattice.Poisson
 
     def __init__(self, mean: Any) -> None:
@@ -127,6 +131,8 @@ class DiscreteUniform(Distribution):
 
 
 class Uniform(Distribution):
+    """Spread evenly from low to high."""
+
     _node = continuous.Uniform
 
     def __init__(self, low: Any = 0, high: Any = 1) -> None:
@@ -134,6 +140,8 @@ class Uniform(Distribution):
 
 
 class Exponential(Distribution):
+    """A wait whose mean is 1/rate."""
+
     _node = continuous.Gamma
 
     def __init__(self, rate: Any = 1) -> None:
@@ -141,6 +149,8 @@ class Exponential(Distribution):
 
 
 class Gamma(Distribution):
+    """Its mean is shape/rate."""
+
     _node = continuous.Gamma
 
     def __init__(self, shape: Any, rate: Any = 1) -> None:
@@ -148,6 +158,8 @@ class Gamma(Distribution):
 
 
 class ChiSquared(Distribution):
+    """The sum of df squared standard normals."""
+
     _needs: ClassVar = {"df": positive}
 
     def __init__(self, df: Any) -> None:
@@ -158,6 +170,8 @@ class ChiSquared(Distribution):
 
 
 class Beta(Distribution):
+    """On (0, 1), with a density in proportion to x**(a − 1)·(1 − x)**(b − 1)."""
+
     _node = continuous.Beta
 
     def __init__(self, a: Any, b: Any) -> None:
@@ -174,6 +188,8 @@ class Weibull(Distribution):
 
 
 class StudentT(Distribution):
+    """Student's t, with df degrees of freedom."""
+
     _node = heavy.StudentT
 
     def __init__(self, df: Any) -> None:
@@ -190,6 +206,8 @@ class FisherF(Distribution):
 
 
 class Cauchy(Distribution):
+    """Its quartiles are location ± scale. It has no mean."""
+
     _node = heavy.Cauchy
 
     def __init__(self, location: Any = 0, scale: Any = 1) -> None:

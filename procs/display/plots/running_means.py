@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from procs.display.plots import caption, legend
@@ -15,7 +16,8 @@ def plot_running_means(
 ) -> None:
     shown = values[:_MOST_LINES]
     lines = ax.plot(counts, shown.T, color="C0", linewidth=1, alpha=max(0.15, len(shown) ** -0.5))
-    drawn, names = [lines[0]], ["running mean"]
+    drawn: list[Artist] = [lines[0]]
+    names = ["running mean"]
     if np.isfinite(mean):
         drawn.append(ax.axhline(mean, color="C3", linewidth=1.2))
         names.append(f"mean, {mean:.6g}")
