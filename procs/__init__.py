@@ -14,6 +14,7 @@ from procs.errors import (
     ProcsError,
     ProcsWarning,
     SpecError,
+    Unavailable,
     Undefined,
     UsageError,
 )
@@ -170,6 +171,7 @@ __all__ = [
     "StoppingTime",
     "StudentT",
     "Sweep",
+    "Unavailable",
     "Undefined",
     "Uniform",
     "UsageError",

@@ -56,6 +56,10 @@ class NoSimulatedAnswer(NoAnswer):
     """Simulation cannot give a number with an honest error bar."""
 
 
+class Unavailable(ProcsError):
+    """A cluster or a GPU that was asked for cannot be reached, or cannot run this model."""
+
+
 class Declined(ProcsError):
     """One method does not apply. The engines catch this and try the next; the message is the reason."""
 

@@ -62,15 +62,35 @@ NAMES: dict[str, Any] = (
 )
 
 
+class Callback:
+    """A Python callable with an address that machine code can call."""
+
+    def __init__(self, payload: Payload, count: int) -> None:
+        self.payload, self.count = payload, count
+        self.failure: str | None = None  # what it last raised
+        self.pointer = ctypes.CFUNCTYPE(*[ctypes.c_double] * (count + 1))(self.guarded)
+        self.address = ctypes.cast(self.pointer, ctypes.c_void_p).value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Callback, (self.payload, self.count)
+
+    def guarded(self, *arguments: float) -> float:
+        try:
+            return float(self.payload.content(*arguments))
+        except Exception as error:  # it cannot pass through machine code, and may be in a branch not taken
+            self.failure = f"{self.payload} raised {error!r}"
+            return math.nan
+
+
 class Inputs:
-    """The numbers, arrays and Python callables that one kernel reads."""
+    """The numbers, arrays and Python callables that one kernel reads. It can be sent to another process."""
 
     def __init__(self) -> None:
         self.values: list[float] = []
         self.names: dict[Any, str] = {}
         self.preamble: list[str] = []
-        self.kept: list[Any] = []  # what the addresses among the values point to
-        self.failures: list[str] = []  # what the callables raised
+        self.arrays: dict[int, NDArray[np.float64]] = {}  # by the position of the value that is their address
+        self.callbacks: dict[int, Callback] = {}  # likewise
         self.room = 0  # how many values of working memory lie below the inputs
 
     def scalar(self, key: Any, value: Callable[[], float], conversion: str = "") -> str:
@@ -86,23 +106,19 @@ class Inputs:
     def array(self, payload: Payload) -> tuple[str, str]:
         """The names of an array's address and of its last position."""
         values = payload.content.values
-        self.kept.append(values)
-        address = self.scalar(payload, lambda: values.ctypes.data, "np.int64")  # an address fits in a float's 53 bits
+        address = self.scalar(payload, lambda: 0, "np.int64")
+        self.arrays[self.position(payload)] = values
         return address, self.scalar((payload, "last"), lambda: len(values) - 1)
 
     def callback(self, payload: Payload, count: int) -> str:
-        def guarded(*arguments: float) -> float:
-            try:
-                return float(payload.content(*arguments))
-            except Exception as error:  # it cannot pass through machine code, and may be in a branch not taken
-                self.failures[:] = [f"{payload} raised {error!r}"]
-                return math.nan
+        address = self.scalar(payload, lambda: 0, "np.int64")
+        self.callbacks[self.position(payload)] = Callback(payload, count)
+        return address
 
-        def address() -> float:
-            self.kept.append(ctypes.CFUNCTYPE(*[ctypes.c_double] * (count + 1))(guarded))
-            return ctypes.cast(self.kept[-1], ctypes.c_void_p).value or 0
-
-        return self.scalar(payload, address, "np.int64")
+    @property
+    def failures(self) -> list[str]:
+        """What the callables raised."""
+        return [callback.failure for callback in self.callbacks.values() if callback.failure]
 
     def reserve(self, count: int) -> str:
         """The name of the address of working memory for this many values."""
@@ -116,6 +132,10 @@ class Inputs:
         """Each caller gets a copy, with working memory of its own."""
         array = np.empty(self.room + len(self.values) + 1)[self.room :]
         array[:-1] = self.values
+        for position, values in self.arrays.items():
+            array[position] = values.ctypes.data  # an address fits in a float's 53 bits
+        for position, callback in self.callbacks.items():
+            array[position] = callback.address
         return array
 
 

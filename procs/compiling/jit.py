@@ -18,7 +18,7 @@ _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 _compiling = threading.Lock()
 
 
-def _sources_digest(module: str) -> str:
+def sources_digest(module: str) -> str:
     """Numba looks only at a function's own file to judge its cache, so the callees' files go into its name."""
     folders = {Path(__file__).parent, Path(str(sys.modules[module].__file__)).parent}
     return "".join(map(_folder_digest, sorted(folders)))
@@ -31,7 +31,7 @@ def _folder_digest(folder: Path) -> str:
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
-    function.__qualname__ += f"_{_sources_digest(function.__module__)}"
+    function.__qualname__ += f"_{sources_digest(function.__module__)}"
     options = _OPTIONS | {"nogil": True} | options
     try:
         return numba.njit(cache=True, **options)(function)

@@ -30,6 +30,11 @@ class Internal(sympy.Symbol):
     def new(cls, label: str = "x", length: int = 0) -> Self:
         return cls(f"{next_serial():012d}:{secrets.token_hex(6)}{f'*{length}' * bool(length)}:{label}", real=True)
 
+    @classmethod
+    def fixed(cls, label: str) -> Self:
+        """A symbol that is the same in every process, so that a formula can be sent to another."""
+        return cls(f"{0:012d}::{label}", real=True)
+
     @property
     def length(self) -> int:
         return int(self.name.split(":", 2)[1].partition("*")[2] or 0)
@@ -60,7 +65,7 @@ class State(Internal):
         return State(self.name + "'", real=True)
 
 
-TIME = State(f"{0:012d}::t", real=True)
+TIME = State.fixed("t")
 
 
 class Payload(sympy.AtomicExpr):

@@ -156,7 +156,9 @@ class Law(Distributed):
             self,
         )
 
-    def simulate(self, paths: int | None = None, seed: int | None = None) -> Answer:
+    def simulate(
+        self, paths: int | None = None, seed: int | None = None, workers: int | None = None, on: Any = None
+    ) -> Answer:
         """The law of a sample. The error is the standard error of its cdf, at most."""
         chosen = routes.options(paths=_DEFAULT_PATHS if paths is None else paths, seed=seed)
         pair = RandomVariable._of(
@@ -165,7 +167,7 @@ class Law(Distributed):
             None,
             ("value", "given"),
         )
-        sample = pair.sample(chosen.paths, chosen.seed)
+        sample = pair.sample(chosen.paths, chosen.seed, workers, on)
         values, counts = np.unique(sample[sample[:, 1] != 0, 0], return_counts=True)
         if not len(values) or np.isnan(values).any():
             raise NoAnswer("no path met the condition, or the variable had no value on some that did.")

@@ -19,7 +19,7 @@ from procs.formulas.requirements import positive, whole
 from procs.formulas.trees import parameters
 from procs.language.expressions import Expression, constant, whole_number
 from procs.language.extras import optional
-from procs.language.routes import seed_from
+from procs.language.routes import options, place_from, seed_from
 from procs.model.monitors import is_random
 
 if TYPE_CHECKING:
@@ -205,7 +205,9 @@ def _record_times(times: Any, process: Process) -> np.ndarray:
     return listed
 
 
-def sample_process(process: Process, until: Any, paths: Any, seed: Any, times: Any, dt: Any, workers: Any) -> Paths:
+def sample_process(
+    process: Process, until: Any, paths: Any, seed: Any, times: Any, dt: Any, workers: Any, on: Any
+) -> Paths:
     from procs.simulation.recording import Request, record
 
     horizon = oo if until is None else process._time("until", until)[0]
@@ -225,12 +227,10 @@ def sample_process(process: Process, until: Any, paths: Any, seed: Any, times: A
         positive("dt", dt).check()
         if not process.world.is_continuous:
             whole("in discrete time, dt", dt).check()
-    seed, workers = seed_from(seed), None if workers is None else whole_number("workers", workers)
+    seed, place = seed_from(seed), place_from(workers, on)
     shown = components(process.formula)
     kept = record(
-        Request(
-            shown, process.world, process._own_stop, horizon, times, dt, whole_number("paths", paths), seed, workers
-        )
+        Request(shown, process.world, process._own_stop, horizon, times, dt, whole_number("paths", paths), seed, place)
     )
     recorded, values = kept.times, _shaped(process, kept.values)
     if kept.offsets is not None:
@@ -243,11 +243,9 @@ def sample_process(process: Process, until: Any, paths: Any, seed: Any, times: A
     )
 
 
-def sample_variable(variable: Expression, size: Any, seed: Any) -> np.ndarray:
+def sample_variable(variable: Expression, size: Any, seed: Any, workers: Any, on: Any) -> np.ndarray:
     from procs.simulation.values import sample_values
 
     _require_values(variable, variable.formula)
-    return _shaped(
-        variable,
-        sample_values(components(variable.formula), variable.world, whole_number("size", size), seed_from(seed)),
-    )
+    size, chosen = whole_number("size", size), options(seed=seed, workers=workers, on=on)
+    return _shaped(variable, sample_values(components(variable.formula), variable.world, size, chosen))

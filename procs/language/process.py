@@ -178,11 +178,12 @@ class Process(Valued):
         times: Sequence[float] | None = None,
         dt: Any = None,
         workers: int | None = None,
+        on: Any = None,
     ) -> Paths:
-        """Simulated paths. A stopped process needs no `until`."""
+        """Simulated paths. A stopped process needs no `until`. `on` is a Dask client or "gpu"."""
         from procs.language.paths import sample_process
 
-        return sample_process(self, until, paths, seed, times, dt, workers)
+        return sample_process(self, until, paths, seed, times, dt, workers, on)
 
     def plot(self, ax: Any = None) -> Any:
         """Only a chain has a picture of its own."""

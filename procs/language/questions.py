@@ -66,15 +66,19 @@ class Question(Expression):
         seed: int | None = None,
         within: float | None = None,
         workers: int | None = None,
+        on: Any = None,
         *,
         steps: float | None = None,
         burn_in: float | None = None,
     ) -> Answer:
         """The answer by simulation. `within` is the half-width wanted of the 95% interval.
 
+        `workers` is a number of threads. `on` is a Dask client or "gpu", to run the paths there.
         About `X[oo]`, each path is a chain of `steps` steps, of which the first `burn_in` are not used.
         """
-        chosen = routes.options(paths=paths, seed=seed, within=within, workers=workers, steps=steps, burn_in=burn_in)
+        chosen = routes.options(
+            paths=paths, seed=seed, within=within, workers=workers, on=on, steps=steps, burn_in=burn_in
+        )
         return routes.simulated(self, chosen)
 
     def solve(self, seed: int | None = None) -> Answer:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import secrets
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -20,23 +21,33 @@ from procs.language.expressions import constant, whole_number
 from procs.model.combination import value_and_error
 from procs.model.dynamics import World
 from procs.model.query import Query
-from procs.simulation.estimate import Options
+from procs.simulation.estimate import GPU, Options, Place
 
 if TYPE_CHECKING:
     from procs.language.questions import Question
 
-_KEYWORDS = ("paths", "seed", "within", "workers", "steps", "burn_in")
+_KEYWORDS = ("paths", "seed", "within", "workers", "on", "steps", "burn_in")
 
 
 def seed_from(seed: Any) -> int:
     return secrets.randbits(32) if seed is None else whole_number("seed", seed, 0)
 
 
+def place_from(workers: Any, on: Any) -> Place:
+    client = getattr(sys.modules.get("distributed"), "Client", ())  # whoever has a client has imported its package
+    if not (on is None or isinstance(on, client) or (isinstance(on, str) and on == GPU)):
+        raise ModelError(
+            f'on= takes a dask.distributed.Client or "gpu", but it is {on!r:.60}. '
+            "For a cluster or its address, write on=Client(...)."
+        )
+    return Place(None if workers is None else whole_number("workers", workers), on)
+
+
 def options(**keywords: Any) -> Options:
     for name in keywords:
         if name not in _KEYWORDS:
             raise ModelError(f"a simulation has no option {name!r}.{suggestion(name, _KEYWORDS)}")
-    paths, seed, within, workers, steps, burn_in = map(keywords.get, _KEYWORDS)
+    paths, seed, within, workers, on, steps, burn_in = map(keywords.get, _KEYWORDS)
     if paths is not None and within is not None:
         raise ModelError("give either paths= or within=, not both.")
     steps, burn_in = _amount("steps", steps), 0 if burn_in == 0 else _amount("burn_in", burn_in)
@@ -46,7 +57,7 @@ def options(**keywords: Any) -> Options:
         seed_from(seed),
         None if paths is None else whole_number("paths", paths),
         _amount("within", within),
-        None if workers is None else whole_number("workers", workers),
+        place_from(workers, on),
         steps,
         burn_in,
     )

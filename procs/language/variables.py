@@ -135,11 +135,11 @@ class RandomVariable(Valued, Described):
         length = 0 if isinstance(self.formula, Point) else length_of(self.formula)
         return map(self.__getitem__, range(length)) if length else super().__iter__()
 
-    def sample(self, size: int = 1, seed: int | None = None) -> np.ndarray:
-        """Independent values of the variable."""
+    def sample(self, size: int = 1, seed: int | None = None, workers: int | None = None, on: Any = None) -> np.ndarray:
+        """Independent values of the variable. `on` is a Dask client or "gpu"."""
         from procs.language.paths import sample_variable
 
-        return sample_variable(self, size, seed)
+        return sample_variable(self, size, seed, workers, on)
 
 
 class StoppingTime(RandomVariable):

@@ -94,8 +94,9 @@ class Chains:
         runner, values = self.runner, self.schedule.count * self.runner.kernel.program.traced
         return max(1, min(runner.chunk_size // 4, _MOST_VALUES // values))
 
-    def run(self, key: tuple[int, ...], chains: int) -> Readings:
-        count, traced = self.schedule.count, self.runner.kernel.program.traced
-        records = np.empty((traced, chains * count))
-        ended = self.runner.run(key, chains, np.arange(chains + 1) * count, records)
-        return Readings(records.reshape(traced, chains, count), ended.steps, float(ended.outputs[traced].sum()))
+
+def read_chains(runner: Runner, schedule: Schedule, key: tuple[int, ...], chains: int) -> Readings:
+    count, traced = schedule.count, runner.kernel.program.traced
+    records = np.empty((traced, chains * count))
+    ended = runner.run(key, chains, np.arange(chains + 1) * count, records)
+    return Readings(records.reshape(traced, chains, count), ended.steps, float(ended.outputs[traced].sum()))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import collections
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
 
 import attrs
 import numpy as np
@@ -20,7 +20,9 @@ from procs.simulation.compiled.layout import BLOCK_ROW, DONE, LANES, ROW, UNFINI
 from procs.simulation.compiled.streams import Floats
 from procs.simulation.kernel import Diverged, Kernel
 
-Item = TypeVar("Item")
+if TYPE_CHECKING:
+    from procs.simulation.tally import Part, Summariser
+
 Result = TypeVar("Result")
 
 _PAUSE_AFTER = 2e7  # nanoseconds of work, after which Python gets to see a Ctrl-C
@@ -46,8 +48,10 @@ class Runner:
     cap: int = 2**62  # the most steps of one path
     length: float = 16  # the steps of a typical path
     lanes: int = LANES
+    workers: int | None = None  # threads; by default one for each core
     cancelled: threading.Event = attrs.field(factory=threading.Event)
     meter: Meter = attrs.field(factory=Meter)  # counts paths
+    shares_memory: ClassVar[bool] = True  # whether the work that it spreads can write into the caller's arrays
 
     @property
     def path_cost(self) -> float:
@@ -116,17 +120,25 @@ class Runner:
         unfinished = int(np.count_nonzero(job.results[0] == UNFINISHED))
         return Ended(job.results[0], job.results[1:], int(progress[driver.STEPS]), unfinished)
 
-    def spread(self, work: Callable[[Item], Result], items: Iterable[Item], workers: int | None) -> Iterator[Result]:
-        """`map(work, items)` on threads, in order, and never far ahead of the reader."""
-        workers = workers or available_cores()
-        if workers == 1:
-            yield from map(work, items)
+    def summary(self, summariser: Summariser, key: tuple[int, ...], paths: int) -> Part:
+        return summariser.summarise(self.run(key, paths))
+
+    def spread(self, work: Work[Result], paths: range, values: float = 0) -> Iterator[Result]:
+        """The results of `work` on consecutive parts of `paths`, in order, and never far ahead of the reader.
+
+        The step of a range of paths is the size of its chunks. A result holds about `values` numbers for each path.
+        Here each part is one chunk, on a thread. Other runners cut longer parts, and may send `work` elsewhere.
+        """
+        parts = (part_of(paths, chunk, chunk + 1) for chunk in range(len(paths)))
+        workers = min(self.workers or available_cores(), len(paths))
+        if workers <= 1:
+            yield from (work(self, part) for part in parts)
             return
         waiting: collections.deque[Future[Result]] = collections.deque()
         with ThreadPoolExecutor(workers) as pool:
             try:
-                for item in items:
-                    waiting.append(pool.submit(work, item))
+                for part in parts:
+                    waiting.append(pool.submit(work, self, part))
                     if len(waiting) > 2 * workers:
                         yield waiting.popleft().result()
                 while waiting:
@@ -136,6 +148,24 @@ class Runner:
                 pool.shutdown(cancel_futures=True)
                 self.cancelled.clear()
                 raise
+
+
+Work = Callable[[Runner, range], Result]
+
+
+def part_of(paths: range, first: int, last: int) -> range:
+    """From the start of one chunk to the start of another."""
+    return range(paths[first], min(paths.start + last * paths.step, paths.stop), paths.step)
+
+
+def after_chunks(chunks: int, paths: int, size: int) -> range:
+    """Numbers for more paths. They begin a new chunk, even if the last one was not full."""
+    return range(chunks * size, chunks * size + paths, size)
+
+
+def chunks_of(paths: range, key: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], int]]:
+    """Each chunk's own key, and how many paths it has."""
+    return (((*key, first // paths.step), min(paths.step, paths.stop - first)) for first in paths)
 
 
 def available_cores() -> int:

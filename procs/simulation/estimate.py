@@ -3,8 +3,23 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import attrs
+
+GPU = "gpu"
+
+
+@attrs.frozen
+class Place:
+    """Where paths run. The trials that prepare a run are always made on this machine's threads."""
+
+    workers: int | None = None  # how many of those threads
+    on: Any = None  # a Dask client, or `GPU`
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An answer can be saved, but a connection cannot."""
+        return Place, (self.workers, self.on if self.on == GPU else None)
 
 
 @attrs.frozen
@@ -12,7 +27,7 @@ class Options:
     seed: int
     paths: int | None = None
     within: float | None = None
-    workers: int | None = None
+    place: Place = Place()
     steps: float | None = None  # for a limit: the length of each chain, with its burn-in
     burn_in: float | None = None
     attempt: int = 0  # another attempt with the same seed is independent

@@ -20,6 +20,7 @@ from procs.simulation.pilot import BUDGET
 _Z95 = 1.959964
 _FIRST_PATHS, _FIRST_CHAINS = 2**14, 2**8
 _LONGEST_ASKED = 1e15  # nanoseconds, about twelve days
+_CORES_ELSEWHERE = 1000  # what a cluster or a GPU is taken to be worth, in judging whether a run would ever end
 
 
 def estimate(query: Query, options: Options) -> Estimate:
@@ -59,7 +60,7 @@ def _run(query: Query, runs: Sequence[Levels], options: Options) -> Estimate:
             continue
         if budget < math.inf:
             wanted = min(wanted, affordable(budget))
-        elif wanted > affordable(_LONGEST_ASKED):
+        elif wanted > affordable(_LONGEST_ASKED * (1 if options.place.on is None else _CORES_ELSEWHERE)):
             raise NoSimulatedAnswer(f"that would take about {wanted:.0e} paths, and many days. Ask for less precision")
         if wanted <= paths:
             return _finished(query, runs)

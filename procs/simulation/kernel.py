@@ -38,13 +38,18 @@ class Outrun(Diverged, NoSimulatedAnswer):
 @attrs.frozen(eq=False, slots=False)
 class Kernel:
     program: Program
-    address: int
+    source: str
     inputs: Inputs
     rows: Mapping[State, int]
     begin_draws: NDArray[np.int64]
     step_draws: NDArray[np.int64]
     checks: tuple[Requirement, ...]  # fault number k is check k − 1
     cost: float  # of one step of one path, in nanoseconds on a typical core; it sets budgets, so it is not measured
+
+    @property
+    def address(self) -> int:
+        """The source is compiled on first use in each process."""
+        return generated(self.source, 8, KERNEL_NAMES)
 
     @property
     def height(self) -> int:
@@ -114,7 +119,6 @@ def _compiled(program: Program) -> Kernel:
     writer = Writer(program, grain)
     source = writer.source()
     begin_draws, step_draws = (np.array(list(map(standard_kind, draws)), np.int64) for draws in writer.draws)
-    address = generated(source, 8, KERNEL_NAMES)
     return Kernel(
-        program, address, writer.inputs, writer.rows, begin_draws, step_draws, tuple(writer.checks), writer.cost
+        program, source, writer.inputs, writer.rows, begin_draws, step_draws, tuple(writer.checks), writer.cost
     )

@@ -5,7 +5,6 @@ Where a time step biases them, they are run at two steps, to measure and shrink 
 
 from __future__ import annotations
 
-import itertools
 import math
 
 import attrs
@@ -20,13 +19,14 @@ from procs.model.dynamics import Flow, World
 from procs.model.lowering import lower
 from procs.model.monitors import At, InTheLimit, is_random
 from procs.model.query import Estimand, QuantileOf
-from procs.simulation.chunks import Runner
+from procs.simulation.chunks import Runner, after_chunks
 from procs.simulation.compiled.layout import HOPELESS
-from procs.simulation.estimate import Estimate, Options
+from procs.simulation.estimate import Estimate, Options, Place
 from procs.simulation.kernel import Diverged, Kernel, compile_program
 from procs.simulation.long_run import FEWEST_BATCHES, Batches, planned
 from procs.simulation.pilot import calibrated, coarsest_step, program_for
-from procs.simulation.tally import MOST_FOR_A_QUANTILE, Tally
+from procs.simulation.places import placed
+from procs.simulation.tally import MOST_FOR_A_QUANTILE, Summariser, Tally
 
 _REFINEMENT = 4
 _LONGEST_PATH = 2**21  # steps; a time step is not shortened past this
@@ -37,13 +37,12 @@ _FEWEST_PATHS = 256
 class Sample:
     """Paths of one kernel at one time step."""
 
-    def __init__(self, estimand: Estimand, runner: Runner, key: tuple[int, ...], workers: int | None) -> None:
-        self.runner, trial = calibrated(runner)
+    def __init__(self, estimand: Estimand, runner: Runner, key: tuple[int, ...], place: Place) -> None:
+        runner, trial = calibrated(runner)
+        self.runner, self.key = placed(runner, place), key
         self.tally = Tally.around(estimand, trial)
         if self.runner.cap < 2**62 and not runner.kernel.program.is_stepped and HOPELESS not in trial.statuses:
             self.tally.require_finished(trial.unfinished, len(trial.statuses))
-        self.keys = ((*key, number) for number in itertools.count())
-        self.workers = workers
 
     @property
     def paths(self) -> int:
@@ -64,13 +63,15 @@ class Sample:
         return self.runner.kernel.cost * self.tally.steps / self.tally.paths + 1
 
     def grow_to(self, paths: int) -> None:
-        missing, size = paths - self.tally.paths, self.runner.chunk_size
-        chunks = ((next(self.keys), min(size, missing - done)) for done in range(0, missing, size))
-        workers = 1 if missing <= size else self.workers
-        parts = self.runner.spread(lambda chunk: self.tally.summarise(self.runner.run(*chunk)), chunks, workers)
-        with self.runner.meter.running("simulating", missing):
-            for part in parts:
-                self.tally.add(part)
+        tally, size = self.tally, self.runner.chunk_size
+        with self.runner.meter.running("simulating", paths - tally.paths):
+            while tally.paths < paths:
+                # While the tally keeps values it grows by stages, so that few are sent back only to be dropped.
+                stage = size * math.ceil(8 * max(tally.room, tally.paths) / size) if tally.room else paths
+                numbers = after_chunks(tally.chunks, min(stage, paths - tally.paths), size)
+                summariser = Summariser(tally.estimand, tally.origins, self.key, bool(tally.room))
+                for part in self.runner.spread(summariser, numbers, summariser.keeps_values):
+                    tally.add(part)
 
 
 def _has_a_density(process: Expr, world: World) -> bool:
@@ -139,7 +140,7 @@ class Levels:
         key = (1 + self.options.attempt, self.number, self.made)
         if self.plan:
             return Batches(self.estimand, self.plan, time_step, key, self.options)
-        return Sample(self.estimand, attrs.evolve(self.runner, time_step=time_step), key, self.options.workers)
+        return Sample(self.estimand, attrs.evolve(self.runner, time_step=time_step), key, self.options.place)
 
     def grow_to(self, paths: int) -> None:
         while True:

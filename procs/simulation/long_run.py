@@ -5,25 +5,28 @@ A batch is a whole chain, or where there are few chains a stretch of one that is
 
 from __future__ import annotations
 
-import itertools
+import functools
 import math
+import operator
 from typing import NamedTuple
 
 import attrs
 import numpy as np
 import sympy
 
-from procs.errors import ModelError, NoSimulatedAnswer, Undefined
+from procs.errors import ModelError, NoSimulatedAnswer
 from procs.formulas.nodes import TRUE, Where, is_condition
 from procs.formulas.numbers import number, to_float
 from procs.model.dynamics import World
-from procs.model.messages import NO_VALUE
 from procs.model.query import Estimand, Mean, QuantileOf
-from procs.simulation.chains import Chains, Readings, Schedule
+from procs.simulation.batching import Batched, Batcher
+from procs.simulation.chains import Chains, Schedule
+from procs.simulation.chunks import after_chunks
 from procs.simulation.compiled.streams import Floats
 from procs.simulation.diagnostics import r_hat
 from procs.simulation.estimate import Estimate, Mixing, Options
 from procs.simulation.pilot import BUDGET
+from procs.simulation.places import placed
 from procs.simulation.settling import Settling, settling
 from procs.simulation.tails import tail_doubt
 from procs.simulation.tally import value_and_slopes
@@ -37,7 +40,7 @@ _KEPT, MOST_READINGS_FOR_A_QUANTILE = 2**19, 2**25
 
 class Plan(NamedTuple):
     chains: Chains
-    batches: int  # in each chain
+    batcher: Batcher
 
 
 def planned(estimand: Estimand, world: World, options: Options) -> Plan:
@@ -59,7 +62,7 @@ def planned(estimand: Estimand, world: World, options: Options) -> Plan:
             needed = burn_in + found.memory * _MEMORIES_IN_A_BATCH * math.ceil(FEWEST_BATCHES / count)
             remedy += f", or about steps={1.2 * to_float(needed * found.unit):.2g}"
         raise NoSimulatedAnswer(f"so few chains of this length do not see enough of the law for an error bar. {remedy}")
-    return Plan(chains, batches)
+    return Plan(chains, Batcher.around(estimand, schedule, batches, found.values))
 
 
 def _lengths(found: Settling, options: Options) -> tuple[int, int]:
@@ -90,13 +93,13 @@ class Batches:
     def __init__(
         self, estimand: Estimand, plan: Plan, time_step: float, key: tuple[int, ...], options: Options
     ) -> None:
-        self.estimand, self.batches, self.workers = estimand, plan.batches, options.workers
-        self.chains = plan.chains.at_step(time_step)
-        self.runner, self.keys = self.chains.runner, ((*key, number) for number in itertools.count())
-        self.paths = self.steps = self.kept_readings = 0
+        self.estimand, self.batcher, self.batches, self.key = estimand, plan.batcher, plan.batcher.batches, key
+        chains = plan.chains.at_step(time_step)
+        self.runner = placed(chains.runner, options.place)
+        self.chains = attrs.evolve(chains, runner=self.runner)
+        self.chunks = self.paths = self.steps = self.kept_readings = 0
         self.accepted = 0.0
         self.sums: Floats | None = None
-        self.origins: Floats | None = None
         self.kept: list[Floats] = []
 
     @property
@@ -113,43 +116,21 @@ class Batches:
         return isinstance(self.estimand, QuantileOf)
 
     def grow_to(self, paths: int) -> None:
-        missing, size = paths - self.paths, self.chains.chunk_size
-        chunks = ((next(self.keys), min(size, missing - done)) for done in range(0, missing, size))
-        with self.runner.meter.running("simulating", missing):
-            for readings in self.runner.spread(lambda chunk: self.chains.run(*chunk), chunks, self.workers):
-                self.add(readings)
+        numbers = after_chunks(self.chunks, paths - self.paths, self.chains.chunk_size)
+        room = (MOST_READINGS_FOR_A_QUANTILE if self.is_quantile else _KEPT) - self.kept_readings
+        work = functools.partial(self.batcher.run, self.key, numbers.start + room / self.chains.schedule.count)
+        with self.runner.meter.running("simulating", paths - self.paths):
+            for part in self.runner.spread(work, numbers, self.batcher.values_in_a_chain):
+                self.add(part)
 
-    def given(self, values: Floats) -> Floats:
-        return np.ones(values.shape[1:]) if self.estimand.given is TRUE else values[-1]
-
-    def in_batches(self, terms: Floats) -> Floats:
-        """From chains × readings to the sums over batches × their two halves."""
-        cuts = np.arange(2 * self.batches) * terms.shape[1] // (2 * self.batches)
-        sums = np.add.reduceat(terms, cuts, axis=1) * (np.diff(cuts, append=terms.shape[1]) > 0)
-        return sums.reshape(-1, 2)
-
-    def products(self, values: Floats) -> list[Floats]:
-        """About an origin, so that a large mean costs a spread no digits. They are 0 where the condition fails."""
-        rows, given = values[: len(self.estimand.variables)], self.given(values)
-        if self.origins is None:
-            self.origins = np.array([np.median(row[given != 0][:4096]) if given.any() else 0.0 for row in rows])
-        rows = (rows - self.origins[:, None, None]) * given
-        return [] if self.is_quantile else list(self.estimand.products(list(rows)))
-
-    def add(self, readings: Readings) -> None:
-        values = readings.values
-        if np.isnan(values).any():
-            raise Undefined(NO_VALUE)
-        sums = np.stack([self.in_batches(row) for row in (self.given(values), *self.products(values))], axis=-1)
-        if not np.isfinite(sums).all():
-            raise NoSimulatedAnswer("on some paths the value is infinite, or too large for a float")
-        self.sums = np.zeros((_GROUPS, *sums.shape[1:])) if self.sums is None else self.sums
-        np.add.at(self.sums, (self.paths * self.batches + np.arange(len(sums))) % _GROUPS, sums)
-        if self.kept_readings < (MOST_READINGS_FOR_A_QUANTILE if self.is_quantile else _KEPT):
-            self.kept.append(values)
-            self.kept_readings += values[0].size
-        self.paths, self.steps = self.paths + values.shape[1], self.steps + readings.steps
-        self.accepted += readings.accepted
+    def add(self, part: Batched) -> None:
+        self.sums = np.zeros((_GROUPS, *part.sums.shape[1:])) if self.sums is None else self.sums
+        np.add.at(self.sums, (self.paths * self.batches + np.arange(len(part.sums))) % _GROUPS, part.sums)
+        self.kept += part.kept
+        self.kept_readings += sum(values[0].size for values in part.kept)
+        self.chunks, self.paths = self.chunks + len(part.accepted), self.paths + len(part.sums) // self.batches
+        self.steps += part.steps
+        self.accepted = functools.reduce(operator.add, part.accepted, self.accepted)
 
     def estimate(self, thorough: bool = False) -> Estimate:
         assert self.sums is not None
@@ -181,12 +162,11 @@ class Batches:
         return error, 2 * drift if drift > 3.5 * noise and self.batches == 1 else 0.0
 
     def smooth(self, sums: Floats, count: float, kept: Floats, thorough: bool) -> Estimate:
-        assert self.origins is not None
         means = sums[..., 1:].sum(axis=(0, 1)) / count
-        value, slopes = value_and_slopes(self.estimand, means, self.origins)
+        value, slopes = value_and_slopes(self.estimand, means, self.batcher.origins)
         error, drift = self.errors((sums[..., 1:] - sums[..., :1] * means) @ slopes, count)
         first = kept[:, : max(1, _KEPT // 4 // kept.shape[2])]
-        terms = np.tensordot(slopes, self.products(first), 1)[self.given(first) != 0]
+        terms = np.tensordot(slopes, self.batcher.products(first), 1)[self.batcher.given(first) != 0]
         spread = float(terms.std()) if len(terms) else 0.0
         doubt = "its average was still drifting along the chains" if drift > 4 * error else None
         if isinstance(self.estimand, Mean) and is_condition(self.estimand.variables[0]):
@@ -207,11 +187,11 @@ class Batches:
     def quantile(self, kept: Floats) -> Estimate:
         """The error comes from the quantiles at three standard errors of the cdf on either side."""
         assert isinstance(self.estimand, QuantileOf)
-        given, level = self.given(kept), to_float(self.estimand.level)
+        given, level = self.batcher.given(kept), to_float(self.estimand.level)
         values = kept[0][given != 0]
         middle = float(np.quantile(values, level, method="inverted_cdf"))
         tests = (kept[0] <= middle, kept[0] < middle)
-        reaches = (self.errors(self.in_batches((t - t[given != 0].mean()) * given), len(values)) for t in tests)
+        reaches = (self.errors(self.batcher.in_batches((t - t[given != 0].mean()) * given), len(values)) for t in tests)
         reach = 3 * max(math.hypot(*pair) for pair in reaches)
         if not reach < level < 1 - reach:
             return Estimate(math.nan, math.inf, self.paths)

@@ -18,9 +18,9 @@ from procs.laws.guards import draw_requirements
 from procs.model.dynamics import Formulas, Stepping
 from procs.model.system import System
 
-RECORDED = State.new("records")  # how many records a path has made; only a program that records has this state
-PATH_NUMBER = State.new("path")  # within its chunk
-STEP = Internal.new("dt")  # the longest time step; it gets its value at run time
+RECORDED = State.fixed("records")  # how many records a path has made; only a program that records has this state
+PATH_NUMBER = State.fixed("path")  # within its chunk
+STEP = Internal.fixed("dt")  # the longest time step; it gets its value at run time
 
 
 @attrs.frozen(slots=False)

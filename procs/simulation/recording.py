@@ -26,8 +26,10 @@ from procs.model.unrolling import unrolled
 from procs.simulation.chunks import Runner
 from procs.simulation.compiled.driver import Wholes
 from procs.simulation.compiled.streams import Floats
+from procs.simulation.estimate import Place
 from procs.simulation.kernel import compile_program
 from procs.simulation.pilot import calibrated, coarsest_step, program_for
+from procs.simulation.places import placed
 from procs.simulation.program import PATH_NUMBER, RECORDED, Program, width_of
 from procs.simulation.values import in_order, require_memory, time_step
 
@@ -47,7 +49,7 @@ class Request:
     dt: Expr | None
     paths: int
     seed: int
-    workers: int | None
+    place: Place
 
 
 class Recording(NamedTuple):
@@ -122,16 +124,16 @@ def _on_grid(
     ):
         grid = None
     if times is not None and len(times) == 1 and times[0] == to_float(request.until):
-        outputs = in_order(_runner(request, program_for(system, grid), step), request.paths, request.workers)
+        outputs = in_order(_runner(request, program_for(system, grid), step), request.paths)
         return Recording(times, outputs[:count, :, None], outputs[:count], outputs[count])
     runner = _runner(request, recorded_at(system, len(request.processes), due, grid), step)
     if times is None:  # a first run finds how long the paths are; the second repeats it
-        longest = np.max(in_order(runner, request.paths, request.workers)[-1])
+        longest = np.max(in_order(runner, request.paths)[-1])
         require_memory((longest / to_float(interval) + 1) * request.paths * count)
         times = _multiples(interval, math.ceil(longest / to_float(interval) - 1e-9) + 1)
     require_memory(len(times) * request.paths * count)
     records = np.empty((count, request.paths * len(times)))
-    outputs = in_order(runner, request.paths, request.workers, np.arange(request.paths + 1) * len(times), records)
+    outputs = in_order(runner, request.paths, np.arange(request.paths + 1) * len(times), records)
     return Recording(times, records.reshape(count, request.paths, len(times)), outputs[:count], outputs[count])
 
 
@@ -148,11 +150,11 @@ def _events(request: Request, system: System, step: float) -> Recording:
     program = program_for(attrs.evolve(system, outputs=(TIME, *system.outputs[:-2], RECORDED, *system.outputs[-2:])))
     changed = AnyOf(*(Unequal(substitute(shown, program.step), shown) for shown in system.outputs[:count]))
     runner = _runner(request, _tracing(program, count + 1, S.One, changed), step)
-    lengths = in_order(runner, request.paths, request.workers)[-3]
+    lengths = in_order(runner, request.paths)[-3]
     require_memory(lengths.sum() * (count + 1))
     offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
     records = np.empty((count + 1, offsets[-1]))
-    outputs = in_order(runner, request.paths, request.workers, offsets, records)
+    outputs = in_order(runner, request.paths, offsets, records)
     return Recording(records[0], records[1:], outputs[1 : count + 1], outputs[count + 1], offsets)
 
 
@@ -166,10 +168,7 @@ def _runner(request: Request, program: Program, step: float) -> Runner:
     if program.traced:
         runner = attrs.evolve(runner, lanes=_LANES_FOR_DENSE_RECORDS)
     if request.until is oo:
-        return calibrated(runner)[0]
+        return placed(calibrated(runner)[0], request.place)
     probe = attrs.evolve(runner, cap=2**12).run((0,), min(request.paths, 16))
-    return attrs.evolve(
-        runner,
-        cap=_LONGEST_PATH,
-        length=probe.steps / len(probe.statuses) * (16 if probe.unfinished else 1),
-    )
+    length = probe.steps / len(probe.statuses) * (16 if probe.unfinished else 1)
+    return placed(attrs.evolve(runner, cap=_LONGEST_PATH, length=length), request.place)

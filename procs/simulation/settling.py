@@ -29,11 +29,12 @@ from procs.model.landscape import landscape_of
 from procs.model.monitors import InTheLimit, at
 from procs.model.normal_form import normal_form
 from procs.model.targets import Target
-from procs.simulation.chains import Chains, Schedule
+from procs.simulation.chains import Chains, Schedule, read_chains
 from procs.simulation.compiled.streams import Floats
 from procs.simulation.diagnostics import autocorrelation_time, r_hat
-from procs.simulation.estimate import Options
+from procs.simulation.estimate import Options, Place
 from procs.simulation.pilot import BUDGET
+from procs.simulation.places import placed
 from procs.simulation.shaking import shaken, unit_of_time
 from procs.simulation.tails import tail_doubt
 
@@ -51,6 +52,7 @@ class Settling(NamedTuple):
     unsettled: int  # the last time at which the law was seen to differ from its limit
     burn_in: int
     memory: float  # the autocorrelation time of what is asked about; inf if a chain keeps to a part of the law
+    values: Floats  # of what is asked about, in the settled trial chains: variables × chains × readings
 
 
 class _Trial(NamedTuple):
@@ -86,7 +88,8 @@ def settling(variables: Sequence[Expr], world: World, options: Options, work: fl
         if cycling < 4 and all(map(_alike, late, trial.after)) and not any(map(tail_doubt, means)):
             others = elsewhere and _trial(watched, elsewhere, unit, length, chains, options, False).after
             if elsewhere is None or all(map(_alike, others, trial.after)):
-                return Settling(unit, _last_unsettled(trial, length), length, _memory(trial.after[asked], length))
+                values = trial.after[asked]
+                return Settling(unit, _last_unsettled(trial, length), length, _memory(values, length), values)
             reason = "Its target has several modes, and the chain seldom moves between them. Propose longer steps"
         if length >= _LONGEST or 4 * 6 * length * cost * _FEWEST_CHAINS > max(2 * BUDGET, 4 * work):
             raise Declined(f"its law had not settled by the time {to_float(unit * length):,.6g}. {reason}")
@@ -136,9 +139,11 @@ def _trial(
 
     def run(shake: int) -> _Trial:
         chains = _chains(watched, world, unit, length, shake, options)
-        parts = [(first, min(chains.chunk_size, count - first)) for first in range(0, count, chains.chunk_size)]
         key = (0, options.attempt, length, shakes)
-        readings = chains.runner.spread(lambda part: chains.run((*key, part[0]), part[1]), parts, options.workers)
+        readings = placed(chains.runner, Place(options.place.workers)).spread(
+            lambda runner, paths: read_chains(runner, chains.schedule, (*key, paths.start), paths.stop - paths.start),
+            range(0, count, chains.chunk_size),
+        )
         values = np.hstack([part.values for part in readings])
         return _Trial(values[:, :, :_READINGS], values[:, :, 4 * _READINGS :])
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -13,7 +15,7 @@ from procs.formulas.nodes import TRUE, is_condition
 from procs.formulas.numbers import to_float
 from procs.model.messages import BOTH_INFINITIES, MAY_NEVER_COME, NO_VALUE
 from procs.model.query import Estimand, Mean, QuantileOf
-from procs.simulation.chunks import Ended
+from procs.simulation.chunks import Ended, Runner, chunks_of
 from procs.simulation.compiled.driver import sums_of_products
 from procs.simulation.compiled.layout import DONE, HOPELESS, UNFINISHED
 from procs.simulation.compiled.streams import Floats
@@ -24,24 +26,67 @@ _KEPT = 2**17  # values, to judge the tails by
 MOST_FOR_A_QUANTILE = 2**25
 
 
-@attrs.frozen(eq=False)
-class Part:
-    """What one chunk adds."""
+class Part(NamedTuple):
+    """What some consecutive chunks add."""
 
     paths: int
     unfinished: int
     steps: int
-    sums: Floats
+    sums: Floats  # a matrix for each chunk: adding them one by one gives the same digits however chunks are grouped
     rows: Floats
     infinite: frozenset[float]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Part]) -> Part:
+        if len(parts) == 1:
+            return parts[0]
+        paths, unfinished, steps, sums, rows, infinite = zip(*parts, strict=True)
+        return cls(
+            sum(paths), sum(unfinished), sum(steps), np.vstack(sums), np.hstack(rows), frozenset().union(*infinite)
+        )
+
+
+@attrs.frozen(eq=False)
+class Summariser:
+    """Runs where the paths do. Their outputs are the variables, and then the condition if there is one."""
+
+    estimand: Estimand
+    origins: Floats  # of the variables: a spread is measured about these, so that a large mean costs it no digits
+    key: tuple[int, ...]
+    keeps_values: bool
+
+    def __call__(self, runner: Runner, paths: range) -> Part:
+        return Part.joined([runner.summary(self, *chunk) for chunk in chunks_of(paths, self.key)])
+
+    def summarise(self, ended: Ended) -> Part:
+        rows, statuses = _usable(self.estimand, ended)
+        infinite: frozenset[float] = frozenset()
+        if isinstance(self.estimand, Mean | QuantileOf):
+            sums = sums_of_products(rows, self.origins)
+        else:
+            rows = np.array(self.estimand.products(list(rows - self.origins[:, None])))
+            sums = sums_of_products(rows, np.zeros(len(rows)))
+        if not np.isfinite(sums).all():
+            infinite = self.infinities(rows, statuses)
+        kept = rows if self.keeps_values else np.empty((len(rows), 0))
+        return Part(len(ended.statuses), ended.unfinished, ended.steps, sums[None], kept, infinite)
+
+    def infinities(self, rows: Floats, statuses: Floats) -> frozenset[float]:
+        if np.isnan(rows).any():
+            raise Undefined(MAY_NEVER_COME if np.any(statuses[np.isnan(rows).any(axis=0)] == HOPELESS) else NO_VALUE)
+        if isinstance(self.estimand, QuantileOf):
+            return frozenset()
+        endless = np.isinf(rows[0])
+        if not isinstance(self.estimand, Mean) or not endless.any() or np.any(statuses[endless] == DONE):
+            raise NoSimulatedAnswer("on some paths the value is infinite, or too large for a float")
+        return frozenset(np.unique(rows[0][endless]).tolist())
 
 
 @attrs.define(eq=False)
 class Tally:
-    """The outputs of the paths are the variables, and then the condition if there is one."""
-
     estimand: Estimand
-    origins: Floats  # of the variables: a spread is measured about these, so that a large mean costs it no digits
+    origins: Floats
+    chunks: int = 0
     paths: int = 0
     unfinished: int = 0
     steps: int = 0
@@ -55,33 +100,18 @@ class Tally:
         medians = [np.median(row[np.isfinite(row)]) if np.isfinite(row).any() else 0.0 for row in rows]
         return cls(estimand, np.zeros(1) if _is_probability(estimand) else np.array(medians))
 
-    def summarise(self, ended: Ended) -> Part:
-        """Runs on the worker's thread."""
-        rows, statuses = _usable(self.estimand, ended)
-        infinite: frozenset[float] = frozenset()
-        if isinstance(self.estimand, Mean | QuantileOf):
-            sums = sums_of_products(rows, self.origins)
-        else:
-            rows = np.array(self.estimand.products(list(rows - self.origins[:, None])))
-            sums = sums_of_products(rows, np.zeros(len(rows)))
-        if not np.isfinite(sums).all():
-            infinite = self.infinities(rows, statuses)
-        return Part(len(ended.statuses), ended.unfinished, ended.steps, sums, rows, infinite)
-
-    def infinities(self, rows: Floats, statuses: Floats) -> frozenset[float]:
-        if np.isnan(rows).any():
-            raise Undefined(MAY_NEVER_COME if np.any(statuses[np.isnan(rows).any(axis=0)] == HOPELESS) else NO_VALUE)
-        if isinstance(self.estimand, QuantileOf):
-            return frozenset()
-        endless = np.isinf(rows[0])
-        if not isinstance(self.estimand, Mean) or not endless.any() or np.any(statuses[endless] == DONE):
-            raise NoSimulatedAnswer("on some paths the value is infinite, or too large for a float")
-        return frozenset(np.unique(rows[0][endless]).tolist())
+    @property
+    def room(self) -> int:
+        """How many more values it will keep."""
+        if _is_probability(self.estimand):
+            return 0
+        return max(0, (MOST_FOR_A_QUANTILE if isinstance(self.estimand, QuantileOf) else _KEPT) - self.count)
 
     def add(self, part: Part) -> None:
-        if (room := (MOST_FOR_A_QUANTILE if isinstance(self.estimand, QuantileOf) else _KEPT) - self.count) > 0:
-            self.kept.append(part.rows[:, :room])
-        self.sums = part.sums + (self.sums if self.paths else 0)
+        if self.room:
+            self.kept.append(part.rows[:, : self.room])
+        self.sums = np.cumsum(np.vstack([self.sums[None], part.sums]) if self.paths else part.sums, axis=0)[-1]
+        self.chunks += len(part.sums)
         self.paths, self.unfinished, self.steps = (
             self.paths + part.paths,
             self.unfinished + part.unfinished,

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import collections
+import functools
 import math
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -26,12 +29,13 @@ from procs.simulation.compiled.streams import Floats
 from procs.simulation.estimate import Options
 from procs.simulation.kernel import Diverged, compile_program
 from procs.simulation.pilot import calibrated, coarsest_step, program_for
+from procs.simulation.places import placed
 from procs.simulation.program import PATH_NUMBER, width_of
 
 _PROBE_PATHS = 2**13
 
 
-def sample_values(variables: Sequence[Expr], world: World, size: int, seed: int) -> Floats:
+def sample_values(variables: Sequence[Expr], world: World, size: int, options: Options) -> Floats:
     """variables × size."""
     variables, world = unrolled(variables, world)
     require_memory(size * (width_of(variables) + 2))
@@ -39,16 +43,16 @@ def sample_values(variables: Sequence[Expr], world: World, size: int, seed: int)
         if any(contains(variable, InTheLimit) for variable in variables):
             from procs.simulation.settling import once_settled  # it is built on this module
 
-            variables = once_settled(variables, world.behind(*variables), Options(seed))
+            variables = once_settled(variables, world.behind(*variables), options)
         system = lower(normal_form(sympy.Tuple(*variables), world), world, to_simulate=True)
         if not (program := program_for(system)).is_instant:
             system = attrs.evolve(system, outputs=(*system.outputs, PATH_NUMBER, TIME))
             program = program_for(system)
-        step = time_step(system, seed)
-        runner, _ = calibrated(Runner(compile_program(program), seed, step))
+        step = time_step(system, options.seed)
+        runner, _ = calibrated(Runner(compile_program(program), options.seed, step))
     except Declined as reason:
         raise NoSimulatedAnswer(f"this cannot be sampled: {reason}.") from None
-    return in_order(runner, size, None)[: width_of(variables)]
+    return in_order(placed(runner, options.place), size)[: width_of(variables)]
 
 
 def time_step(system: System, seed: int) -> float:
@@ -84,31 +88,60 @@ def alike(one: Floats, other: Floats) -> bool:
     return bool(excess < 2 * math.sqrt(2 * len(one)))
 
 
-def in_order(
-    runner: Runner, count: int, workers: int | None, offsets: Wholes | None = None, records: Floats | None = None
-) -> Floats:
-    """The outputs of every path, in the order of the paths."""
-    outputs, size = np.empty((runner.kernel.program.width, count)), runner.chunk_size
-
-    def work(first: int) -> int:
-        paths = min(size, count - first)
-        if runner.kernel.program.is_instant:
-            runner.run_instant((1, first), outputs[:, first : first + paths])
-            return paths
-        where: Sequence[np.ndarray] = (
-            () if offsets is None or records is None else (offsets[first : first + paths + 1], records)
-        )
-        ended = runner.run((1, first), paths, *where)
-        outputs[:, first + ended.outputs[-2].astype(np.intp)] = ended.outputs
-        if ended.unfinished:
-            raise NoSimulatedAnswer(
-                f"a path had not stopped after {runner.cap:,} steps, and may never. Give an earlier until=."
-            )
-        return paths
-
+def in_order(runner: Runner, count: int, offsets: Wholes | None = None, records: Floats | None = None) -> Floats:
+    """The outputs of every path, in the order of the paths. `offsets` says where each one's `records` go."""
+    kept = _Kept(0, np.empty((runner.kernel.program.width, count)), offsets, records)
+    paths = range(0, count, runner.chunk_size)
     with runner.meter.running("sampling", count):
-        sum(runner.spread(work, range(0, count, size), 1 if count <= size else workers))
-    return outputs
+        if runner.shares_memory:
+            collections.deque(runner.spread(kept.fill, paths), 0)
+        else:
+            values = len(kept.outputs) + (0 if records is None else records.size / count)
+            for part in runner.spread(functools.partial(_Kept.apart, offsets), paths, values):
+                kept.copy(part)
+    return kept.outputs
+
+
+class _Kept(NamedTuple):
+    """Room for consecutive paths."""
+
+    first: int
+    outputs: Floats
+    offsets: Wholes | None
+    records: Floats | None
+
+    @classmethod
+    def apart(cls, offsets: Wholes | None, runner: Runner, paths: range) -> _Kept:
+        """These paths, in arrays of their own."""
+        program, records = runner.kernel.program, None
+        if offsets is not None:
+            offsets = offsets[paths.start : paths.stop + 1] - offsets[paths.start]
+            records = np.empty((program.traced_width, offsets[-1]))
+        kept = cls(paths.start, np.empty((program.width, paths.stop - paths.start)), offsets, records)
+        kept.fill(runner, paths)
+        return kept
+
+    def fill(self, runner: Runner, paths: range) -> None:
+        for first in paths:
+            begin, end = first - self.first, min(first + paths.step, paths.stop) - self.first
+            if runner.kernel.program.is_instant:
+                runner.run_instant((1, first), self.outputs[:, begin:end])
+                continue
+            where: Sequence[np.ndarray] = (
+                () if self.offsets is None or self.records is None else (self.offsets[begin : end + 1], self.records)
+            )
+            ended = runner.run((1, first), end - begin, *where)
+            self.outputs[:, begin + ended.outputs[-2].astype(np.intp)] = ended.outputs
+            if ended.unfinished:
+                raise NoSimulatedAnswer(
+                    f"a path had not stopped after {runner.cap:,} steps, and may never. Give an earlier until=."
+                )
+
+    def copy(self, part: _Kept) -> None:
+        begin, end = part.first, part.first + part.outputs.shape[1]
+        self.outputs[:, begin:end] = part.outputs
+        if self.offsets is not None and self.records is not None:
+            self.records[:, self.offsets[begin] : self.offsets[end]] = part.records
 
 
 def require_memory(values: float) -> None:
