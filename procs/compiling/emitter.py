@@ -315,6 +315,8 @@ def _varies(node: Expr) -> bool:
 
 
 def _in_other_terms(node: Expr) -> Expr | None:
+    if isinstance(node, nodes.Bracketed):
+        return node.args[0]
     if isinstance(node, sympy.factorial):
         return sympy.gamma(node.args[0] + 1, evaluate=False)
     if isinstance(node, sympy.binomial):

@@ -24,6 +24,7 @@ class Evaluation:
         rows = {variable: f"read(points, at + {row} * count)" for row, variable in enumerate(grains)}
         self.inputs, self.height = Inputs(), len(formulas)
         emitter = ListEmitter(self.inputs, Grain(grains), lambda _, node: rows.get(node), "v")
+        emitter.is_diffuse = lambda node: grains.get(node) == 0
         writes = [f"write(values, at + {row} * count, {emitter.number(one)})" for row, one in enumerate(formulas)]
         body = [*self.inputs.preamble, "for at in range(count):", *indented([*emitter.lines, *writes]), "return 0"]
         address = generated("\n".join(["def kernel(count, points, inputs, values):", *indented(body)]), 4, LOOP_NAMES)

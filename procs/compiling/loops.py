@@ -30,13 +30,12 @@ class ListEmitter(Emitter):
     ) -> None:
         super().__init__(inputs, grain, leaves, prefix)
         self.kept, self.addresses = kept, dict[Expr, str | None]()
-        self.repeated: list[tuple[int, list[str]]] = []  # each loop's turns and lines, from which its cost is judged
+        self.extra_cost = 0.0  # of the loops, beyond one turn of each
 
     @property
     def cost(self) -> float:
         """Of the lines so far, in nanoseconds on a typical core."""
-        in_loops = sum(turns * _cost_of(lines) for turns, lines in self.repeated)
-        return 0.2 + in_loops + _cost_of(self.lines, bool(in_loops))
+        return 0.2 + self.extra_cost + _cost_of(self.lines, self.is_scalar or bool(self.extra_cost))
 
     def compute(self, node: Expr) -> str:
         if not isinstance(node, Total | Ranked | Item):
@@ -48,7 +47,7 @@ class ListEmitter(Emitter):
             return total
         position = self.number(node.args[1])
         if isinstance(node, Ranked):
-            self.repeated.append((30 * length, [""]))
+            self.extra_cost += 4 * length
             return self.named(f"ranked({self.stored(items)}, {self.count(length)}, {position})")
         last = self.inputs.scalar(("last", length), lambda: length - 1)
         item = f"load({self.address(items)}, position_in({position}, {last}))"
@@ -64,15 +63,15 @@ class ListEmitter(Emitter):
         inner.is_diffuse = self.is_diffuse
         return inner
 
-    def loop(self, items: Expr, use: Callable[[str, str], str], turns: str | None = None) -> None:
-        """`use` is given the names of an item and of its position. `turns` may stop it short of the last item."""
+    def loop(self, items: Expr, use: Callable[[str, str], str]) -> None:
+        """`use` is given the names of an item and of its position."""
         inner = Turn(self, self.named("0"))
         body = use(inner.number(items), inner.turn)
         self.lines += [
-            f"for {inner.turn} in range({turns or self.count(length_of(items))}):",
+            f"for {inner.turn} in range({self.count(length_of(items))}):",
             *indented([*inner.lines, body]),
         ]
-        self.repeated.append((length_of(items), inner.lines))
+        self.extra_cost += length_of(items) * inner.cost
 
     def known_address(self, items: Expr) -> str | None:
         if items not in self.addresses:

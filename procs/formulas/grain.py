@@ -14,7 +14,7 @@ from procs.formulas.symbols import State
 
 _FINEST = 10**9
 _WHOLE = nodes.Condition | sympy.floor | sympy.ceiling | sympy.sign
-_LIKE_ITS_PARTS = sympy.Add | sympy.Abs | nodes.Extreme | nodes.Modulo
+_LIKE_ITS_PARTS = sympy.Add | sympy.Abs | nodes.Extreme | nodes.Modulo | nodes.Bracketed
 
 
 class Grain:

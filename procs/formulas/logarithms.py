@@ -9,8 +9,10 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.formulas import nodes
+from procs.formulas.lists import length_of
 from procs.formulas.nodes import FALSE, TRUE, AllOf, AnyOf, AtMost, Equal, Less, Maximum, Node, Where, opposite, sign_of
-from procs.formulas.trees import contains, rewrite
+from procs.formulas.symbols import Internal
+from procs.formulas.trees import contains, find, rewrite, substitute
 
 _FACTORIALS = sympy.gamma | sympy.factorial | sympy.binomial
 
@@ -45,9 +47,15 @@ class Exp(Node):
 
 @functools.lru_cache(maxsize=256)
 def logarithm(formula: Expr) -> Expr:
-    """It is −oo where the formula is 0, and NaN where it is negative."""
+    """It is −oo where the formula is 0, and NaN where it is negative. Its draws are left exactly as they are."""
+    draws = [node for node in find(Node, formula) if node.is_drawn]
+    blanks = {draw: Internal.new(length=length_of(draw)) for draw in draws}
+    return substitute(_logarithm(substitute(formula, blanks)), {blank: draw for draw, blank in blanks.items()})
+
+
+def _logarithm(formula: Expr) -> Expr:
     if isinstance(formula, Where):
-        return Where(formula.args[0], *map(logarithm, formula.args[1:]))
+        return Where(formula.args[0], *map(_logarithm, formula.args[1:]))
     size, sign = _size_and_sign(formula)
     if (size, sign) == _plainly(formula):
         return Log(formula)
@@ -100,7 +108,7 @@ def _of_a_power(base: Expr, exponent: Expr) -> tuple[Expr, Expr]:
     if exponent.is_Integer:
         size, sign = _size_and_sign(base)
         return exponent * size, sign if exponent.is_odd else S.One
-    size = exponent * logarithm(base)
+    size = exponent * _logarithm(base)
     return size if exponent.is_number or base.is_positive else Where(Equal(exponent, 0), 0, size), S.One  # 0⁰ is 1
 
 
@@ -126,8 +134,8 @@ def _steadied(exponent: Expr) -> Expr:
 
     def rule(node: Expr) -> Expr | None:
         if not isinstance(node, sympy.log) or node.is_number:
-            return node if isinstance(node, Node) and node.is_drawn else None
-        return logarithm(node.args[0]) if _may_overflow(node.args[0]) else Log(rewrite(node.args[0], rule))
+            return None
+        return _logarithm(node.args[0]) if _may_overflow(node.args[0]) else Log(rewrite(node.args[0], rule))
 
     return rewrite(exponent, rule)
 
@@ -141,6 +149,6 @@ def support_of(log_height: Expr) -> Expr:
         return AnyOf(AllOf(test, then), AllOf(opposite(test), otherwise))
     if log_height.is_Add:
         return AllOf(*map(support_of, log_height.args))
-    if log_height.is_Mul and len(log_height.args) == 2 and log_height.args[0].is_positive:
+    if log_height.is_Mul and len(log_height.args) == 2 and log_height.args[0].is_Number and log_height.args[0] > 0:
         return support_of(log_height.args[1])
     return FALSE if log_height is -oo else TRUE

@@ -8,6 +8,7 @@ A condition is a number, 0 or 1. A value that does not exist is `nan`, and every
 from __future__ import annotations
 
 import operator
+import weakref
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -16,6 +17,7 @@ from sympy import Expr, S
 from sympy.printing.precedence import PRECEDENCE
 
 TRUE, FALSE = S.One, S.Zero
+_NODES: weakref.WeakValueDictionary[Any, Expr] = weakref.WeakValueDictionary()
 
 
 def sign_of(number: Expr) -> int | None:
@@ -42,12 +44,21 @@ class Node(sympy.Function):
     is_commutative = True
     is_drawn = False  # a draw is known by its arguments, so they may be changed only everywhere at once
 
+    def __new__(cls, *arguments: Any, **options: Any) -> Any:
+        """Equal nodes are one object, so comparing two formulas never goes below the nodes that they share."""
+        node = super().__new__(cls, *arguments, **options)
+        return _NODES.setdefault((cls, node.args), node) if type(node) is cls else node
+
     @property
     def free_symbols(self) -> set[Expr]:
         """Kept, since sympy would visit a shared branch once for each way to it."""
         if "_symbols" not in vars(self):
             self._symbols = frozenset(super().free_symbols)
         return set(self._symbols)
+
+    def __abs__(self) -> Expr:
+        """sympy asks for this to judge a product, and would search the arguments for a sign to take out."""
+        return self if self.is_extended_nonnegative else sympy.Abs(self, evaluate=False)
 
     def _eval_evalf(self, precision: int) -> None:
         return None
@@ -240,6 +251,10 @@ class Modulo(Node):
 
     def _sympystr(self, printer: Any) -> str:
         return "({} % {})".format(*(printer.parenthesize(side, PRECEDENCE["Mul"]) for side in self.args))
+
+
+class Bracketed(Node):
+    """Its argument, which sympy cannot then multiply out, or merge into a sum."""
 
 
 class Point(Node):

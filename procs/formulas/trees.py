@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -14,6 +15,8 @@ from procs.formulas.nodes import Extreme, Less, Not, Select, Where, opposite
 from procs.formulas.symbols import Payload, is_parameter
 
 MAX_DIGITS = 300_000
+_LARGEST_TO_TIDY = 3000
+_SEARCHING = (sympy.Abs, sympy.sign, sympy.log, sympy.exp, sympy.floor, sympy.ceiling)  # through their whole argument
 
 
 class TooLarge(ModelError):
@@ -37,8 +40,16 @@ def power(base: Expr, exponent: Expr) -> Expr:
     return base**exponent
 
 
+@functools.lru_cache(maxsize=2**16)
+def written_size(formula: Expr) -> int:
+    """The number of nodes, if each shared branch were written out at each use."""
+    return 1 + sum(map(written_size, formula.args))
+
+
 def build(function: Any, *arguments: Expr) -> Expr:
     """`function(*arguments)`, with the size of the result judged first."""
+    if (function is sympy.Pow or function in _SEARCHING) and sum(map(written_size, arguments)) > _LARGEST_TO_TIDY:
+        return function(*arguments, evaluate=False)  # sympy would visit a shared branch once for each way to it
     if function is sympy.Pow:
         return power(*arguments)
     if function in (sympy.factorial, sympy.gamma, sympy.binomial) and all(a.is_Rational for a in arguments):
@@ -57,6 +68,11 @@ def build(function: Any, *arguments: Expr) -> Expr:
 
 def rewrite(formula: Expr, rule: Callable[[Expr], Expr | None]) -> Expr:
     """Replace, from the top down, each node for which `rule` gives a formula. A branch not taken is not visited."""
+    return rewriter(rule)(formula)
+
+
+def rewriter(rule: Callable[[Expr], Expr | None]) -> Callable[[Expr], Expr]:
+    """The same for many formulas, which visits the branches that they share once."""
     done: dict[Expr, Expr] = {}
 
     def visit(node: Expr) -> Expr:
@@ -73,7 +89,7 @@ def rewrite(formula: Expr, rule: Callable[[Expr], Expr | None]) -> Expr:
         arguments = tuple(map(visit, node.args))
         return node if arguments == node.args else build(node.func, *arguments)
 
-    return visit(formula)
+    return visit
 
 
 def substitute(formula: Expr, values: Mapping[Expr, Expr]) -> Expr:

@@ -17,7 +17,7 @@ from procs.errors import Declined, ModelError
 from procs.formulas.nodes import TRUE, AtMost, Equal, Less, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, substitute
+from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, substitute, written_size
 from procs.laws.averaging import Averager
 from procs.laws.draw import Draw
 from procs.laws.guards import Guarded, draw_requirements, guarded_draws
@@ -29,7 +29,7 @@ from procs.model.rewards import Monomial, Shrink, coefficient, degree, monomials
 from procs.model.system import JUMPED, Slot, System
 
 Transfer = Mapping[tuple[int, int], Expr]  # from one monomial to another, by their numbers
-_MOST_MONOMIALS = 60
+_MOST_MONOMIALS, _LARGEST_RULE = 60, 10**6
 
 
 class Move(NamedTuple):
@@ -78,6 +78,8 @@ def staged(
     """
     if isinstance(system.dynamics, Flow) and system.dynamics.noise:
         raise Declined("")
+    if sum(map(written_size, system.dynamics.formulas)) > _LARGEST_RULE:
+        raise Declined("each draw of its step depends on so many earlier ones that its outcomes cannot be listed")
     system = with_switches(_with_discounts(system, no_later) if with_rewards else system)
     system = attrs.evolve(system, dynamics=_coarsened(system.dynamics))
     (output,) = system.outputs

@@ -17,8 +17,8 @@ from procs.formulas.lists import like
 from procs.formulas.nodes import Call, Select
 from procs.formulas.operations import is_list
 from procs.formulas.reading import free_names
-from procs.formulas.symbols import Internal, Payload
-from procs.formulas.trees import contains
+from procs.formulas.symbols import Internal, Payload, State
+from procs.formulas.trees import contains, substitute
 from procs.language.distributions import is_rest, pairs_in, with_rest
 from procs.language.expressions import Expression
 from procs.language.rules import Invocation, Rules, is_function
@@ -122,12 +122,14 @@ def by_update(rules: Rules, update: Any, name: str = "update", in_turn: bool = F
     """With `in_turn`, each formula sees the new values of the coordinates before it."""
     if not isinstance(update, Mapping):
         return rules.next_state(name, update)
-    following = dict(rules.state)
+    following, newer = dict(rules.state), dict[Expr, Expr]()
     for key, value in update.items():
         if key in rules.state:
             following[key] = rules.coordinate(f"{name}, for {key}", value, rules.state[key])
             if in_turn:
-                rules.local[key] = like(rules.state[key], following[key])
+                following[key], state = substitute(following[key], newer), rules.state[key]
+                rules.local[key] = State.new(key, state.length)  # type: ignore[attr-defined]
+                newer[rules.local[key]] = like(state, following[key])
         elif not str(key).isidentifier() or key == "t":
             raise ModelError(f"{name} has the key {key!r}, which cannot be a name in a formula.")
         else:

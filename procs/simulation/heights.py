@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import functools
-
 import attrs
 import sympy
 from sympy import oo
 
 from procs.compiling.emitter import indented
 from procs.compiling.loops import ListEmitter
-from procs.formulas.lists import Index
 from procs.formulas.logarithms import Exp
 from procs.formulas.nodes import Maximum, Minimum, Select
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import find, mentions, substitute
+from procs.formulas.trees import find, mentions, rewriter, substitute
 from procs.laws.continuous import Uniform
 from procs.laws.draw import Draw
 from procs.laws.sampling import Accept, Conditional, inside_support
@@ -38,7 +35,7 @@ def with_heights_kept(program: Program) -> Program:
             step_checks=tuple(check for check in program.step_checks if check.value != old),
         )
         quicker = Accept(accept.identity, accept.parameters[0], Exp(kept), accept.parameters[2])
-        program = program.rewritten(functools.partial(substitute, values={accept: quicker}))
+        program = program.rewritten(rewriter({accept: quicker}.get))
     return program
 
 
@@ -52,13 +49,18 @@ def searched(emitter: ListEmitter, draw: Conditional) -> str:
     inner, width = emitter.block(f"{result}w"), sympy.Dummy(integer=True)
     inner.knowing({width: reach})
     first, last = Maximum(low, present - width), Minimum(high, present + width)
-    count, weights = inner.named(f"np.int64({inner.number(last - first + 1)})"), emitter.inputs.reserve(_MOST_VALUES)
+    count, weights = (
+        inner.named(f"np.int64({inner.number(last)} - {inner.number(first)} + 1)"),
+        emitter.inputs.reserve(_MOST_VALUES),
+    )
     inner.lines.append(f"if not 0 < {count} <= {_MOST_VALUES}: {result} = np.nan; break")
-    log_weights = draw.log_weight(first + Index.of(_MOST_VALUES))
-    inner.loop(log_weights, lambda value, position: f"store({weights}, {position}, {value})", count)
+    turn, value = inner.block(f"{result}k"), sympy.Dummy(integer=True)
+    turn.knowing({value: turn.named(f"{inner.number(first)} + {result}k")})
+    stored = f"store({weights}, {result}k, {turn.number(draw.log_weight(value))})"
+    inner.lines += [f"for {result}k in range({count}):", *indented([*turn.lines, stored])]
     is_open = ", ".join(f"{inner.number(end)} != {inner.number(bound)}" for end, bound in ((first, low), (last, high)))
     position = inner.named(f"picked({weights}, {count}, {uniform}, {is_open})")
     found = f"if {position} != -1.0: {result} = {inner.number(first)} + {position}; break"
     emitter.lines += ["while True:", *indented([*inner.lines, found, f"{reach} *= 2.0"])]
-    emitter.repeated.append((int(min(high - low + 1, 4 * _FIRST_REACH)), [*inner.repeated[-1][1], *[""] * 40]))
+    emitter.extra_cost += float(min(high - low + 1, 4 * _FIRST_REACH)) * (turn.cost + 1.5)
     return result

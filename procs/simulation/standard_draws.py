@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -12,10 +11,10 @@ from sympy import Expr
 from procs.compiling.emitter import Sharply
 from procs.formulas.columns import column, look_up
 from procs.formulas.lists import length_of
-from procs.formulas.nodes import Lookup, Node, Not
+from procs.formulas.nodes import Bracketed, Lookup, Node, Not, is_condition
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import next_serial
-from procs.formulas.trees import contains, rewrite
+from procs.formulas.trees import contains, find, rewriter
 from procs.laws.continuous import Gamma, Normal, Uniform
 from procs.laws.draw import Draw, Fresh, redraw
 from procs.laws.lattice import Binomial, Choice, Hypergeometric, Poisson, Row
@@ -52,13 +51,12 @@ def standard_kind(node: Expr) -> int | None:
 def standardiser() -> Callable[[Expr], Expr]:
     """The change that rewrites draws. It gives one draw the same formula wherever that draw appears."""
 
-    @functools.cache
     def rule(node: Expr) -> Expr | None:
         if not isinstance(node, Draw) or standard_kind(node) is not None:
             return None
         if isinstance(node, Row):
             table = node.table
-            return _by_alias(table.starts, table.columns, table.probabilities, rewrite(node.parameters[1], rule))
+            return _by_alias(table.starts, table.columns, table.probabilities, change(node.parameters[1]))
         weights = node.parameters
         is_wide = isinstance(node, Choice) and len(weights) > _LONGEST_SEARCH and not length_of(node)
         if is_wide and all(weight.is_number for weight in weights):
@@ -72,9 +70,14 @@ def standardiser() -> Callable[[Expr], Expr]:
             return table
         if formula is not None and length_of(node):  # each item has standard draws of its own
             formula = redraw(formula, lambda draw: draw.identity.serial > began, Fresh, length_of(node))
-        return None if formula is None else rewrite(formula, rule)
+        if formula is None:
+            return None
+        # In a sweep each draw holds those before it, and written out they would double in size with each.
+        is_nested = find(Draw, *node.parameters) and not is_condition(formula)
+        return Bracketed(change(formula)) if is_nested else change(formula)
 
-    return lambda formula: rewrite(formula, rule)
+    change = rewriter(rule)
+    return change
 
 
 def _tabulated(draw: Draw) -> Expr | None:

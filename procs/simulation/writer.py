@@ -15,7 +15,7 @@ from procs.compiling.loops import LOOP_NAMES, ListEmitter
 from procs.errors import Declined
 from procs.formulas.grain import Grain
 from procs.formulas.lists import Index, Item, Ranked, Reduction, Total, length_of, like
-from procs.formulas.nodes import FALSE, TRUE, AllOf, Call, Equal, Not, Select, Where
+from procs.formulas.nodes import FALSE, TRUE, AllOf, Bracketed, Call, Equal, Not, Select, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions
@@ -100,7 +100,7 @@ class Writer:
                 length = length_of(node)
                 address = self.inputs.reserve(length + streams.BATCH)
                 emitter.named(f"fill({kind}, stream - {streams.LONE_STREAM}, {address}, {emitter.count(length)})")
-                emitter.repeated.append((length, [""] * 20))
+                emitter.extra_cost += 0.6 * length
                 return address
             return emitter.stored(node) if isinstance(node, Draw) else self.lists.get(node)
 
@@ -114,7 +114,7 @@ class Writer:
             return self.program.step.get(node) == node and self.is_diffuse(self.program.begin[node])
         if node.is_Mul:
             return all(part.is_number or self.is_diffuse(part) for part in node.args) and not node.is_number
-        if node.is_Add or node.is_Pow:
+        if node.is_Add or node.is_Pow or isinstance(node, Bracketed):
             return any(map(self.is_diffuse, node.args))
         return standard_kind(node) is not None
 
