@@ -15,7 +15,7 @@ from procs.formulas.nodes import TRUE, Condition, Node, is_condition
 from procs.formulas.trees import contains, find, parameters, substitute
 from procs.model.defects import require_sound
 from procs.model.dynamics import World, check_identities
-from procs.model.monitors import At, First, InTheLimit, Monitor
+from procs.model.monitors import At, First, InTheLimit, Monitor, Observation
 from procs.model.normal_form import normal_form
 from procs.model.starts import with_starts
 from procs.model.unrolling import unrolled
@@ -131,7 +131,7 @@ def with_probabilities(query: Query) -> Query:
     """
     changes = {}
     for mean in (one for one in query.estimands if isinstance(one, Mean) and not is_condition(one.args[0])):
-        for event in find(Condition, mean.args[0], skip=Condition)[:1]:
+        for event in find(Condition, mean.args[0], skip=Condition | Observation)[:1]:
             low, high = (substitute(mean.args[0], {event: sympy.Integer(k)}) for k in (0, 1))
             if low.is_number and (high - low).is_number and (high - low).is_finite and not length_of(event):
                 changes[mean] = low + (high - low) * Mean(event, mean.given)

@@ -15,6 +15,7 @@ import sympy
 from sympy import Expr
 
 from procs.errors import Declined, ModelError, NoSimulatedAnswer
+from procs.formulas.nodes import AnyOf, AtMost
 from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains
 from procs.model.dynamics import World
@@ -33,6 +34,8 @@ from procs.simulation.places import placed
 from procs.simulation.program import PATH_NUMBER, width_of
 
 _PROBE_PATHS = 2**13
+_DEAREST_PROBE = 1e5  # nanoseconds a path
+_STEPS_IN_A_BEGINNING, _MOST_SHORTENINGS = 1024, 14
 
 
 def sample_values(variables: Sequence[Expr], world: World, size: int, options: Options) -> Floats:
@@ -56,7 +59,10 @@ def sample_values(variables: Sequence[Expr], world: World, size: int, options: O
 
 
 def time_step(system: System, seed: int) -> float:
-    """A step at which shortening it no longer changes the law of the final values, as far as a sample can tell."""
+    """A step at which shortening it no longer changes the law of the final values, as far as a sample can tell.
+
+    Where whole paths are too long to try, their beginnings are tried instead.
+    """
     program = program_for(system)
     if not program.is_stepped:
         return math.inf
@@ -65,16 +71,38 @@ def time_step(system: System, seed: int) -> float:
     for level in range(7):
         try:
             probe, _ = calibrated(attrs.evolve(runner, time_step=step))
-            outputs = attrs.evolve(probe, cap=int(16 * probe.length)).run((0, level), _PROBE_PATHS).outputs[:-2]
+            if probe.path_cost > _DEAREST_PROBE:
+                break
+            outputs = _probed(probe, level)[:-2]
         except Diverged:
-            if level == 6:
-                raise
-            step, earlier = step / 4, None
-            continue
-        if (earlier is not None and all(map(alike, earlier, outputs))) or probe.path_cost > 1e5:
-            break
+            outputs = None
+        if earlier is not None and outputs is not None and all(map(alike, earlier, outputs)):
+            return step
         step, earlier = step / 4, outputs
-    return step
+    return _step_for_beginnings(system, step, seed)
+
+
+def _probed(runner: Runner, level: int) -> Floats:
+    return attrs.evolve(runner, cap=int(16 * runner.length)).run((0, level), _PROBE_PATHS).outputs
+
+
+def _step_for_beginnings(system: System, step: float, seed: int) -> float:
+    watched = [state for state in system.coordinates if state not in system.meanings]
+    for level in range(_MOST_SHORTENINGS):
+        is_over = AnyOf(system.done, AtMost(sympy.Float(_STEPS_IN_A_BEGINNING * step), TIME))
+        short = attrs.evolve(system, done=is_over, settled=is_over, outputs=(*watched, TIME))
+        runner = Runner(compile_program(program_for(short)), seed, 4 * step)
+        try:
+            coarse = calibrated(runner)[0]
+            if coarse.path_cost < _DEAREST_PROBE:
+                fine = calibrated(attrs.evolve(runner, time_step=step))[0]
+                if all(map(alike, _probed(coarse, 2 * level), _probed(fine, 2 * level + 1))):
+                    return step
+        except Diverged:
+            if level > 4:
+                raise
+        step /= 4
+    raise NoSimulatedAnswer("no time step was short enough for the law to stop changing with it. Give one with dt=.")
 
 
 def alike(one: Floats, other: Floats) -> bool:

@@ -5,7 +5,18 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from procs import IID, Brownian, Diffusion, MarkovChain, ModelError, PoissonProcess, ProcsError, RandomWalk, Uniform
+from procs import (
+    IID,
+    Brownian,
+    Diffusion,
+    Hawkes,
+    MarkovChain,
+    ModelError,
+    PoissonProcess,
+    ProcsError,
+    RandomWalk,
+    Uniform,
+)
 from tests.tolerances import assert_fits, assert_mean, assert_share
 
 X = RandomWalk(p=0.4, start=3)
@@ -175,3 +186,9 @@ def test_a_plot_shows_every_value(process, until, axes):
 def test_a_plot_names_labelled_states(axes):
     drawn = WEATHER.sample(until=20, seed=1).plot()
     assert {label.get_text() for label in drawn.get_yticklabels()} == {"sun", "rain"}
+
+
+def test_a_long_horizon_does_not_coarsen_the_step():
+    """Over a time T, this Hawkes process counts about 2T events, with variance 8T."""
+    count = Hawkes(1, 1, 2).sample(times=[50_000], seed=1).final[0]
+    assert abs(count - 100_000) < 5 * (8 * 50_000) ** 0.5
