@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 
 from procs.compiling.intrinsics import TILE
+from procs.formulas.symbols import TIME
 from procs.progress import Meter
 from procs.simulation.compiled import driver, streams
 from procs.simulation.compiled.driver import Wholes
@@ -114,6 +115,8 @@ class Runner:
         self.meter.advance(paths - reported)
         if progress[driver.FAILED_LANE] >= 0:
             failure = kernel.failure(job.work[:, progress[driver.FAILED_LANE]])
+            if isinstance(failure, Diverged):
+                failure.time = float(job.work[kernel.rows[TIME], progress[driver.FAILED_LANE]])
             if isinstance(failure, Diverged) and not program.is_careful:
                 attrs.evolve(self, kernel=kernel.careful(), meter=Meter()).run(key, paths, offsets, records)
             raise failure

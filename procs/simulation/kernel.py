@@ -30,6 +30,8 @@ from procs.simulation.writer import KERNEL_NAMES, STAY_COUNTABLE, STAY_FINITE, W
 class Diverged(ModelError):
     """A state became infinite or undefined. A shorter time step may cure that."""
 
+    time = math.inf  # by which it had
+
 
 class Outrun(Diverged, NoSimulatedAnswer):
     """The steps overflowed, though the drift gives no reason for the process itself to."""

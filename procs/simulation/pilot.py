@@ -16,7 +16,8 @@ from sympy import Expr
 from procs.formulas.nodes import Node
 from procs.formulas.numbers import as_function
 from procs.formulas.symbols import TIME
-from procs.formulas.trees import contains, nodes
+from procs.formulas.trees import contains, mentions, nodes
+from procs.model.dynamics import Flow
 from procs.model.system import System
 from procs.simulation.chunks import Ended, Runner
 from procs.simulation.compiled.layout import DONE
@@ -68,7 +69,7 @@ def coarsest_step(runner: Runner) -> float:
             continue
         times = trial.outputs[-1][(trial.statuses == DONE) & (trial.outputs[-1] > 0)]
         if not len(times):
-            if divergence is not None and trial.unfinished:
+            if divergence is not None and trial.unfinished and np.max(trial.outputs[-1]) < 4 * divergence.time:
                 raise divergence
             if divergence or not trial.unfinished or np.max(trial.outputs[-1]) < 2**10 * step:
                 break
@@ -88,6 +89,10 @@ def _quickest_change(system: System, horizon: float) -> float:
     A longer step could miss a brief rush.
     """
     times, quickest = (np.arange(_CLOCK_POINTS) + 0.5) * horizon / _CLOCK_POINTS, math.inf
+    if isinstance(flow := system.dynamics, Flow):  # a rate that decays between jumps is such a function too
+        rated = (pair for pair in zip(system.coordinates, flow.drift, strict=True) if flow.jumps)
+        slopes = (drift.diff(x) for x, drift in rated if any(mentions(jump.rate, [x]) for jump in flow.jumps))
+        quickest = min((2 / abs(float(slope)) for slope in slopes if slope.is_number and slope), default=quickest)
     for part in nodes(*system.dynamics.formulas):
         if part.free_symbols == {TIME} and part != TIME and not contains(part, Node | sympy.floor | sympy.ceiling):
             values = as_function(part, TIME)(times)

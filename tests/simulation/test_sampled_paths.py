@@ -192,3 +192,8 @@ def test_a_long_horizon_does_not_coarsen_the_step():
     """Over a time T, this Hawkes process counts about 2T events, with variance 8T."""
     count = Hawkes(1, 1, 2).sample(times=[50_000], seed=1).final[0]
     assert abs(count - 100_000) < 5 * (8 * 50_000) ** 0.5
+
+
+def test_a_steep_drift_over_a_long_horizon_is_no_explosion():
+    values = Diffusion("x - x**3", 1, 0).sample(until=100_000, seed=1).values[0, 1:]
+    assert_mean(values**4 - values**2, 0.5)  # Itô's formula for x², at rest
