@@ -9,7 +9,8 @@ from procs.fitting.compiled.excitement import excitements
 from procs.fitting.likelihood import Estimates, Vector, best_on_a_scale, estimates, maximise
 from procs.tables.events import Events
 
-_LEAST_GAIN, _FADED = 1e-6, 700  # exp(−700) is 0 for every purpose, and smaller floats are slow
+_LEAST_GAIN, _CLEAR_GAIN = 1e-3, 3
+_FADED = 700  # exp(−700) is 0 for every purpose, and smaller floats are slow
 
 
 class _Likelihood:
@@ -29,7 +30,7 @@ class _Likelihood:
         if decay not in self.known:
             fading = np.exp(-np.minimum(decay * self.gaps, _FADED)) * (decay * self.gaps < _FADED)
             unspent = np.exp(-decay * self.remaining[decay * self.remaining < 40]).sum()
-            recent = dict(list(self.known.items())[-4:])  # a round of Newton's method asks for five decays
+            recent = dict(list(self.known.items())[-4:])  # a round of Newton's method meets five decays
             caused = (len(self.gaps) - unspent) / decay
             self.known = recent | {decay: (excitements(fading, self.is_later)[self.counted], caused)}
         return self.known[decay]
@@ -65,7 +66,8 @@ def hawkes(events: Events) -> Estimates:
     start = dict(zip(("baseline", "jump", "decay"), likelihood.given(decay), strict=True))
     steady = events.counted / events.span
     level = likelihood(steady, 0, decay)
-    if likelihood(**start) < level + _LEAST_GAIN:
+    # At an end of the range the decay is no estimate, so there it takes real evidence to rule out a jump of 0.
+    if likelihood(**start) < level + (_CLEAR_GAIN if decay in (low, high) else _LEAST_GAIN):
         note("these events do not cluster, so the jump is 0 and the decay means nothing. PoissonProcess fits as well.")
         errors = (steady / np.sqrt(events.counted), np.nan, np.nan)
         return estimates({"baseline": steady, "jump": 0, "decay": steady}, errors, level, events.counted)

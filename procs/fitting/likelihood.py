@@ -13,7 +13,7 @@ from procs.errors import DataError
 
 Vector = NDArray[np.float64]
 
-_STEP, _MOST_ROUNDS, _SETTLED = 1e-4, 200, 1e-9
+_STEP, _MOST_ROUNDS, _SETTLED = 0.02, 200, 1e-7
 
 
 class Estimates(NamedTuple):
@@ -57,48 +57,50 @@ def maximise(
         return float(value) if np.isfinite(value) else -np.inf
 
     with np.errstate(all="ignore"):
-        point, top, curvature = climb(height, np.zeros(len(first)), lambda point: _derivatives(height, point))
+        point, top, covariance = _climb(height, len(first))
     values = parameters(point)
-    errors = np.sqrt(np.diag(np.linalg.inv(curvature))) * np.where(is_signed, units, values)
+    errors = np.sqrt(np.diag(covariance)) * np.where(is_signed, units, values)
     return estimates(dict(zip(start, values, strict=True)), errors, top, observations)
 
 
-def climb(
-    height: Callable[[Vector], float], point: Vector, derivatives: Callable[[Vector], tuple[Vector, Vector]]
-) -> tuple[Vector, float, Vector]:
-    """The top, its height, and the curvature there. `derivatives` gives the slope, and the Hessian's negative."""
+def _climb(height: Callable[[Vector], float], size: int) -> tuple[Vector, float, Vector]:
+    """The top, its height, and the inverse of the curvature there, from a start at 0.
+
+    Differences are taken along axes that each round stretches to one standard error, so that they are neither lost
+    in rounding on a long ridge nor too coarse across it. The last parameter changes only along the last axis.
+    """
+    point, axes = np.zeros(size), np.eye(size) / 20
     top = height(point)
     for _ in range(_MOST_ROUNDS):
-        slope, curvature = derivatives(point)
-        if not np.isfinite(curvature).all():
-            break
-        bends, axes = np.linalg.eigh(curvature)
-        step = axes @ (axes.T @ slope / np.maximum(np.abs(bends), 1e-12))  # uphill, even away from the top
-        if slope @ step < _SETTLED * max(1, 1e-3 * abs(top)):
+        slope, curvature = _derivatives(height, point, top, _STEP * axes)
+        if not np.isfinite(curvature).all() or not np.isfinite(slope).all():
+            axes = axes / 10
+            continue
+        bends, turn = np.linalg.eigh(curvature)
+        sizes = np.maximum(np.abs(bends), 1e-12)  # so that the step is uphill, even away from the top
+        step = turn @ (turn.T @ slope / sizes)
+        if slope @ step < _SETTLED and bends.max() < 4:
             if bends.min() <= 0:
                 break
-            return point + step, height(point + step), curvature
-        step /= max(1, np.abs(step).max())
-        while (reached := height(point + step)) < top - 1e-13 * abs(top) and np.abs(step).max() > 1e-12:
-            step /= 2
-        point, top = point + step, reached
+            return point + axes @ step, height(point + axes @ step), axes @ np.linalg.inv(curvature) @ axes.T
+        move = axes @ step / max(1, np.abs(axes @ step).max())
+        while (reached := height(point + move)) < top - _SETTLED and np.abs(move).max() > 1e-12:
+            move /= 2
+        precision = (turn * sizes) @ turn.T + axes.T @ axes  # no axis grows longer than 1
+        point, top, axes = point + move, reached, axes @ np.linalg.inv(np.linalg.cholesky(precision)).T
     raise DataError("the likelihood has no clear top, so the data does not settle this model. Try a simpler one.")
 
 
-def _derivatives(height: Callable[[Vector], float], point: Vector) -> tuple[Vector, Vector]:
-    """Central differences. Those of second order take a longer step, since they lose twice the digits."""
-    size = len(point)
-    slope = np.array([height(point + step) - height(point - step) for step in _STEP * np.eye(size)]) / (2 * _STEP)
-    steps, middle, curvature = 20 * _STEP * np.eye(size), height(point), np.empty((size, size))
-
-    def bend(step: Vector) -> float:
-        return (2 * middle - height(point + step) - height(point - step)) / (20 * _STEP) ** 2
-
-    for i in range(size):
-        curvature[i, i] = bend(steps[i])
-    for i, j in itertools.combinations(range(size), 2):
-        curvature[i, j] = curvature[j, i] = (bend(steps[i] + steps[j]) - bend(steps[i] - steps[j])) / 4
-    return slope, curvature
+def _derivatives(
+    height: Callable[[Vector], float], point: Vector, middle: float, steps: Vector
+) -> tuple[Vector, Vector]:
+    """The slope, to fourth order, and the Hessian's negative. Each column of `steps` is `_STEP` of one unit."""
+    back2, back, on, on2 = (np.array([height(point + k * step) for step in steps.T]) for k in (-2, -1, 1, 2))
+    curvature = np.diag(2 * middle - on - back)
+    for (i, a), (j, b) in itertools.combinations(enumerate(steps.T), 2):
+        across = height(point + a - b) + height(point - a + b) - height(point + a + b) - height(point - a - b)
+        curvature[i, j] = curvature[j, i] = across / 4
+    return (8 * (on - back) - (on2 - back2)) / (12 * _STEP), curvature / _STEP**2
 
 
 def best_on_a_scale(height: Callable[[float], float], low: float, high: float, ratio: float) -> float:

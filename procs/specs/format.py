@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from pathlib import Path
@@ -92,7 +93,7 @@ def _document(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise SpecError(f"a spec can be at most {MAX_BYTES // 10**6} MB.")
-        text = path.read_text(encoding="utf-8-sig")
+        text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))  # as labels in data files are
         return tomllib.loads(text, parse_float=Decimal)
     except OSError as error:
         raise SpecError(f"it cannot be read ({error.strerror}).") from None
@@ -106,9 +107,13 @@ def _document(path: Path) -> dict[str, Any]:
 
 def _hint(text: str, problem: str) -> str:
     found = re.search(r"line (\d+)", problem)
-    line = text.split("\n")[int(found[1]) - 1].strip() if found else ""
+    line = text.split("\n")[int(found[1]) - 1].strip(" \t") if found else ""
     if re.search("[“”‘’]", line):
         advice = ' Use straight quotes ("), not curly ones.'
+    elif line.startswith("```"):
+        advice = " Remove the lines of backticks that were copied with it."
+    elif re.search("[\u00a0\u2000-\u200b\u202f\u3000]", line):
+        advice = " It has a no-break or other special space, as text from a web page does. Type an ordinary one."
     elif line.startswith("[") and "=" not in line:
         advice = " A table is named once; each question begins with [[question]]."
     elif re.search(r"=\s*\d+,\d+\s*$", line):

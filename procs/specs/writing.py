@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, cast
 
+from procs.formulas.numbers import number
 from procs.formulas.printing import brief
 from procs.language.chain import Chain
 from procs.processes.counting import Counting, Hawkes
@@ -57,7 +58,7 @@ def _chain(kind: str, fit: Fit) -> Iterator[str]:
     yield from ("[model.X]", f"type = {_value(kind)}")
     yield from (f"{name} = {_value(value)}" for name, value in fit.arguments.items() if name != key)
     yield from ("", f"[model.X.{key}]" + ("  # counts" if key == "transitions" else ""))
-    moves, states = cast(ByMove, fit.estimates), [_value(brief(state)) for state in fit.arguments["states"]]
+    moves, states = cast(ByMove, fit.estimates), [_value(_name(state)) for state in fit.arguments["states"]]
     weights, errors = fit.arguments[key][moves.rows, moves.columns], cast(ByMove, fit.standard_errors).numbers
     cells = zip(*(part.tolist() for part in (moves.rows, moves.columns, weights, moves.numbers, errors)), strict=True)
     for origin, group in itertools.groupby(cells, lambda cell: cell[0]):
@@ -86,14 +87,18 @@ def _about_a_chain(chain: Any) -> Iterator[tuple[str, str]]:
         return
     if chain.is_irreducible():
         for state in filter(_literal, states):
-            yield f"The long-run share of {brief(state)}.", f"X.stationary().pmf({_literal(state)})"
+            yield f"The long-run share of {_name(state)}.", f"X.stationary().pmf({_literal(state)})"
     elif "start" in chain.fitted.arguments:
         for state in filter(_literal, chain.absorbing_states()):
-            yield f"The chance of ending in {brief(state)}.", f"P(X.hits({_literal(state)}) < oo)"
+            yield f"The chance of ending in {_name(state)}.", f"P(X.hits({_literal(state)}) < oo)"
+
+
+def _name(state: Any) -> str:
+    return state if isinstance(state, str) else brief(number(state))
 
 
 def _literal(state: Any) -> str | None:
     """A state as a formula writes it. A label with both kinds of quote cannot be written."""
     if not isinstance(state, str):
-        return brief(state)
+        return _name(state)
     return next((f"{quote}{state}{quote}" for quote in "'\"" if quote not in state and state.isprintable()), None)

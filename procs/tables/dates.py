@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 
@@ -65,15 +66,18 @@ _PERIODS = (
     rf"q(?P<quarter>[1-4])[-/ ]?{_YEAR}",
     rf"{_YEAR}-?w(?P<week>[0-5]\d)",
 )
-_SPELLINGS = [
-    re.compile(pattern, re.IGNORECASE | re.ASCII)
-    for pattern in (*(rf"{_WEEKDAY}{day}(?:(?:,? |[t:]){_CLOCK})?" for day in _DAYS), *_PERIODS, _CLOCK)
-]
 _ISO = re.compile(rb"0000-00-00([ T]00:00(:00(\.0{1,9})?)?)?(Z?)")
 
 
+@functools.cache
+def _spellings() -> list[re.Pattern[str]]:
+    """Compiled on first use, which keeps `import procs` quick. The time of day alone is last."""
+    timed = (rf"{_WEEKDAY}{day}(?:(?:,? |[t:]){_CLOCK})?" for day in _DAYS)
+    return [re.compile(pattern, re.IGNORECASE | re.ASCII) for pattern in (*timed, *_PERIODS, _CLOCK)]
+
+
 def _match(text: str) -> re.Match[str] | None:
-    return next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
+    return next(filter(None, (spelling.fullmatch(text) for spelling in _spellings())), None)
 
 
 def is_date(text: str) -> bool:
@@ -81,7 +85,7 @@ def is_date(text: str) -> bool:
 
 
 def is_clock(text: str) -> bool:
-    return _SPELLINGS[-1].fullmatch(text) is not None
+    return _spellings()[-1].fullmatch(text) is not None
 
 
 def read_iso_dates(texts: NDArray[np.bytes_] | None) -> Moments | None:

@@ -23,7 +23,7 @@ from procs.tables.states import ARROW
 from procs.tables.texts import Texts, cleaned, coded
 
 MAX_BYTES, MAX_CELLS = 10**9, 10**8
-SCANNED_FROM = 2**20  # below this many bytes, loading the compiled scanner would take longer than it saves
+SCANNED_FROM = 2 * 10**6  # below this many bytes, loading the compiled scanner would take longer than it saves
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab")
 _SAMPLE_BYTES, _SAMPLE_LINES, _SAMPLE_CELLS = 2**18, 200, 2000
 _WRAPPING = re.compile(r"```\w*|sep=.?|#(?!\w).*")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 from procs import ContinuousMarkovChain, Hawkes, MarkovChain, OrnsteinUhlenbeck, ProcsWarning
 
@@ -30,7 +31,7 @@ def seconds(job):
 
 
 def matrix(path, spelling, is_labelled):
-    weights = RANDOM.random((SIDE, SIDE))
+    weights = RANDOM.uniform(0.01, 1, (SIDE, SIDE))
     weights /= weights.sum(axis=1, keepdims=True)
     names = [f"s{k}" for k in range(SIDE)]
     pd.DataFrame(weights, names, names).to_csv(path, float_format=spelling, header=is_labelled, index=is_labelled)
@@ -60,11 +61,23 @@ FILES = {
     "sequence of digits": (sequence, [0, 1, 2], False),
     "sequence with day numbers": (sequence, ["sunny", "rain", "cloudy"], True),
 }
-FITS = {
-    "Hawkes": (Hawkes(1, 1, 2), lambda size: {"until": size / 2}),
-    "ContinuousMarkovChain": (ContinuousMarkovChain([[0, 1], [1, 0]], start=0), lambda size: {"until": size}),
-    "OrnsteinUhlenbeck": (OrnsteinUhlenbeck(1, 0, 1), lambda size: {"until": size / 8, "dt": 1 / 8}),
-}
+
+
+def clusters(size):
+    """Pairs of events, the second soon after the first."""
+    firsts = RANDOM.uniform(0, size, size // 2)
+    return np.sort(np.concatenate([firsts, firsts + RANDOM.exponential(0.5, len(firsts))]))
+
+
+def jumps(size):
+    return RANDOM.exponential(1, size).cumsum(), np.arange(size) % 3
+
+
+def reverting(size):
+    return RANDOM.uniform(0.9, 1.1, size).cumsum(), lfilter([1], [1, -0.9], RANDOM.normal(size=size))
+
+
+FITS = {Hawkes: clusters, ContinuousMarkovChain: jumps, OrnsteinUhlenbeck: reverting}
 
 
 def against_pandas(folder):
@@ -75,9 +88,8 @@ def against_pandas(folder):
 
 
 def growth():
-    for name, (process, extent) in FITS.items():
-        samples = [process.sample(seed=1, **extent(size)) for size in (10**5, 10**6)]
-        small, large = (seconds(partial(type(process).fit, paths)) for paths in samples)
+    for kind, make in FITS.items():
+        name, (small, large) = kind.__name__, (seconds(partial(kind.fit, make(size))) for size in (10**5, 10**6))
         print(f"{name:<30}{small:6.2f} s for 100,000, {large:5.2f} s for a million, ratio {large / small:4.1f}")
 
 

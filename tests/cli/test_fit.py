@@ -81,3 +81,8 @@ def test_a_message_names_the_options_of_the_command(arguments, hint, tmp_path):
     data = saved(tmp_path, "date,a,b\n01/02/2024,1,5\n01/03/2024,3,4\n01/04/2024,2,7\n01/05/2024,4,2\n")
     result = run("fit", arguments[0], data, *arguments[1:])
     assert result.status == 2 and hint in result.text and not result.out
+
+
+def test_states_that_are_not_whole(tmp_path):
+    _, values = fitted(tmp_path, "MarkovChain", f"x\n{1 / 3}\n-0.5\n{1 / 3}\n", ask=["E(X[1])"])
+    assert values == [True, 0.5, 0.5, -0.5]

@@ -40,7 +40,9 @@ def assert_is_the_top(fit, log_likelihood):
         return -log_likelihood(*(point + errors * shift))
 
     assert -depth(0) == pytest.approx(fit.log_likelihood, abs=1e-6)
-    assert np.abs(optimize.minimize(depth, np.full(len(point), 0.1), method="BFGS").x).max() < 1e-3
+    assert (
+        np.abs(optimize.minimize(depth, np.full(len(point), 0.1), method="BFGS", options={"eps": 1e-5}).x).max() < 1e-3
+    )
     steps = 0.01 * np.eye(len(point))
     bends = [[depth(a + b) - depth(a - b) - depth(b - a) + depth(-a - b) for a in steps] for b in steps]
     assert np.diag(np.linalg.inv(np.array(bends) / 4e-4)) == pytest.approx(1, abs=5e-3)
@@ -113,6 +115,14 @@ def test_renewal_gaps_and_the_wait_after_the_last(law):
         process.fitted, lambda *point: LAWS[law](*point).logpdf(np.diff(times)).sum() + LAWS[law](*point).logsf(30)
     )
     assert float(E(process.arrival(1))) == pytest.approx(LAWS[law](*process.fitted.estimates.values()).mean())
+
+
+@pytest.mark.parametrize("law", ["Gamma", "Weibull", "LogNormal"])
+def test_gaps_that_are_nearly_equal(law):
+    gaps = np.random.default_rng(3).normal(100, 0.1, 300)
+    fit = RenewalProcess.fit(gaps, gaps=True, law=law).fitted
+    family = LAWS[law](1, 1).dist
+    assert fit.log_likelihood == pytest.approx(family.logpdf(gaps, *family.fit(gaps, floc=0)).sum(), abs=1e-4)
 
 
 def test_a_gap_of_nothing_is_only_known_to_be_short():

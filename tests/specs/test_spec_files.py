@@ -7,6 +7,8 @@ ONE = question("1")
 BROKEN = {
     "not TOML": ("[parameters]\np = 1/3" + ONE, "line 2"),
     "curly quotes": ("title = “Ruin”" + ONE, "straight quotes"),
+    "code fence": ("```toml" + ONE + "```", "backticks"),
+    "no-break space": ("title\u00a0= 'Ruin'" + ONE, "no-break"),
     "not UTF-8": ("title = 'é'".encode("latin-1"), "UTF-8"),
     "empty": ("", "no questions"),
     "unknown section": ("[paramters]\np = 1" + ONE, "'parameters'"),

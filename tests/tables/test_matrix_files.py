@@ -214,3 +214,11 @@ def test_frames(tmp_path):
     for frame in (pd.read_csv(path, index_col=0), pd.read_csv(path)):
         with pytest.raises(DataError, match="keep_default_na"):
             MarkovChain(frame)
+
+
+def test_an_accent_is_one_letter_however_it_was_stored(tmp_path):
+    saved(tmp_path, PLAIN.replace("sun", "\u00e9t\u00e9"))
+    spec = '[model.X]\ntype = "MarkovChain"\ntransitions = "data.csv"\nstart = "e\u0301te\u0301"\n'
+    assert (
+        run("solve", saved(tmp_path, spec + question("P(X[1] == 'fog')"), "a.toml"), "--json").rows[0]["exact"] == "1/4"
+    )
