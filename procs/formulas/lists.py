@@ -129,7 +129,7 @@ def length_of(formula: Expr) -> int:
     return lengths[0] if lengths else 0
 
 
-def packed(items: Sequence[Any]) -> Expr:
+def packed(items: Sequence[Any] | np.ndarray) -> Expr:
     """Numbers or formulas as one formula. Plain numbers stay an array."""
     if not len(items):
         raise ModelError("a list needs at least one value.")

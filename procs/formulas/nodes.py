@@ -17,7 +17,7 @@ from sympy import Expr, S
 from sympy.printing.precedence import PRECEDENCE
 
 TRUE, FALSE = S.One, S.Zero
-_NODES: weakref.WeakValueDictionary[Any, Expr] = weakref.WeakValueDictionary()
+_NODES: weakref.WeakValueDictionary[int, Expr] = weakref.WeakValueDictionary()
 
 
 def sign_of(number: Expr) -> int | None:
@@ -47,7 +47,8 @@ class Node(sympy.Function):
     def __new__(cls, *arguments: Any, **options: Any) -> Any:
         """Equal nodes are one object, so comparing two formulas never goes below the nodes that they share."""
         node = super().__new__(cls, *arguments, **options)
-        return _NODES.setdefault((cls, node.args), node) if type(node) is cls else node
+        known = _NODES.setdefault(hash(node), node) if type(node) is cls else node
+        return known if known == node else node
 
     @property
     def free_symbols(self) -> set[Expr]:

@@ -23,7 +23,7 @@ from procs.errors import Declined, ModelError, ProcsError, ProcsWarning
 from procs.formulas import nodes
 from procs.formulas.lists import SHORT, Item, Speller, length_of, packed
 from procs.formulas.numbers import number, to_float
-from procs.formulas.operations import FOREIGN, FUNCTIONS, Operand, Operation, apply, elementwise, is_list
+from procs.formulas.operations import FOREIGN, FUNCTIONS, REDUCTIONS, Operand, Operation, apply, elementwise, is_list
 from procs.formulas.symbols import Internal, Payload
 from procs.formulas.trees import substitute
 
@@ -79,10 +79,10 @@ class StandIn(Operand):
         return apply(Item, self, position)
 
     def sum(self) -> Any:
-        return np.sum(self)
+        return REDUCTIONS["sum"](self)
 
     def mean(self) -> Any:
-        return np.mean(self)
+        return REDUCTIONS["mean"](self)
 
     def __bool__(self) -> bool:
         if length_of(self.formula):
@@ -246,7 +246,7 @@ def _exact_math(name: str) -> Callable[..., Any]:
 
 _MATH = {name: _lifted(getattr(math, name), _exact_math(name)) for name in FOREIGN if hasattr(math, name)}
 _MATH.pop("remainder")  # math's rounds to the nearest multiple; NumPy's is `%`
-_BUILTINS = {
+_BUILTINS: dict[str, Callable[..., Any]] = {
     "min": _lifted(min, FUNCTIONS["minimum"]),
     "max": _lifted(max, FUNCTIONS["maximum"]),
     "sum": lambda values, start=0: start + values.sum() if isinstance(values, StandIn) else sum(values, start),

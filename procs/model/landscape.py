@@ -80,7 +80,7 @@ class Landscape:
         """Coordinates × the tops of the hills, the highest first."""
         points, heights = self.climbed(*self.scattered())
         order = np.argsort(-heights, kind="stable")
-        points, heights, peaks = points[:, order], heights[order], []
+        points, heights, peaks = points[:, order], heights[order], list[Floats]()
         while len(heights) and len(peaks) < 4 * _MOST_HILLS:
             peaks.append(points[:, 0])
             between = points[:, :, None] + (points[:, :1] - points)[:, :, None] * np.linspace(0, 1, 34)[1:-1]

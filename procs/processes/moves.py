@@ -128,7 +128,7 @@ def by_update(rules: Rules, update: Any, name: str = "update", in_turn: bool = F
             following[key] = rules.coordinate(f"{name}, for {key}", value, rules.state[key])
             if in_turn:
                 following[key], state = substitute(following[key], newer), rules.state[key]
-                rules.local[key] = State.new(key, state.length)  # type: ignore[attr-defined]
+                rules.local[key] = State.new(key, state.length)
                 newer[rules.local[key]] = like(state, following[key])
         elif not str(key).isidentifier() or key == "t":
             raise ModelError(f"{name} has the key {key!r}, which cannot be a name in a formula.")

@@ -42,7 +42,8 @@ class Batcher:
 
     @property
     def values_in_a_chain(self) -> int:
-        return 2 * self.batches * (1 + len(self.estimand.products(self.estimand.variables)))
+        products = () if isinstance(self.estimand, QuantileOf) else self.estimand.products(self.estimand.variables)
+        return 2 * self.batches * (1 + len(products))
 
     def run(self, key: tuple[int, ...], kept_below: float, runner: Runner, paths: range) -> Batched:
         sums, kept, accepted, steps = [], [], [], 0

@@ -35,7 +35,7 @@ class Schedule(NamedTuple):
     unit: Expr
     first: int
     gap: int
-    count: int
+    readings: int
     is_staggered: bool = False
 
     def time(self, number: Expr) -> Expr:
@@ -43,7 +43,7 @@ class Schedule(NamedTuple):
 
     @property
     def end(self) -> Expr:
-        return self.time(sympy.Integer(self.count - 1))
+        return self.time(sympy.Integer(self.readings - 1))
 
 
 class Readings(NamedTuple):
@@ -91,12 +91,12 @@ class Chains:
 
     @property
     def chunk_size(self) -> int:
-        runner, values = self.runner, self.schedule.count * self.runner.kernel.program.traced
+        runner, values = self.runner, self.schedule.readings * self.runner.kernel.program.traced
         return max(1, min(runner.chunk_size // 4, _MOST_VALUES // values))
 
 
 def read_chains(runner: Runner, schedule: Schedule, key: tuple[int, ...], chains: int) -> Readings:
-    count, traced = schedule.count, runner.kernel.program.traced
+    count, traced = schedule.readings, runner.kernel.program.traced
     records = np.empty((traced, chains * count))
     ended = runner.run(key, chains, np.arange(chains + 1) * count, records)
     return Readings(records.reshape(traced, chains, count), ended.steps, float(ended.outputs[traced].sum()))

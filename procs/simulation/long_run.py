@@ -55,7 +55,7 @@ def planned(estimand: Estimand, world: World, options: Options) -> Plan:
     schedule = Schedule(found.unit, burn_in + gap, gap, max(length // gap, 1))
     chains = Chains.of(variables, world, schedule, options.seed, options.paths or math.inf)
     count = options.paths or int(np.clip(BUDGET / 16 / chains.runner.path_cost, FEWEST_BATCHES, 64))
-    batches = max(1, min(int(length / found.memory / _MEMORIES_IN_A_BATCH), 64 // count, schedule.count // 2))
+    batches = max(1, min(int(length / found.memory / _MEMORIES_IN_A_BATCH), 64 // count, schedule.readings // 2))
     if count * batches < FEWEST_BATCHES:
         remedy = f"Use at least {FEWEST_BATCHES} paths"
         if found.memory < math.inf:
@@ -105,11 +105,11 @@ class Batches:
     @property
     def path_cost(self) -> float:
         steps = self.steps / self.paths if self.paths else self.runner.length
-        return self.runner.kernel.cost * steps + 10 * self.chains.schedule.count
+        return self.runner.kernel.cost * steps + 10 * self.chains.schedule.readings
 
     @property
     def most_paths(self) -> float:
-        return MOST_READINGS_FOR_A_QUANTILE // self.chains.schedule.count if self.is_quantile else math.inf
+        return MOST_READINGS_FOR_A_QUANTILE // self.chains.schedule.readings if self.is_quantile else math.inf
 
     @property
     def is_quantile(self) -> bool:
@@ -118,7 +118,7 @@ class Batches:
     def grow_to(self, paths: int) -> None:
         numbers = after_chunks(self.chunks, paths - self.paths, self.chains.chunk_size)
         room = (MOST_READINGS_FOR_A_QUANTILE if self.is_quantile else _KEPT) - self.kept_readings
-        work = functools.partial(self.batcher.run, self.key, numbers.start + room / self.chains.schedule.count)
+        work = functools.partial(self.batcher.run, self.key, numbers.start + room / self.chains.schedule.readings)
         with self.runner.meter.running("simulating", paths - self.paths):
             for part in self.runner.spread(work, numbers, self.batcher.values_in_a_chain):
                 self.add(part)

@@ -20,7 +20,7 @@ from procs.formulas.trees import contains, mentions, nodes
 from procs.model.dynamics import Flow
 from procs.model.system import System
 from procs.simulation.chunks import Ended, Runner
-from procs.simulation.compiled.layout import DONE
+from procs.simulation.compiled.layout import DONE, UNFINISHED
 from procs.simulation.flow_step import flow_program
 from procs.simulation.kernel import Diverged
 from procs.simulation.program import Program, stepping_program
@@ -39,7 +39,7 @@ def program_for(system: System, grid: Expr | None = None) -> Program:
 def calibrated(runner: Runner) -> tuple[Runner, Ended]:
     """The runner with the length of a typical path and a cap on any one, and the trial paths that set them."""
     system, cost = runner.kernel.program.system, runner.kernel.cost
-    cap, stalled, end = 2**10, None, system.last_time()
+    cap, stalled, end, reached = 2**10, None, system.last_time(), math.inf
     last = None if system.is_continuous or end.is_infinite else int(end)
     while True:
         trial = attrs.evolve(runner, cap=cap, length=max(16, cap // 64) if stalled else 1).run(_PILOT_KEY, PILOT_PATHS)
@@ -49,6 +49,12 @@ def calibrated(runner: Runner) -> tuple[Runner, Ended]:
             return attrs.evolve(runner, length=length, cap=max(64 * cap, int(BUDGET / 200 / cost))), trial
         if last is not None and last > 2**20:
             return attrs.evolve(runner, length=max(length, last * unfinished / PILOT_PATHS)), trial
+        if system.is_continuous and end.is_finite:  # if the clock keeps its pace, every path will get to the end
+            earlier, reached = reached, float(np.min(trial.outputs[-1][trial.statuses == UNFINISHED]))
+            if reached > 8 * earlier:
+                steps = cap * float(end) / reached
+                length = max(length, steps * unfinished / PILOT_PATHS)
+                return attrs.evolve(runner, length=length, cap=int(min(64 * steps, 2**62))), trial
         escaping = last is None and cap > 2**14 and unfinished == stalled and unfinished < PILOT_PATHS
         if escaping or (last is None and 16 * cap * max(unfinished, 16) * cost > BUDGET / 4):
             return attrs.evolve(runner, length=length, cap=cap), trial

@@ -86,8 +86,8 @@ def settling(variables: Sequence[Expr], world: World, options: Options, work: fl
             late[k, :, ::4].ravel() for k, variable in zip(asked, variables, strict=True) if not is_condition(variable)
         )
         if cycling < 4 and all(map(_alike, late, trial.after)) and not any(map(tail_doubt, means)):
-            others = elsewhere and _trial(watched, elsewhere, unit, length, chains, options, False).after
-            if elsewhere is None or all(map(_alike, others, trial.after)):
+            other = None if elsewhere is None else _trial(watched, elsewhere, unit, length, chains, options, False)
+            if other is None or all(map(_alike, other.after, trial.after)):
                 values = trial.after[asked]
                 return Settling(unit, _last_unsettled(trial, length), length, _memory(values, length), values)
             reason = "Its target has several modes, and the chain seldom moves between them. Propose longer steps"

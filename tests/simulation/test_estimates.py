@@ -14,6 +14,7 @@ from procs import (
     Diffusion,
     E,
     Exponential,
+    Hawkes,
     MarkovChain,
     Normal,
     P,
@@ -195,3 +196,7 @@ def test_a_parameter_without_a_value():
 def test_bad_options(options):
     with pytest.raises(ProcsError, match=next(iter(options))):
         DURATION.simulate(**options)
+
+
+def test_a_far_horizon_in_continuous_time_is_reached():
+    assert_near(E(Hawkes(1, 1, 2)[5000]).simulate(paths=300, seed=1), 2 * 5000 - 1)

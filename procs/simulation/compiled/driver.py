@@ -55,7 +55,7 @@ class Job(NamedTuple):
 
 
 @inlined
-def _address(array: Floats) -> int:
+def _address(array: Floats) -> np.int64:
     return np.int64(array.ctypes.data)
 
 
