@@ -244,13 +244,21 @@ def _exact_math(name: str) -> Callable[..., Any]:
     return lambda *arguments: apply(FOREIGN[name], *arguments)
 
 
+def _sum(values: Any, start: Any = 0) -> Any:
+    return start + values.sum() if isinstance(values, StandIn) else sum(values, start)
+
+
+def _len(values: Any) -> int:
+    return (length_of(values.formula) if isinstance(values, StandIn) else 0) or len(values)
+
+
 _MATH = {name: _lifted(getattr(math, name), _exact_math(name)) for name in FOREIGN if hasattr(math, name)}
 _MATH.pop("remainder")  # math's rounds to the nearest multiple; NumPy's is `%`
 _BUILTINS: dict[str, Callable[..., Any]] = {
     "min": _lifted(min, FUNCTIONS["minimum"]),
     "max": _lifted(max, FUNCTIONS["maximum"]),
-    "sum": lambda values, start=0: start + values.sum() if isinstance(values, StandIn) else sum(values, start),
-    "len": lambda values: (length_of(values.formula) if isinstance(values, StandIn) else 0) or len(values),
+    "sum": _sum,
+    "len": _len,
 }
 
 
