@@ -314,7 +314,8 @@ class _Builder:
             if isinstance(node, At):
                 return Where(self.reached(node.args[1]), self.observed(*node.args), S.NaN)
             if _is_clocked(node, self.is_continuous):
-                return Where(self.reached(node), self.total(Not(self.reached(node))), oo)
+                is_now = self.to_simulate and node in self.final
+                return Where(self.reached(node), TIME if is_now else self.total(Not(self.reached(node))), oo)
             return self.process(node) if isinstance(node, Draw) and not contains(node, Observation) else None
 
         return rewrite(variable, rule)

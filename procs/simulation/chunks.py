@@ -114,11 +114,11 @@ class Runner:
             reported = reached
         self.meter.advance(paths - reported)
         if progress[driver.FAILED_LANE] >= 0:
+            if not program.is_careful:
+                return attrs.evolve(self, kernel=kernel.careful(), meter=Meter()).run(key, paths, offsets, records)
             failure = kernel.failure(job.work[:, progress[driver.FAILED_LANE]])
             if isinstance(failure, Diverged):
                 failure.time = float(job.work[kernel.rows[TIME], progress[driver.FAILED_LANE]])
-            if isinstance(failure, Diverged) and not program.is_careful:
-                attrs.evolve(self, kernel=kernel.careful(), meter=Meter()).run(key, paths, offsets, records)
             raise failure
         unfinished = int(np.count_nonzero(job.results[0] == UNFINISHED))
         return Ended(job.results[0], job.results[1:], int(progress[driver.STEPS]), unfinished)

@@ -81,7 +81,7 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
     later = (attrs.evolve(c, holds=AnyOf(Equal(TIME, 0), c.holds)) if c.value in firsts else c for c in checks)
     program = attrs.evolve(program, step_checks=tuple(later))
     if any(not has_tame_rate(jump.rate, system.states) for jump in flow.jumps):
-        program = attrs.evolve(program, step_checks=(*program.step_checks, _no_explosion(system, flow)))
+        program = attrs.evolve(program, lasting_checks=(_no_explosion(system, flow),))
     # An event that falls on the time asked about counts, and so do all the others at that instant.
     is_calm = AllOf(*(Less(TIME, event.rate) for event in flow.scheduled))
     return attrs.evolve(program, done=AllOf(program.done, is_calm), settled=AllOf(program.settled, is_calm))
@@ -124,7 +124,9 @@ def _no_explosion(system: System, flow: Flow) -> Requirement:
     total = sympy.Add(*(jump.rate for jump in flow.jumps))
     is_huge = AnyOf(*(Sharply(10**5, abs(state)) for state in system.coordinates if state not in system.meanings))
     subject = "the process explodes, making endlessly many jumps in a finite time: its total rate"
-    return Requirement(subject, total, Not(AllOf(is_huge, Sharply(10**10, total * TIME))), "stay within bounds")
+    return Requirement(
+        subject, total, Not(AllOf(is_huge, Sharply(10**10, total * TIME), Not(system.done))), "stay within bounds"
+    )
 
 
 def _switches(system: System) -> dict[Comparison, Expr]:

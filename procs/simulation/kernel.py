@@ -16,9 +16,10 @@ from procs.compiling.jit import generated
 from procs.errors import ModelError, NoSimulatedAnswer, ProcsError
 from procs.formulas.grain import Grain
 from procs.formulas.lists import length_of
+from procs.formulas.nodes import Call
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import linear_parts, substitute
+from procs.formulas.trees import find, linear_parts, substitute
 from procs.model.dynamics import Flow
 from procs.simulation.compiled.layout import EVIDENCE, FAULT, FIRST_STATE, LANES
 from procs.simulation.heights import with_heights_kept
@@ -67,11 +68,11 @@ class Kernel:
         return values
 
     def careful(self) -> Kernel:
-        """The same kernel, but testing every coordinate at every step."""
+        """The kernel that takes the same paths more slowly, and whose failures can be explained."""
         return _compiled(attrs.evolve(self.program, is_careful=True))
 
     def failure(self, lane: NDArray[np.float64]) -> ProcsError:
-        """The error that a failed lane stands for."""
+        """The error that a failed lane of a careful kernel stands for."""
         check, system = self.checks[int(lane[FAULT]) - 1], self.program.system
         state = {symbol: float(lane[row]) for symbol, row in self.rows.items()}
         place = ""
@@ -110,6 +111,8 @@ def compile_program(original: Program, paths: float = math.inf) -> Kernel:
     program = with_heights_kept(original).rewritten(standardiser())
     if not program.is_instant and (paths < 4 or any(map(length_of, program.begin))):
         program = attrs.evolve(program, is_lone=True)  # a list lies in working memory, which serves one path
+    if find(Call, *program.step.values()):  # a Python function may not repeat itself
+        program = attrs.evolve(program, is_careful=True)
     if program.is_instant:
         outputs = tuple(substitute(output, {**program.begin, PATH_NUMBER: S.Zero}) for output in program.outputs)
         program = attrs.evolve(program, begin={}, step={}, outputs=outputs)

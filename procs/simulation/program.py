@@ -35,7 +35,8 @@ class Program:
     outputs: Formulas
     traced: int = 0  # how many of the first outputs are recorded along the way
     is_stepped: bool = False  # whether the time step biases the results
-    is_careful: bool = False  # whether a state that is no number is caught at once, which shows where it came from
+    lasting_checks: tuple[Requirement, ...] = ()  # once one fails it goes on failing, so it is tested only at times
+    is_careful: bool = False  # whether a failed step says which check it failed, and in what state
     is_lone: bool = False  # whether its kernel runs one path at a time, which is quicker for very few
 
     @functools.cached_property

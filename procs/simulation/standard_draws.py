@@ -10,8 +10,9 @@ from sympy import Expr
 
 from procs.compiling.emitter import Sharply
 from procs.formulas.columns import column, look_up
+from procs.formulas.grain import OnLattice
 from procs.formulas.lists import length_of
-from procs.formulas.nodes import Bracketed, Lookup, Node, Not, is_condition
+from procs.formulas.nodes import Bracketed, Lookup, Node, Not, Where, is_condition
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import next_serial
 from procs.formulas.trees import contains, find, rewriter
@@ -103,7 +104,14 @@ def _by_alias(starts: np.ndarray, columns: np.ndarray, chances: np.ndarray, row:
         places, first, width = np.arange(len(starts)) * widest, row * widest, sympy.Integer(widest)
     else:
         places, first, width = starts, look_up(starts, row), look_up(widths, row)
-    cells = column(alias_cells(starts, columns, chances, places))
     point = width * Uniform.fresh(0, 1)
+    if widths.min() == widest == columns.max() + 1:
+        # In a full matrix a cell's own outcome is its position, so one number holds its threshold and its alias.
+        thresholds, _, aliases = alias_cells(starts, columns, chances, places).T
+        own = sympy.floor(point)
+        cell = look_up(aliases + np.clip(thresholds, 0, 1) / 4, first + own)
+        alias = OnLattice(cell, 1)
+        return Position(Where(Sharply(point - own, 4 * (cell - alias)), own, alias))
+    cells = column(alias_cells(starts, columns, chances, places))
     cell = 3 * (first + sympy.floor(point))
     return Position(Lookup(cells, cell + 1 + Not(Sharply(point - sympy.floor(point), Lookup(cells, cell)))))

@@ -15,7 +15,7 @@ from procs.compiling.loops import LOOP_NAMES, ListEmitter
 from procs.errors import Declined
 from procs.formulas.grain import Grain
 from procs.formulas.lists import Index, Item, Ranked, Reduction, Total, length_of, like
-from procs.formulas.nodes import FALSE, TRUE, AllOf, Bracketed, Call, Equal, Not, Select, Where
+from procs.formulas.nodes import FALSE, TRUE, AllOf, AtMost, Bracketed, Call, Equal, Less, Not, Select, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions
@@ -48,14 +48,8 @@ class Writer:
     def source(self) -> str:
         body = self.instant() if self.program.is_instant else self.modes()
         head = "def kernel(mode, lanes, steps, work, noise, inputs, stream, trace):"
-        return "\n".join(
-            [
-                head,
-                *indented(
-                    [*self.inputs.preamble, "ended = 0", *["lanes = 1"] * self.program.is_lone, *body, "return ended"]
-                ),
-            ]
-        )
+        opening = [*self.inputs.preamble, "ended = 0", *["lanes = 1"] * self.program.is_lone]
+        return "\n".join([head, *indented([*opening, *body, "return ended"])])
 
     def modes(self) -> list[str]:
         advance = self.advance_together() if self.program.clock else self.advance_apart()
@@ -207,26 +201,41 @@ class Writer:
         ]
 
     def step(self, emitter: ListEmitter, live: str, may_skip: bool) -> dict[Expr, str]:
+        """A careful step makes the same draws, in the same order, as one that is not."""
         program = self.program
-        checks = [*program.step_checks, *(_finite(state, program.step[state]) for state in self.forgetful)]
-        steps = list(program.step.values())
-        if checks:
-            live = emitter.named(f"{live} & ({_load(FAULT)} == 0.0)")
-        calls = (node for node in find(Draw | Call | Reduction, *steps) if standard_kind(node) is None)
-        emitter.is_scalar = program.is_lone or any(True for _ in calls)
+        calls = find(Draw | Call | Reduction, *program.step.values())
+        emitter.is_scalar = program.is_lone or any(standard_kind(node) is None for node in calls)
         if emitter.is_scalar and may_skip:  # this loop cannot use vector instructions anyway, so it may branch
             emitter.lines.append(f"if not {live}: continue")
-            if checks:
-                sound, failure = " and ".join(emitter.test(_throughout(c.holds)) for c in checks), emitter.block("x")
-                self.faults(failure, checks, "True")
-                emitter.lines += [f"if not ({sound}):", *indented([*failure.lines, "continue"])]
             live = "True"
-        else:
-            live = self.faults(emitter, checks, live)
-        changing = (state for state, value in program.step.items() if value != state and state not in program.clock)
-        new = self.assign(emitter, {state: self.rounded(state, program.step[state]) for state in changing}, live)
+        sound = emitter.test(_all_hold([*program.step_checks, *self.stay_finite(self.forgetful)]))
+        values = {state: self.rounded(state, program.step[state]) for state in self.changing}
+        if program.is_careful:
+            for value in sorted(values.values(), key=lambda value: bool(length_of(value))):
+                emitter.address(value) if length_of(value) else emitter.number(value)
+            live = emitter.named(f"{live} & ({_load(FAULT)} == 0.0)")
+            live = self.faults(emitter, [*program.step_checks, *self.stay_finite(self.watched())], live)
+        elif sound != "True" and emitter.is_scalar:
+            emitter.lines.append(f"if {live} and not {sound}: {_store(FAULT, '-1.0')}")
+        elif sound != "True":
+            emitter.lines.append(_store(FAULT, f"choose({live} & (not {sound}), -1.0, {_load(FAULT)})"))
+        new = self.assign(emitter, values, live)
         self.cost = emitter.cost + 0.6 * len(self.draws[1])
         return new
+
+    def stay_finite(self, states: Iterable[State]) -> list[Requirement]:
+        return [_finite(state, self.program.step[state]) for state in states]
+
+    @property
+    def changing(self) -> list[State]:
+        """The time is not counted if only the report of a fault would read it."""
+        program = self.program
+        states = [state for state, value in program.step.items() if value != state and state not in program.clock]
+        checks = (check.holds for check in (*program.step_checks, *self.checks_at_a_look()))
+        readers = [*checks, program.done, program.settled, *program.outputs]
+        readers += [program.step[state] for state in states if state != TIME]
+        is_read = program.is_careful or mentions(sympy.Tuple(*readers), [TIME])
+        return [state for state in states if is_read or state != TIME]
 
     def rounded(self, state: State, value: Expr) -> Expr:
         """A state on a lattice is put back on it. Off any lattice, steps that cancel must still give 0."""
@@ -247,8 +256,6 @@ class Writer:
 
         The others keep an inf or a NaN until the next look.
         """
-        if self.program.is_careful:
-            return self.watched()
         steps = self.program.step
         forgetful = (
             c
@@ -257,9 +264,8 @@ class Writer:
         )
         return [state for state in forgetful if self.grain(state) != 1 or contains(steps[state], Call)]
 
-    def status(self) -> list[str]:
-        program, emitter = self.program, self.emitter("s", [])
-        checks = []
+    def checks_at_a_look(self) -> list[Requirement]:
+        program, checks = self.program, list(self.program.lasting_checks)
         for state in self.watched():
             begun = Sharply(0, TIME) if program.begin[state] is S.NaN else TRUE
             if state not in self.forgetful:
@@ -267,7 +273,11 @@ class Writer:
             if self.grain(state) and mentions(program.step[state], [state]):
                 countable = Where(begun, Sharply(abs(state) * self.grain(state), _EXACT_WHOLES), 1)
                 checks.append(Requirement(str(state), state, countable, STAY_COUNTABLE))
-        sound = self.faults(emitter, checks, emitter.named(f"{_load(FAULT)} == 0.0"))
+        return checks
+
+    def status(self) -> list[str]:
+        program, emitter = self.program, self.emitter("s", [])
+        sound = self.faults(emitter, self.checks_at_a_look(), emitter.named(f"{_load(FAULT)} == 0.0"))
         hopeless = FALSE if program.settled == program.done else program.settled
         status = emitter.number(Where(program.done, layout.DONE, Where(hopeless, layout.HOPELESS, layout.RUNNING)))
         status = emitter.named(f"choose({sound}, {status}, {float(layout.FAILED)})")
@@ -291,6 +301,21 @@ def _put(emitter: ListEmitter, formulas: Iterable[Expr], line: Callable[[str, st
         else:
             emitter.lines.append(line(str(row), emitter.number(formula)))
         row += length_of(formula) or 1
+
+
+def _all_hold(checks: Iterable[Requirement]) -> Expr:
+    """The values that must be finite are added up and tested once. A sum that overflows costs only a careful run."""
+    tests = AllOf.parts(AllOf(*(check.holds for check in checks)))
+    floors = {test.args[1] for test in tests if isinstance(test, Less | AtMost) and test.args[0].is_number}
+    ceilings = [test for test in tests if isinstance(test, Less) and test.args[1] is S.Infinity]
+    finite = [value for value, _ in (test.args for test in ceilings) if value in floors or isinstance(value, sympy.Abs)]
+    finite = [value for value in finite if not length_of(value)]
+    merged = {
+        test for value in finite for test in (Less(-S.Infinity, value), *(c for c in ceilings if c.args[0] == value))
+    }
+    terms = (Bracketed(value.args[0] if isinstance(value, sympy.Abs) else value) for value in finite)
+    together = Sharply(sympy.Abs(sympy.Add(*terms), evaluate=False), S.Infinity) if finite else TRUE
+    return AllOf(together, *(_throughout(test) for test in tests if test not in merged))
 
 
 def _throughout(condition: Expr) -> Expr:
