@@ -25,7 +25,7 @@ from procs.formulas.nodes import (
     Where,
     is_condition,
 )
-from procs.formulas.symbols import Payload, State
+from procs.formulas.symbols import TIME, Payload, State
 from procs.formulas.trees import build, contains, find, linear_parts, split_sum, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw
@@ -103,13 +103,10 @@ class _Normaliser:
             return self.observed(*node.args)
         if isinstance(node, Comparison):
             return self.compared(node)
-        if (
-            isinstance(node, Before)
-            and node.args[0] == 0
-            and isinstance(node.args[1], First)
-            and node.args[1].args[1] == 0
-        ):
-            return Not(at(node.args[1].args[0], S.Zero))
+        if isinstance(node, First) and node.args[1] == 0:
+            return S.Zero if self.comes_at_once(node.args[0]) else None
+        if isinstance(node, Before) and node.args[0] == 0 and isinstance(time := node.args[1], First):
+            return Not(at(time.args[0], S.Zero)) if time.args[1] == 0 else None
         if isinstance(node, Minimum):
             return _earliest(node)
         if node.is_Pow and is_condition(node.base) and node.exp.is_positive:
@@ -118,6 +115,18 @@ class _Normaliser:
             # (T < oo)·T is 0 where T is oo.
             return Where(AllOf(*tests), sympy.Mul(*(part for part in node.args if part not in tests)), 0)
         return None
+
+    def comes_at_once(self, condition: Expr) -> bool:
+        """Whether it holds at time 0; or is about to, as a coordinate with noise is on both sides of its start."""
+        if isinstance(condition, Less | Unequal) and (
+            sides := [x for x in condition.args if isinstance(x, State) and x != TIME]
+        ):
+            source = self.world.source_of(sides[0])
+            start = dict(zip(source.coordinates, source.start or (), strict=False)) | {TIME: S.Zero}
+            loadings = (row[source.coordinates.index(sides[0])] for row in getattr(source.dynamics, "noise", ()))
+            if len(sides) == 1 and any(substitute(loading, start).is_nonzero for loading in loadings):
+                condition = AnyOf(condition, Equal(*condition.args))
+        return self(at(condition, S.Zero)) is TRUE
 
     def is_discrete(self, formula: Expr) -> bool:
         return not self.world.behind(formula).is_continuous

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 from sympy import Expr, S
 
 from procs.errors import Declined
@@ -25,13 +26,14 @@ from procs.laws.draw import Draw
 from procs.model.autonomous import in_own_coordinate
 from procs.model.dynamics import Flow, Jump, Source, World
 from procs.model.lowering import lower
-from procs.model.monitors import InTheLimit, is_random
+from procs.model.monitors import InTheLimit, RunningMax, is_random
 from procs.numeric import finite
 from procs.numeric.compiled.search import Floats
 from procs.numeric.ranges import Line, range_for, with_closed_barriers
 from procs.numeric.truncation import Number
 
 _GOAL, _ACCEPTED = 2e-6, 2e-3
+_TAIL = 20  # times what a range that is half as long again adds, for all that lies beyond
 _FEWEST_CELLS, _MOST_CELLS = 48, 1000
 
 
@@ -43,33 +45,36 @@ def mean_on_a_grid(value: Expr, world: World) -> Number:
     value, world = in_own_coordinate(value, world) or (value, world)
     line = _line(value, world)
     value = with_closed_barriers(value, line)
-    points, is_open = range_for(value, line)
+    points, is_open, wider = range_for(value, line)
+    if len(points) < 2:
+        raise Declined("it stops at once, which leaves no range for a grid")
     cells = np.maximum(np.rint(_FEWEST_CELLS * _shares(points, line)), 2).astype(int)
     most = _MOST_CELLS if 0 < line.horizon < math.inf else 16 * _MOST_CELLS
-    values: list[float] = []
-    best = Number(math.nan, math.inf)
-    while cells.sum() <= most * line.is_steady or len(values) < 4:
-        grid = np.concatenate(
-            [
-                *(
-                    np.linspace(a, b, n, endpoint=False)
-                    for (a, b), n in zip(itertools.pairwise(points), cells, strict=True)
-                ),
-                points[-1:],
-            ]
-        )
-        values.append(finite.mean(*_as_chain(value, line, grid, is_open), tolerance=_GOAL).value)
-        cells = 2 * cells
-        if not math.isfinite(values[-1]):
+
+    def on_a_grid(knots: Floats, counts: NDArray[np.int64]) -> float:
+        stretches = zip(itertools.pairwise(knots), counts, strict=True)
+        grid = np.concatenate([*(np.linspace(a, b, n, endpoint=False) for (a, b), n in stretches), knots[-1:]])
+        result = finite.mean(*_as_chain(value, line, grid, is_open), tolerance=_GOAL).value
+        if not math.isfinite(result):
             raise Declined("its value is infinite at some point of the grid")
+        return result
+
+    values, cut_off = [on_a_grid(points, cells)], 0.0
+    if len(wider) > len(points):  # a rare excursion can still carry much of a mean, if it is long or goes far
+        added = (int(wider[0] < points[0]), int(wider[-1] > points[-1]))
+        cut_off = _TAIL * abs(on_a_grid(wider, np.pad(cells, added, "edge")) - values[0])
+        if cut_off > _ACCEPTED * abs(values[0]):
+            raise Declined("its value depends on how far the grid reaches")
+    while True:
+        values.append(on_a_grid(points, cells := 2 * cells))
         if len(values) >= 4:
             earlier, latest = ((8 * c - 6 * b + a) / 3 for a, b, c in (values[-4:-1], values[-3:]))
-            best = Number(latest, 2 * abs(latest - earlier) + 1e-9 * abs(latest))
-            if best.error <= _GOAL * abs(latest):
+            error = 2 * abs(latest - earlier) + 1e-9 * abs(latest)
+            if error <= _GOAL * abs(latest) or 2 * cells.sum() > most or not line.is_steady:
                 break
-    if not best.error <= _ACCEPTED * abs(best.value):
+    if not error <= _ACCEPTED * abs(latest):
         raise Declined("its answer on a grid did not settle as the grid was refined")
-    return best
+    return Number(latest, error + cut_off)
 
 
 def _line(value: Expr, world: World) -> Line:
@@ -79,6 +84,8 @@ def _line(value: Expr, world: World) -> Line:
         raise Declined("the grid method needs a single coordinate, a fixed start and no jumps")
     if find(Draw, value, *flow.formulas):
         raise Declined("the grid method has no place for a separate draw")
+    if contains(value, RunningMax):
+        raise Declined("the grid method follows a maximum only where it is compared with a level")
     horizon = 0.0 if contains(value, InTheLimit) else to_float(lower([value], world).last_time())
     line = Line(x, flow.drift[0], sympy.Add(*(loading**2 for (loading,) in flow.noise)), start, horizon)
     if not line.is_steady and not 0 < horizon < math.inf:

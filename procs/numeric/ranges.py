@@ -82,6 +82,7 @@ def with_closed_barriers(value: Expr, line: Line) -> Expr:
 class Range(NamedTuple):
     points: Floats
     is_open: tuple[bool, ...]  # at each end: whether a path that gets there is gone for ever
+    wider: Floats  # the points, and one more beyond each end that only cuts the line off
 
 
 def range_for(value: Expr, line: Line) -> Range:
@@ -89,7 +90,7 @@ def range_for(value: Expr, line: Line) -> Range:
     ends = [to_float(end) for end in line.interval]
     levels = [k for k in _levels(sympy.Tuple(value, line.drift, line.variance), x) if ends[0] <= k <= ends[1]]
     walls = [level for level in levels if _stops_everything(value, x, level)]
-    knots = {origin}
+    knots, beyond = {origin}, set()
     is_open: list[bool] = []
     for side, end in zip((-1, 1), ends, strict=True):
         wall = min((k for k in walls if side * (k - origin) >= 0), key=lambda level: side * level, default=None)
@@ -98,7 +99,11 @@ def range_for(value: Expr, line: Line) -> Range:
         may_escape = line.horizon == math.inf and is_condition(value)
         more, escapes = _outwards(line, side, end, levels, may_escape) if wall is None else ({wall}, False)
         knots, is_open = knots | more, [*is_open, escapes]
-    return Range(np.array(sorted(knots | {k for k in levels if min(knots) < k < max(knots)})), tuple(is_open))
+        if wall is None and end not in more:
+            cut = max(more, key=lambda knot: side * knot)
+            beyond.add(cut + side * min(abs(cut - origin), abs(end - cut)) / 2)
+    knots |= {k for k in levels if min(knots) < k < max(knots)}
+    return Range(np.array(sorted(knots)), tuple(is_open), np.array(sorted(knots | beyond)))
 
 
 def _levels(formula: Expr, x: State) -> list[float]:

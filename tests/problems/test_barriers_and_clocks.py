@@ -20,6 +20,7 @@ from procs import (
     NoAnswer,
     OrnsteinUhlenbeck,
     P,
+    PoissonProcess,
     Queue,
     Var,
     exp,
@@ -144,3 +145,20 @@ def test_an_explosion_is_an_error_without_simulation(X):
 
 def test_an_explosion_too_unlikely_to_matter():
     assert math.isclose(E(Diffusion("x**2", 0.01, 1)[0.25]).numeric().value, 4 / 3, rel_tol=1e-4)
+
+
+def test_a_diffusion_is_at_once_on_both_sides_of_its_start():
+    X = Diffusion("x - x**3", 1, 0)
+    assert_exact(P(first(X > 0) == 0), 1)
+    assert_exact(P(X.hits(0) < 1), 1)
+
+
+def test_long_excursions_are_not_cut_off():
+    """The pull is too weak for a stationary law, so the mean time is infinite."""
+    with pytest.raises(NoAnswer, match="how far the grid reaches"):
+        E(Diffusion("-0.4*x/(1 + x**2)", 1, 0).hits(1)).numeric()
+
+
+def test_a_rate_that_turns_negative_while_a_path_waits():
+    with pytest.raises(ModelError, match="not negative"):
+        E(PoissonProcess("3 - t").arrival(1)).solve()
