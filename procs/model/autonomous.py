@@ -50,11 +50,12 @@ def _restated(value: Expr, world: World, formula: Expr, x: State) -> tuple[Expr,
         return None
     parts = sympy.Tuple(value, between_jumps(system, formula), variance_rate(system, formula))
     # Solve for one coordinate. The others must then drop out, and it must not matter which root is taken.
-    forms = {_multiplied_out(substitute(parts, {x: root})) for root in sympy.roots(formula - own, x)}
+    roots = sympy.roots(formula - own, x)
+    forms = {_multiplied_out(substitute(parts, {x: root})) for root in roots}
     if len(forms) != 1 or set(find(State, *forms)) - {own, TIME}:
         return None
     value, drift, variance = forms.pop()
-    if variance == 0:
+    if variance == 0 or (len(roots) > 1 and formula.has(TIME)):  # its range would move with the time
         return None
     root = sympy.sqrt(own)
     radii = [test for test in find(Comparison, value) if root in test.args and (sum(test.args) - root).is_nonnegative]

@@ -157,7 +157,7 @@ def _outwards(line: Line, side: int, end: float, levels: list[float], may_escape
 
     def at(point: float) -> tuple[float, float]:
         push, variance = line.outward(np.array([point]), side)
-        return float(push[0]), float(variance[0])
+        return float(push[0]), max(float(variance[0]), 0.0)
 
     place = origin = to_float(line.start)
     climb = descent = distance = travel = 0.0
