@@ -27,6 +27,7 @@ from procs.model.targets import Target
 from procs.numeric import finite, grids, targets
 from procs.numeric.truncation import Number
 
+_TINY = 1e-300
 ClosedForm = Callable[[Estimand, World], tuple[float, float]]  # a value and its error; it declines where there is none
 
 
@@ -129,9 +130,9 @@ def _crossing(excess: Callable[[float], Number]) -> Number:
     from scipy.optimize import brentq
 
     root = 0.0
-    if abs(excess(0).value) > excess(0).error:
+    if abs(excess(0).value) > excess(0).error and not excess(-_TINY).value < 0 < excess(0).value:
         top = least_whole(lambda k: excess(k).value >= 0)
-        root = brentq(lambda x: excess(x).value, top - 1, top, xtol=1e-300, rtol=1e-11, maxiter=200, disp=False)
+        root = brentq(lambda x: excess(x).value, top - 1, top, xtol=_TINY, rtol=1e-11, maxiter=200, disp=False)
     for share in (1e-10, 1e-7, 1e-4):
         width = share * (abs(root) or 1)
         below, above = excess(root - width), excess(root + width)
