@@ -274,7 +274,7 @@ class Emitter:
 
     def is_sharp(self, test: Expr) -> bool:
         """Whether rounding cannot turn a comparison."""
-        if isinstance(test, Sharply) or any(side.is_infinite or self.is_diffuse(side) for side in test.args):
+        if isinstance(test, Sharply) or any(side in _UNBOUNDED or self.is_diffuse(side) for side in test.args):
             return True
         return all(self.grain(side) == 1 for side in test.args) or (
             0 in test.args and not any(side.is_Add for side in test.args)

@@ -51,7 +51,7 @@ def borrowing(function: Callable[..., Any]) -> Any:
 
 def summing(function: Callable[..., Any]) -> Any:
     """For loops whose sums may be taken in any fixed order."""
-    return compiled(function, fastmath={"contract", "reassoc"})
+    return compiled(function, fastmath={"contract", "reassoc"}, _nrt=False)
 
 
 _generated: dict[str, Any] = {}

@@ -46,21 +46,34 @@ class Listing(Node):
 
 
 class Reduction(Node):
-    """One number from the list that is its first argument."""
+    """One number from the list that is its first argument.
+
+    Once that list's length is known it becomes the last argument, since a factor of 0 may yet hide the list.
+    """
 
     is_number = False
     spelling: ClassVar[str]
+    takes: ClassVar[int] = 0  # arguments besides the list
 
     @classmethod
     def eval(cls, items: Expr, *others: Expr) -> Expr | None:
-        if not length_of(items) and not parameters(items):
-            raise ModelError(NEEDS_A_LIST)
-        return cls.fold(items, *others) if length_of(items) else None
+        length, is_measured = length_of(items), len(others) > cls.takes
+        if not length:
+            if not is_measured and not parameters(items):
+                raise ModelError(NEEDS_A_LIST)
+            return cls.of_repeats(items, others[-1]) if is_measured else None
+        if (folded := cls.fold(items, *others)) is not None:
+            return folded
+        return None if is_measured or isinstance(items, Listing) else cls(items, *others, length)
 
     @classmethod
     def fold(cls, items: Expr, *others: Expr) -> Expr | None:
         """The value, where it can be had without going through the items."""
         return None
+
+    @classmethod
+    def of_repeats(cls, item: Expr, length: Expr) -> Expr:
+        return item
 
     def of_items(self, items: Sequence[Expr], *others: Expr) -> Expr:
         raise NotImplementedError
@@ -80,6 +93,10 @@ class Count(Reduction):
 class Total(Reduction):
     spelling = "sum({})"
 
+    @classmethod
+    def of_repeats(cls, item: Expr, length: Expr) -> Expr:
+        return length * item
+
     def of_items(self, items: Sequence[Expr], *others: Expr) -> Expr:
         return sympy.Add(*items)
 
@@ -87,7 +104,7 @@ class Total(Reduction):
 class Ranked(Reduction):
     """`Ranked(items, k)`: item k, counted from 0, of the list in ascending order."""
 
-    spelling = "sorted({})[{}]"
+    spelling, takes = "sorted({})[{}]", 1
 
     @classmethod
     def fold(cls, items: Expr, *others: Expr) -> Expr | None:
@@ -97,23 +114,23 @@ class Ranked(Reduction):
 
     def of_items(self, items: Sequence[Expr], *others: Expr) -> Expr:
         extreme = {0: Minimum, len(items) - 1: Maximum}.get(others[0])
-        return Ranked(Listing(*items), *others) if extreme is None else extreme(*items)
+        return Ranked(Listing(*items), others[0]) if extreme is None else extreme(*items)
 
 
 class Item(Reduction):
     """`Item(items, k)`, counted from 0, or from the end if k is negative. A list of positions gives a list."""
 
-    spelling = "{}[{}]"
+    spelling, takes = "{}[{}]", 1
 
     @classmethod
     def fold(cls, items: Expr, *others: Expr) -> Expr | None:
-        (position,), length = others, length_of(items)
+        position, length = others[0], length_of(items)
         if position.is_Number and not (position.is_Integer and -length <= position < length):
             raise ModelError(f"a list of {length} items has no item {position}; the first is item 0.")
         return cls(items, position + length) if position.is_Number and position < 0 else None
 
     def of_items(self, items: Sequence[Expr], *others: Expr) -> Expr:
-        return Select(*others, *items)
+        return Select(others[0], *items)
 
 
 @functools.lru_cache(maxsize=2**14)
@@ -191,7 +208,4 @@ class Speller:
         if isinstance(node, Item):
             items, chosen = node.args[0], self.item(node.args[1], position)
             return node.of_items(self.items(items), chosen) if self.is_short(items) else Item(self(items), chosen)
-        parts = [self.item(part, position) for part in node.args]
-        if isinstance(node, Node) and node.is_drawn and not node.args[0].length:  # it is a list by its parameters
-            parts[0] = node.args[0].part(position)
-        return build(node.func, *parts)
+        return build(node.func, *(self.item(part, position) for part in node.args))

@@ -39,6 +39,10 @@ class Internal(sympy.Symbol):
     def length(self) -> int:
         return int(self.name.split(":", 2)[1].partition("*")[2] or 0)
 
+    def as_list(self, length: int) -> Self:
+        serial, nonce, label = self.name.split(":", 2)
+        return type(self)(f"{serial}:{nonce}*{length}:{label}", real=True)
+
     def part(self, position: int) -> Self:
         """The symbol for one item of this one."""
         serial, nonce, label = self.name.split(":", 2)

@@ -13,6 +13,7 @@ from sympy import Expr, S
 
 from procs.display.expressions import typeset, variable_repr
 from procs.errors import FormulaError, ModelError, UsageError, suggestion
+from procs.formulas.lists import length_of
 from procs.formulas.nodes import AllOf, AnyOf, Condition, Equal, Point, Select, Unequal
 from procs.formulas.numbers import number
 from procs.formulas.operations import FUNCTIONS, REDUCTIONS, Operand, Operation, apply, as_formula, elementwise, is_list
@@ -135,7 +136,12 @@ class Expression(Operand):
             if name not in known:
                 raise ModelError(f"there is no parameter {name!r} here.{suggestion(name, known) or ' It has none.'}")
         given = {name: constants(name, value) for name, value in values.items()}
-        change = by_name({name: value.formula for name, value in given.items()})
+        lists = by_name({name: value.formula for name, value in given.items() if length_of(value.formula)})
+        others = by_name({name: value.formula for name, value in given.items()})
+
+        def change(formula: Expr) -> Expr:
+            return others(lists(formula))  # the lists go first, before a factor of 0 can hide one
+
         world = World.join([self.world.rewritten(change), *(value.world for value in given.values())])
         formula = change(self.formula)
         checked(draw_requirements([formula, *world.formulas]))

@@ -10,6 +10,7 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined
+from procs.formulas.lists import length_of
 from procs.formulas.nodes import TRUE, AllOf, AtMost, Equal, Maximum, Minimum, Node, Where, is_whole
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import Internal
@@ -41,6 +42,12 @@ class Draw(Node):
     is_lattice: ClassVar[bool]  # whether it takes whole values only
     has_moment_formulas: ClassVar[bool] = True
     has_mgf_formula: ClassVar[bool] = True
+
+    @classmethod
+    def eval(cls, identity: Any, *parameters: Expr) -> Expr | None:
+        """With a list for a parameter, there is a draw for each item."""
+        length = 0 if identity.length else length_of(sympy.Tuple(*parameters))
+        return cls(identity.as_list(length), *parameters) if length else None
 
     @classmethod
     def once(cls, *parameters: Any) -> Self:

@@ -17,7 +17,7 @@ from procs.formulas.symbols import TIME
 from procs.progress import Meter
 from procs.simulation.compiled import driver, streams
 from procs.simulation.compiled.driver import Wholes
-from procs.simulation.compiled.layout import BLOCK_ROW, DONE, LANES, ROW, UNFINISHED
+from procs.simulation.compiled.layout import BLOCK_ROW, DONE, INSTANT_BLOCK, LANES, ROW, UNFINISHED
 from procs.simulation.compiled.streams import Floats
 from procs.simulation.kernel import Diverged, Kernel
 
@@ -62,7 +62,7 @@ class Runner:
     def chunk_size(self) -> int:
         """Enough paths to keep the lanes full for most of the run."""
         lanes = self.kernel.most_lanes
-        most = _MOST_PATHS_IN_A_CHUNK * (8 if self.kernel.program.is_instant else 1)
+        most = _MOST_PATHS_IN_A_CHUNK * (16 if self.kernel.program.is_instant else 1)
         return int(np.clip(_CHUNK_WORK / self.path_cost // lanes, min(4, lanes), most // lanes)) * lanes
 
     @property
@@ -71,10 +71,13 @@ class Runner:
         steps = min(max(int(self.length / 24), min(8, int(self.length / 3))), _PAUSE_AFTER // self.kernel.cost)
         return int(max(1, min(steps - steps % TILE if steps > TILE else steps, self.cap)))
 
-    def run_instant(self, key: tuple[int, ...], outputs: Floats) -> None:
+    def instant(self, key: tuple[int, ...]) -> driver.Instant:
         kernel, noise = self.kernel, streams.aligned(len(self.kernel.begin_draws), BLOCK_ROW)
         state = streams.seeded(self.seed, *key)
-        driver.run_instant(kernel.address, kernel.input_values(np.inf), kernel.begin_draws, state, noise, outputs)
+        return driver.Instant(kernel.address, kernel.input_values(np.inf), kernel.begin_draws, state, noise)
+
+    def run_instant(self, key: tuple[int, ...], outputs: Floats) -> None:
+        driver.run_instant(self.instant(key), outputs.shape[1], outputs)
         self.meter.advance(outputs.shape[1])
 
     def run(
@@ -124,6 +127,12 @@ class Runner:
         return Ended(job.results[0], job.results[1:], int(progress[driver.STEPS]), unfinished)
 
     def summary(self, summariser: Summariser, key: tuple[int, ...], paths: int) -> Part:
+        if self.kernel.program.is_instant and summariser.needs_only_sums:
+            sums, block = np.zeros((2, 2)), streams.aligned(1, INSTANT_BLOCK)
+            driver.sum_instant(self.instant(key), paths, block, summariser.origins, sums)
+            if np.isfinite(sums).all():  # otherwise the values must show what went wrong
+                self.meter.advance(paths)
+                return summariser.from_sums(sums)
         return summariser.summarise(self.run(key, paths))
 
     def spread(self, work: Work[Result], paths: range, values: float = 0) -> Iterator[Result]:

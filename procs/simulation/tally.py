@@ -58,6 +58,13 @@ class Summariser:
     def __call__(self, runner: Runner, paths: range) -> Part:
         return Part.joined([runner.summary(self, *chunk) for chunk in chunks_of(paths, self.key)])
 
+    @property
+    def needs_only_sums(self) -> bool:
+        return isinstance(self.estimand, Mean) and self.estimand.given is TRUE and not self.keeps_values
+
+    def from_sums(self, sums: Floats) -> Part:
+        return Part(int(sums[0, 0]), 0, int(sums[0, 0]), sums[None], np.empty((1, 0)), frozenset())
+
     def summarise(self, ended: Ended) -> Part:
         rows, statuses = _usable(self.estimand, ended)
         infinite: frozenset[float] = frozenset()

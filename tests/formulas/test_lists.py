@@ -109,3 +109,9 @@ def test_a_small_bootstrap_by_enumeration():
 def test_bad_lists(build, cause):
     with pytest.raises(ModelError, match=cause):
         build()
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+def test_a_factor_of_zero_does_not_hide_a_list(length):
+    X = MarkovChain(update="sum(1 + Normal(a*y, 1))", start=0).subs(a=0, y=range(length))
+    assert_fits(X[1].sample(5000, seed=1), stats.norm(length, length**0.5))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from procs.compiling.intrinsics import TILE, call_kernel, load, store, transpose_tile
-from procs.compiling.jit import borrowing, inlined, summing
+from procs.compiling.jit import borrowing, compiled, inlined, summing
 from procs.simulation.compiled.layout import (
     ADVANCE,
     BEGIN,
@@ -20,6 +20,7 @@ from procs.simulation.compiled.layout import (
     FAILED,
     FINISH,
     HURRY,
+    INSTANT_BLOCK,
     PATH,
     RECORDS,
     RUNNING,
@@ -54,6 +55,14 @@ class Job(NamedTuple):
     progress: Wholes
 
 
+class Instant(NamedTuple):
+    kernel: int
+    inputs: Floats
+    draws: Wholes
+    streams: Words
+    noise: Floats
+
+
 @inlined
 def _address(array: Floats) -> np.int64:
     return np.int64(array.ctypes.data)
@@ -77,14 +86,14 @@ def _call(job: Job, mode: int, first: int, lanes: int, steps: int) -> int:
 
 
 @borrowing
-def run_instant(kernel: int, inputs: Floats, kinds: Wholes, state: Words, noise: Floats, outputs: Floats) -> None:
-    streams, paths = _address(state), outputs.shape[1]
-    for first in range(0, paths, BLOCK // 2):
-        count = min(BLOCK // 2, paths - first)
-        for row in range(len(kinds)):
-            fill(kinds[row], streams, _address(noise) + 8 * row * BLOCK_ROW, count)
-        addresses = _address(outputs) + 8 * first, _address(noise), _address(inputs), streams + LONE_STREAM, 0
-        call_kernel(kernel, (BEGIN, count, outputs.strides[0] // 8, *addresses))
+def run_instant(job: Instant, paths: int, outputs: Floats) -> None:
+    streams, noise = _address(job.streams), _address(job.noise)
+    for first in range(0, paths, INSTANT_BLOCK):
+        count = min(INSTANT_BLOCK, paths - first)
+        for row in range(len(job.draws)):
+            fill(job.draws[row], streams, noise + 8 * row * BLOCK_ROW, count)
+        addresses = _address(outputs) + 8 * first, noise, _address(job.inputs), streams + LONE_STREAM, 0
+        call_kernel(job.kernel, (BEGIN, count, outputs.strides[0] // 8, *addresses))
 
 
 @inlined
@@ -204,16 +213,30 @@ def run(job: Job, quota: int) -> bool:
 
 
 @summing
-def sums_of_products(rows: Floats, centres: Floats) -> Floats:
-    """Σ y_i·y_j, where y is 1 followed by the rows less their centres."""
-    sums = np.zeros((len(rows) + 1, len(rows) + 1))
-    sums[0, 0] = rows.shape[1]
+def _add_products(rows: Floats, count: int, centres: Floats, sums: Floats) -> None:
+    sums[0, 0] += count
     for i in range(len(rows)):
         for j in range(i + 1):
             left, right, total, product = rows[i], rows[j], 0.0, 0.0
-            for k in range(len(left)):
+            for k in range(count):
                 total += left[k] - centres[i]
                 product += (left[k] - centres[i]) * (right[k] - centres[j])
-            sums[0, i + 1] = sums[i + 1, 0] = total
-            sums[i + 1, j + 1] = sums[j + 1, i + 1] = product
+            sums[i + 1, j + 1] = sums[j + 1, i + 1] = sums[i + 1, j + 1] + product
+        sums[0, i + 1] = sums[i + 1, 0] = sums[0, i + 1] + total
+
+
+@compiled
+def sums_of_products(rows: Floats, centres: Floats) -> Floats:
+    """Σ y_i·y_j, where y is 1 followed by the rows less their centres."""
+    sums = np.zeros((len(rows) + 1, len(rows) + 1))
+    _add_products(rows, rows.shape[1], centres, sums)
     return sums
+
+
+@borrowing
+def sum_instant(job: Instant, paths: int, block: Floats, centres: Floats, sums: Floats) -> None:
+    """The same for an instant kernel's outputs, which then never leave the processor's nearest cache."""
+    for first in range(0, paths, block.shape[1]):
+        count = min(block.shape[1], paths - first)
+        run_instant(job, count, block)
+        _add_products(block, count, centres, sums)

@@ -10,6 +10,7 @@ LANES = 256
 ROW = LANES + 8  # rows a multiple of 4 KB apart would fight over the same cache lines
 BLOCK = 2048  # the most lane-steps in one call
 BLOCK_ROW = BLOCK + 8
+INSTANT_BLOCK = BLOCK // 2
 
 # Modes. BEGIN starts new paths, ADVANCE takes steps, and FINISH writes the outputs. HURRY takes steps too, but may
 # leave it to a later call to find the paths that have ended.
