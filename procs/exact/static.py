@@ -36,7 +36,7 @@ from procs.laws.continuous import UniformSum
 from procs.laws.draw import Draw
 from procs.laws.guards import draw_requirements
 from procs.laws.lattice import Row
-from procs.laws.ranks import by_ranks
+from procs.laws.ranks import by_ranks, by_the_winner
 from procs.laws.special import Special, in_closed_form
 from procs.model.combination import Measured
 from procs.model.divergence import infinite_mean
@@ -102,16 +102,17 @@ def _mean(solver: Solver, value: Expr, steps: list[Restated]) -> Expr:
         return _by_formula(solver, value, steps)
     from procs.quadrature import means
 
-    rotated, rough = gaussian.rotated(solver, value), None
+    plain = min(gaussian.rotated(solver, value), by_the_winner(value), key=means.nested_integrals)
+    rough = None
     with contextlib.suppress(Declined):
-        if not _is_by_moments(value) and means.nested_integrals(rotated) <= 1:
-            rough = means.mean(rotated)
+        if not _is_by_moments(value) and means.nested_integrals(plain) <= 1:
+            rough = means.mean(plain)
             if rough.size and rough.error <= means.GOAL * rough.size:
                 return Measured(rough.value, rough.error)
     try:
         return _by_formula(solver, value, steps)
     except (Declined, TooLarge):
-        rough = rough or means.mean(rotated)
+        rough = rough or means.mean(plain)
         return Measured(rough.value, rough.error) if rough.size else S.Zero
 
 

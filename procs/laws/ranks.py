@@ -18,7 +18,7 @@ from procs.laws.lattice import Choice
 from procs.laws.special import BetaBelow
 from procs.laws.sums import finite_law
 
-_MOST_RANKS = 4
+_MOST_RANKS, _MOST_RIVALS = 4, 20
 _X = sympy.Dummy("x", real=True)
 
 
@@ -135,3 +135,17 @@ def _of_unlike_variables(formula: Expr) -> Restated | None:
 
     spelled = rewrite(formula, rule)
     return None if spelled == formula else Restated(spelled, "Compare each of the values with the level.")
+
+
+def by_the_winner(formula: Expr) -> Expr:
+    """A term for each value that may be the extreme one. In each, the others have only to fall short of it."""
+    for node in find(Extreme, formula):
+        draws = [draw for draw in find(Draw, node) if not draw.is_lattice]
+        if 3 < len(node.args) <= min(len(draws), _MOST_RIVALS) and not mentions(substitute(formula, {node: _X}), draws):
+            terms = []
+            for k, item in enumerate(node.args):
+                pairs = [(other, item)[:: node.direction] for other in node.args]
+                wins = AllOf(*(Less(*pair) for pair in pairs[:k]), *(AtMost(*pair) for pair in pairs[k + 1 :]))
+                terms.append(Where(wins, substitute(formula, {node: item}), 0))
+            return sympy.Add(*terms)
+    return formula

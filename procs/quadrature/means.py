@@ -46,8 +46,12 @@ class _Plan(NamedTuple):
     run: Callable[[Points, Accuracy], Floats]
 
 
-def nested_integrals(formula: Expr) -> int:
-    return _planned(formula).integrals
+def nested_integrals(formula: Expr) -> float:
+    """inf if there is no way to integrate it."""
+    try:
+        return _planned(formula).integrals
+    except Declined:
+        return math.inf
 
 
 def mean(formula: Expr) -> Integral:

@@ -60,7 +60,9 @@ def separate_terms(formula: Expr, laws: Laws) -> list[Expr]:
         terms = [AllOf(*map(Not, formula.args[:k]), part) for k, part in enumerate(formula.args)]
         return terms if len(laws) > 2 else [formula]
     spiked = [term for term in sympy.Add.make_args(formula) if contains(term, Density)]
-    if formula.is_Add and (spiked or all(len(needed(term, laws)) < len(laws) for term in formula.args)):
+    if formula.is_Add and (
+        spiked or len(laws) > 3 or all(len(needed(term, laws)) < len(laws) for term in formula.args)
+    ):
         return list(formula.args)
     return [formula]
 

@@ -149,6 +149,13 @@ def test_a_race_of_unlike_runners():
     assert_solved(P(maximum(Normal(), Exponential(), Gamma(2.5), StudentT(3)) > 2), truth)
 
 
+def test_the_best_of_six_unlike_bids():
+    def above(x):
+        return 1 - stats.norm.cdf(x, np.arange(6)).prod()
+
+    assert_numeric(E(maximum(*(Normal(k, 1) for k in range(6)))), integrate.quad(above, -5, 15)[0] - 5)
+
+
 def test_a_mixture():
     height = where(Bernoulli(0.3) == 1, Normal(0, 1), Normal(5, 2))
     assert float(height.pdf(1)) == pytest.approx(0.3 * stats.norm.pdf(1) + 0.7 * stats.norm.pdf(1, 5, 2))
