@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from procs.errors import ProcsError, SpecError
+from procs.errors import ProcsError, SpecError, Unavailable
+from procs.language.extras import optional
+from procs.simulation.estimate import GPU
 from procs.specs import examples as bundle
 from procs.specs.format import Spec, load
 
@@ -20,6 +23,31 @@ Set = Annotated[
     typer.Option("--set", metavar="NAME=VALUE", help="Another value for a parameter. May be repeated."),
 ]
 Seed = Annotated[int | None, typer.Option(min=0, metavar="N", help="Makes simulations repeatable.")]
+On = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Simulate on the Dask scheduler at this address, or on the gpu.")
+]
+_PATIENCE = 10  # seconds to wait for a scheduler
+
+
+@contextlib.contextmanager
+def connected(on: str | None) -> Iterator[Any]:
+    """What `on=` takes, for the text of `--on`."""
+    if on == GPU:
+        from procs.simulation.places import require_gpu
+
+        require_gpu()
+    if on is None or on == GPU:
+        yield on
+        return
+    if not re.fullmatch(r"((tcp|tls)://)?[^/\s]+:\d+", on):
+        raise SpecError(f"--on takes gpu, or a Dask scheduler's address such as tcp://host:8786, but it is {on!r}.")
+    distributed = optional("distributed", "dask")
+    try:
+        client = distributed.Client(on, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise Unavailable(f"no Dask scheduler could be reached at {on}: {error}") from None
+    with client:
+        yield client
 
 
 def parameter_values(settings: list[str] | None) -> dict[str, str]:

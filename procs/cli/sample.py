@@ -14,7 +14,7 @@ import typer
 
 from procs.cli import terminal
 from procs.cli.files import PICTURES, drawing, inputs_of, writing
-from procs.cli.options import Seed, Set, blaming, open_spec, parameter_values
+from procs.cli.options import On, Seed, Set, blaming, connected, open_spec, parameter_values
 from procs.display.formulas import printable
 from procs.errors import SpecError, suggestion
 from procs.formulas.reading import read
@@ -39,6 +39,7 @@ def sample(
     dt: Annotated[str | None, typer.Option(metavar="TIME", help="The time between records.")] = None,
     values: Set = None,
     seed: Seed = None,
+    on: On = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE.csv", help="Write the CSV here.")] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw a picture: .png, .svg or .pdf.")] = None,
     kind: Annotated[str | None, typer.Option(metavar="NAME", help=f"Of the picture: {', '.join(_KINDS)}.")] = None,
@@ -53,8 +54,8 @@ def sample(
     with contextlib.ExitStack() as files:
         table = files.enter_context(writing(out, inputs_of(scope.spec))) if out else None if plot else sys.stdout
         figure = plot and files.enter_context(drawing(plot, inputs_of(scope.spec)))
-        with blaming(spec):
-            sampled = _sampled(scope, process, until, paths, dt, seed)
+        with connected(on) as place, blaming(spec):
+            sampled = _sampled(scope, process, until, paths, dt, seed, place)
         if figure:
             _draw(sampled, kind, figure)
         if table:
@@ -66,7 +67,7 @@ def sample(
 
 
 def _sampled(
-    scope: Scope, formula: str | None, until: str | None, paths: int, dt: str | None, seed: int | None
+    scope: Scope, formula: str | None, until: str | None, paths: int, dt: str | None, seed: int | None, on: Any
 ) -> Paths:
     process = next(iter(processes(scope).values()), None) if formula is None else read(formula, scope)
     if not isinstance(process, Process):
@@ -76,7 +77,7 @@ def _sampled(
     if until is None and process._own_stop.is_infinite:
         horizon = usual_horizon(scope, process)
         terminal.inform(f"sampling with --until {horizon}")
-    return process.sample(horizon, paths, seed, dt=dt and read(dt, scope))
+    return process.sample(horizon, paths, seed, dt=dt and read(dt, scope), on=on)
 
 
 def _draw(sampled: Paths, kind: Any, figure: Any) -> None:

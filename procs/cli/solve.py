@@ -14,7 +14,7 @@ import typer
 from procs.cli import rows, terminal
 from procs.cli.files import inputs_of, writing
 from procs.cli.lines import summary
-from procs.cli.options import BAD_INPUT, FAILED, OK, Seed, Set, blaming, open_spec, parameter_values
+from procs.cli.options import BAD_INPUT, FAILED, OK, On, Seed, Set, blaming, connected, open_spec, parameter_values
 from procs.errors import SpecError
 from procs.language.checks import DISAGREE, INCONCLUSIVE
 from procs.specs.answering import Outcome, Settings, outcomes
@@ -37,13 +37,15 @@ def solve(
     values: Set = None,
     method: Method = None,
     seed: Seed = None,
+    on: On = None,
     explain: Explain = False,
     as_json: Json = False,
     report: Report = None,
 ) -> None:
     """Answer the questions in spec files."""
-    settings = Settings(parameter_values(values), method and method_named(method), seed)
-    raise typer.Exit(_Run(settings, explain, as_json).status_after(paths, report, {DISAGREE}))
+    with connected(on) as place:
+        settings = Settings(parameter_values(values), method and method_named(method), seed, on=place)
+        raise typer.Exit(_Run(settings, explain, as_json).status_after(paths, report, {DISAGREE}))
 
 
 def check(
@@ -51,15 +53,17 @@ def check(
     values: Set = None,
     method: Method = None,
     seed: Seed = None,
+    on: On = None,
     explain: Explain = False,
     as_json: Json = False,
     report: Report = None,
     strict: Strict = False,
 ) -> None:
     """Answer the questions, and test each answer against a simulation and any claim."""
-    settings = Settings(parameter_values(values), method and method_named(method), seed, checking=True)
     failing = {DISAGREE, INCONCLUSIVE} if strict else {DISAGREE}
-    raise typer.Exit(_Run(settings, explain, as_json).status_after(paths, report, failing))
+    with connected(on) as place:
+        settings = Settings(parameter_values(values), method and method_named(method), seed, checking=True, on=place)
+        raise typer.Exit(_Run(settings, explain, as_json).status_after(paths, report, failing))
 
 
 @attrs.define

@@ -89,6 +89,40 @@ def position_in(typing: Any, value: Any, last: Any) -> Any:
     return types.int64(types.float64, types.float64), code
 
 
+def on_stack(count: int) -> Any:
+    """A function that gives the address of room for this many values. LLVM keeps them in registers if it can."""
+
+    def room(typing: Any) -> Any:
+        def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.ptrtoint(cgutils.alloca_once(builder, ir.ArrayType(_DOUBLE, count)), _WORD)
+
+        return types.int64(), code
+
+    return intrinsic(room)
+
+
+@intrinsic
+def past(typing: Any, address: Any, count: Any) -> Any:
+    """The address this many values on. Plain addition would hide from LLVM which room on the stack it lies in."""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(_item(builder, *arguments), _WORD)
+
+    return types.int64(types.int64, types.int64), code
+
+
+def instruction(name: str) -> Any:
+    """One of LLVM's own functions of a float, such as `floor`."""
+
+    def apply(typing: Any, value: Any) -> Any:
+        def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.call(builder.module.declare_intrinsic(f"llvm.{name}", [_DOUBLE]), arguments)
+
+        return types.float64(types.float64), code
+
+    return intrinsic(apply)
+
+
 def _caller(numba_type: Any, llvm_type: Any) -> Any:
     def call(typing: Any, address: Any, arguments: Any) -> Any:
         def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -57,14 +57,19 @@ def summing(function: Callable[..., Any]) -> Any:
 _generated: dict[str, Any] = {}
 
 
+def defined(source: str, names: Mapping[str, Any]) -> Callable[..., Any]:
+    """The Python function `kernel` that `source` defines."""
+    scope = dict(names)
+    exec(source, scope)  # the source holds only generated names and numbers, never a user's text
+    return scope["kernel"]
+
+
 def generated(source: str, arguments: int, names: Mapping[str, Any]) -> int:
     """The address of `kernel`, a function of whole numbers that `source` defines. One text is compiled once."""
     with _compiling:
         if source not in _generated:
-            scope = dict(names)
-            exec(source, scope)  # the source holds only generated names and numbers, never a user's text
             signature = numba.int64(*[numba.int64] * arguments)
-            _generated[source] = numba.cfunc(signature, **_OPTIONS)(scope["kernel"])
+            _generated[source] = numba.cfunc(signature, **_OPTIONS)(defined(source, names))
         return int(_generated[source].address)
 
 

@@ -12,8 +12,10 @@ class MissingPackage(ProcsError, ImportError):
     pass
 
 
-def optional(package: str) -> Any:
+def optional(package: str, extra: str | None = None) -> Any:
+    """`extra` is the extra of procs that brings the package."""
     try:
         return importlib.import_module(package)
     except ImportError:
-        raise MissingPackage(f"this needs {package}. Install it with: pip install {package}") from None
+        wanted = f'"procs[{extra}]"' if extra else package
+        raise MissingPackage(f"this needs {package}. Install it with: pip install {wanted}") from None

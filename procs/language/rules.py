@@ -180,7 +180,7 @@ class Invocation:
             raise ModelError(f"{self.name} works on a list, so it must be readable as a formula; but {reason}.")
         is_random = tracing.draws_random_numbers(self.function)
         tracing.warn_untraced(self.name, reason, is_random)
-        latest = threading.local()
+        latest = _Latest()
 
         def leader(*point: Any) -> Any:
             latest.result, latest.point = self(*point), point
@@ -192,6 +192,16 @@ class Invocation:
         # The other coordinates take the first as an argument, so they are read right after the one real call.
         first = tracing.opaque_call(leader, self.arguments, self.name, is_random)
         return first, *(tracing.opaque_call(follower(k), [first], self.name, is_random) for k in range(1, count))
+
+
+class _Latest(threading.local):
+    """A thread's last call of a function. A copy that is sent to another process starts empty."""
+
+    result: Any
+    point: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Latest, ()
 
 
 class _StateTuple(tuple[Any, ...]):

@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, TypeVar
 
 import attrs
 import numpy as np
@@ -29,7 +29,7 @@ Result = TypeVar("Result")
 _PAUSE_AFTER = 2e7  # nanoseconds of work, after which Python gets to see a Ctrl-C
 _CHUNK_WORK = 8e6  # nanoseconds
 _MOST_PATHS_IN_A_CHUNK = 2**16
-_NO_OFFSETS, _NO_RECORDS = np.zeros(0, np.int64), np.zeros((0, 0))
+NO_OFFSETS, NO_RECORDS = np.zeros(0, np.int64), np.zeros((0, 0))
 
 
 class Ended(NamedTuple):
@@ -81,7 +81,7 @@ class Runner:
         self.meter.advance(outputs.shape[1])
 
     def run(
-        self, key: tuple[int, ...], paths: int, offsets: Wholes = _NO_OFFSETS, records: Floats = _NO_RECORDS
+        self, key: tuple[int, ...], paths: int, offsets: Wholes = NO_OFFSETS, records: Floats = NO_RECORDS
     ) -> Ended:
         kernel, program = self.kernel, self.kernel.program
         if program.is_instant:
@@ -117,14 +117,18 @@ class Runner:
             reported = reached
         self.meter.advance(paths - reported)
         if progress[driver.FAILED_LANE] >= 0:
-            if not program.is_careful:
-                return attrs.evolve(self, kernel=kernel.careful(), meter=Meter()).run(key, paths, offsets, records)
-            failure = kernel.failure(job.work[:, progress[driver.FAILED_LANE]])
-            if isinstance(failure, Diverged):
-                failure.time = float(job.work[kernel.rows[TIME], progress[driver.FAILED_LANE]])
-            raise failure
+            return self.after_failure(job.work[:, progress[driver.FAILED_LANE]]).run(key, paths, offsets, records)
         unfinished = int(np.count_nonzero(job.results[0] == UNFINISHED))
         return Ended(job.results[0], job.results[1:], int(progress[driver.STEPS]), unfinished)
+
+    def after_failure(self, lane: Floats) -> Self:
+        """The runner that takes the same paths with care. If this one did, it raises what the lane stands for."""
+        if not self.kernel.program.is_careful:
+            return attrs.evolve(self, kernel=self.kernel.careful(), meter=Meter())
+        failure = self.kernel.failure(lane)
+        if isinstance(failure, Diverged):
+            failure.time = float(lane[self.kernel.rows[TIME]])
+        raise failure
 
     def summary(self, summariser: Summariser, key: tuple[int, ...], paths: int) -> Part:
         if self.kernel.program.is_instant and summariser.needs_only_sums:

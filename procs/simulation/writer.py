@@ -27,7 +27,11 @@ from procs.simulation.heights import searched
 from procs.simulation.program import PATH_NUMBER, RECORDED, STEP, Program
 from procs.simulation.standard_draws import SAMPLERS, Position, standard_kind
 
-KERNEL_NAMES = LOOP_NAMES | {name: getattr(samplers, name) for name in SAMPLERS.values()} | {"fill": streams.fill}
+KERNEL_NAMES = (
+    LOOP_NAMES
+    | {name: getattr(samplers, name) for name in SAMPLERS.values()}
+    | {"fill": streams.fill, "ROW": ROW, "BLOCK_ROW": BLOCK_ROW}
+)
 STAY_FINITE, STAY_COUNTABLE = "stay a finite number", "stay below 2**53, past which floats cannot count"
 _EXACT_WHOLES = 2**53
 
@@ -80,7 +84,7 @@ class Writer:
                 return emitter.number(node.args[0])
             if standard_kind(node) is not None:
                 draws.append(node)
-                return f"read(noise, at + {(len(draws) - 1) * BLOCK_ROW})"
+                return f"read(noise, at + {len(draws) - 1} * BLOCK_ROW)"
             if isinstance(node, Conditional):
                 return searched(emitter, node)
             if isinstance(node, Draw):
@@ -154,7 +158,7 @@ class Writer:
         emitter = self.emitter(prefix, [])
         emitter.knowing(known)
         traced = self.program.outputs[: self.program.traced]
-        _put(emitter, traced, lambda row, value: f"write(trace, at + (1 + {row}) * {BLOCK_ROW}, {value})")
+        _put(emitter, traced, lambda row, value: f"write(trace, at + (1 + {row}) * BLOCK_ROW, {value})")
         if not self.program.clock:
             emitter.lines.append(f"write(trace, at, {emitter.number(RECORDED)})")
         return emitter.lines
@@ -193,7 +197,7 @@ class Writer:
             lines += [f"if {is_due}:", *indented([*tracing, "traced += 1"])]
         return [
             "traced = 0",
-            *(f"{name} = load(work, {self.row(state) * ROW})" for state, name in now.items()),
+            *(f"{name} = load(work, {self.row(state)} * ROW)" for state, name in now.items()),
             "for step in range(steps):",
             *indented([*lines, *(f"{now[state]} = {later[state]}" for state in now)]),
             *_over_lanes([_store(self.row(state), name) for state, name in now.items()]),
@@ -286,9 +290,7 @@ class Writer:
     def finish(self) -> list[str]:
         """Here the count that is returned is that of the lanes that failed."""
         emitter, first = self.emitter("f", []), self.first_output
-        _put(
-            emitter, self.program.outputs, lambda row, value: f"store(work, lane + ({first} + {row}) * {ROW}, {value})"
-        )
+        _put(emitter, self.program.outputs, lambda row, value: f"store(work, lane + ({first} + {row}) * ROW, {value})")
         return [*emitter.lines, f"ended += {_load(STATUS)} == {float(layout.FAILED)}"]
 
 
@@ -327,11 +329,11 @@ def _finite(state: State, value: Expr) -> Requirement:
 
 
 def _load(row: int) -> str:
-    return f"load(work, lane + {row * ROW})"
+    return f"load(work, lane + {row} * ROW)"
 
 
 def _store(row: int, value: str) -> str:
-    return f"store(work, lane + {row * ROW}, {value})"
+    return f"store(work, lane + {row} * ROW, {value})"
 
 
 def _over_lanes(lines: Sequence[str]) -> list[str]:

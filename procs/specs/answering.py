@@ -41,6 +41,7 @@ class Settings:
     method: str | None = None
     seed: int | None = None
     checking: bool = False
+    on: Any = None
 
 
 @attrs.frozen(eq=False)
@@ -102,7 +103,8 @@ def outcomes(spec: Spec, settings: Settings) -> Iterator[Outcome]:
 def _answered(spec: Spec, asked: Asked, settings: Settings, scope: Scope, symbolic: Scope) -> Outcome:
     method = settings.method or asked.method
     keywords = {key: scope.argument(value) for key, value in asked.simulate.items()}
-    options = routes.options(**keywords | ({} if settings.seed is None else {"seed": settings.seed}))
+    given = {"seed": settings.seed, "on": settings.on}
+    options = routes.options(**keywords | {name: value for name, value in given.items() if value is not None})
     subject = read(asked.ask, scope)
     value, formula = _solved(subject, method, options), None
     if asked.symbolic and method in (None, "exact"):

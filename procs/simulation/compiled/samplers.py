@@ -16,7 +16,7 @@ from procs.simulation.compiled.streams import advance, as_uniform
 
 
 @inlined
-def _uniform(stream: int) -> float:
+def next_uniform(stream: int) -> float:
     words = advance(
         bits_of(load(stream, 0)), bits_of(load(stream, 1)), bits_of(load(stream, 2)), bits_of(load(stream, 3))
     )
@@ -42,14 +42,17 @@ def gamma(stream: int, shape: float, normal: float, uniform: float) -> float:
 def _gamma_in_full(stream: int, shape: float, centre: float, step: float, normal: float, uniform: float) -> float:
     if not 0 < shape < np.inf:
         return np.nan
-    scale = _uniform(stream) ** (1 / shape) if shape < 1 else 1.0
+    scale = next_uniform(stream) ** (1 / shape) if shape < 1 else 1.0
     while True:
         shift = normal * step
         growth = shift * (3 + shift * (3 + shift))
         if shift > -1 and math.log(uniform) < normal**2 / 2 + centre * (math.log1p(growth) - growth):
             return centre * (1 + shift) ** 3 * scale
-        normal = math.sqrt(-2 * log_of_normal(_uniform(stream))) * sine_and_cosine_of_turns(_uniform(stream) - 0.5)[0]
-        uniform = _uniform(stream)
+        normal = (
+            math.sqrt(-2 * log_of_normal(next_uniform(stream)))
+            * sine_and_cosine_of_turns(next_uniform(stream) - 0.5)[0]
+        )
+        uniform = next_uniform(stream)
 
 
 @inlined
@@ -89,7 +92,7 @@ def poisson(stream: int, mean: float) -> float:
     if not -1e-9 < mean < np.inf:
         return np.nan
     if mean < 10:
-        left, chance, k = _uniform(stream), math.exp(-max(mean, 0.0)), 0.0
+        left, chance, k = next_uniform(stream), math.exp(-max(mean, 0.0)), 0.0
         while left > chance and chance > 1e-20:
             left, k = left - chance, k + 1
             chance *= mean / k
@@ -97,7 +100,7 @@ def poisson(stream: int, mean: float) -> float:
     b = 0.931 + 2.53 * math.sqrt(mean)
     a = -0.059 + 0.02483 * b
     while True:
-        centred, height = _uniform(stream) - 0.5, _uniform(stream)
+        centred, height = next_uniform(stream) - 0.5, next_uniform(stream)
         margin = 0.5 - abs(centred)
         k = np.floor((2 * a / margin + b) * centred + mean + 0.43)
         if margin >= 0.07 and height <= 0.9277 - 3.6224 / (b - 2):
@@ -120,7 +123,7 @@ def _rare_binomial(stream: int, trials: float, chance: float) -> float:
     """For a chance up to 1/2. A search from 0 for a small mean; otherwise Hörmann's transformed rejection (1993)."""
     mean = trials * chance
     if mean < 10:
-        left, weight, k = _uniform(stream), math.exp(trials * math.log1p(-chance)), 0.0
+        left, weight, k = next_uniform(stream), math.exp(trials * math.log1p(-chance)), 0.0
         odds = chance / (1 - chance)
         while left > weight and k < trials and weight > 1e-20:
             left, k = left - weight, k + 1
@@ -140,7 +143,7 @@ def _binomial_try(stream: int, trials: float, chance: float) -> float:
     spread = math.sqrt(mean * (1 - chance))
     b = 1.15 + 2.53 * spread
     a = -0.0873 + 0.0248 * b + 0.01 * chance
-    centred, height = _uniform(stream) - 0.5, _uniform(stream)
+    centred, height = next_uniform(stream) - 0.5, next_uniform(stream)
     margin = 0.5 - abs(centred)
     k = np.floor((2 * a / margin + b) * centred + mean + 0.5)
     if margin >= 0.07 and height * b <= 0.92 * b - 4.2:
@@ -179,8 +182,8 @@ def hypergeometric(stream: int, population: float, marked: float, draws: float) 
     cells = mode, marked - mode, draws - mode, unmarked - draws + mode
     curvature = 1 / cells[0] + 1 / cells[1] + 1 / cells[2] + 1 / cells[3]
     while True:
-        height = _uniform(stream)
-        k = np.floor(marked * share + 0.5 + width * (_uniform(stream) - 0.5) / height)
+        height = next_uniform(stream)
+        k = np.floor(marked * share + 0.5 + width * (next_uniform(stream) - 0.5) / height)
         if low <= k <= high:
             level = 2 * log_of_normal(height)
             verdict = _squeezed(level, abs(k - mode), curvature, min(cells))

@@ -72,6 +72,12 @@ def fill(kind: int, state: int, numbers: int, count: int) -> None:
             store_stream(state, STREAMS + stream, from_bits(b))
             store_stream(state, 2 * STREAMS + stream, from_bits(c))
             store_stream(state, 3 * STREAMS + stream, from_bits(d))
+    shape(kind, numbers, total)
+
+
+@inlined
+def shape(kind: int, numbers: int, total: int) -> None:
+    """Turn an even number of uniforms into standard draws of this kind."""
     if kind == EXPONENTIAL:
         for k in range(total):
             store(numbers, k, -log_of_normal(load(numbers, k)))

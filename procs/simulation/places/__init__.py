@@ -2,16 +2,36 @@
 
 from __future__ import annotations
 
-import attrs
+import importlib.util
 
+import attrs
+import numba
+
+from procs.errors import Unavailable
 from procs.simulation.chunks import Runner
-from procs.simulation.estimate import Place
+from procs.simulation.estimate import GPU, Place
 
 
 def placed(runner: Runner, place: Place) -> Runner:
-    runner = attrs.evolve(runner, workers=place.workers)
+    settings = attrs.asdict(runner, recurse=False) | {"workers": place.workers}
     if place.on is None:
-        return runner
+        return Runner(**settings)
+    if place.on == GPU:
+        require_gpu()
+        from procs.simulation.places.gpu import GpuRunner
+
+        return GpuRunner(**settings | {"workers": 1})
     from procs.simulation.places.cluster import ClusterRunner
 
-    return ClusterRunner(**attrs.asdict(runner, recurse=False), client=place.on)
+    return ClusterRunner(**settings, client=place.on)
+
+
+def require_gpu() -> None:
+    if numba.config.ENABLE_CUDASIM:
+        return
+    if importlib.util.find_spec("numba_cuda") is None:
+        raise Unavailable('a run on the GPU needs numba-cuda. Install it with: pip install "procs[gpu]"')
+    from numba import cuda
+
+    if not cuda.is_available():
+        raise Unavailable("no CUDA device was found. A run on the GPU needs an NVIDIA card and its driver.")

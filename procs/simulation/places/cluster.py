@@ -78,6 +78,12 @@ class ClusterRunner(Runner):
 
     def _sent(self, work: Work[Result]) -> distributed.Future:
         """The job, as the result of a task. Dask can make that again if the workers that hold it die."""
+        for callback in self.kernel.inputs.callbacks.values():
+            if callback.payload.content.is_random:
+                raise Unavailable(
+                    f"{callback.payload} draws its own random numbers, and the workers' copies of it could all draw "
+                    "the same ones. Draw with procs's own distributions."
+                )
         settings = {field.name: getattr(self, field.name) for field in attrs.fields(Runner)}
         del settings["cancelled"], settings["meter"]
         try:
