@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from procs.errors import DataError, note
+from procs.errors import DataError, listing, note
 from procs.tables import names
 from procs.tables.clocks import Clock, Times, find_clock, read_times, read_watch, with_time_of_day
 from procs.tables.columns import NUMBERS, Column
@@ -85,10 +85,16 @@ def _column_of_times(table: Table, clock: Clock | None, options: Mapping[str, An
     if clock is not None and not is_index and not (options.get("gaps") and gaps):
         return clock.column
     numeric = [column for column in numeric if not (is_counter(column) or column.is_called(names.IDENTITY))] or numeric
-    first = numeric[0].lenient_numbers() if numeric and not options.get("gaps") else np.zeros(2)
-    rises = np.all(np.diff(first) >= 0) and np.mean(np.diff(first) > 0) > 0.5 if len(first) > 1 else False
+    if len(numeric) > 1 and not gaps and not options.get("gaps") and _rises(numeric[0]):
+        note(f"{table.name}: the times were taken from the column {listing([numeric[0].title])}, since it rises.")
+        return numeric[0]
     lone = table.columns if len(table.columns) == 1 else []
-    return table.only(numeric[:1] if rises and not gaps else gaps or numeric or lone, "the times of events")
+    return table.only(gaps or numeric or lone, "the times of events")
+
+
+def _rises(column: Column) -> bool:
+    steps = np.diff(column.lenient_numbers())
+    return bool(np.all(steps >= 0) and 2 * np.count_nonzero(steps) > len(steps))
 
 
 def _from_records(records: Records, read: Times, options: Mapping[str, Any]) -> Events:

@@ -16,7 +16,7 @@ from procs.tables.table import Table
 from procs.tables.texts import Texts, coded
 
 _MOST_CAPTIONS, _MOST_FOOTNOTES, _HEADER_ROWS = 500, 30, 3
-_JUDGED_COLUMNS, _JUDGED_CELLS, _WIDEST = 40, 200_000, 1000
+_JUDGED_COLUMNS, _JUDGED_ROWS, _JUDGED_NUMBERS, _WIDEST = 40, 200_000, 2000, 1000
 _SUMMARY = re.compile(r"(?i)(mean|average|count|min|max)(imum)?:?")
 _UNIT = re.compile(r"[\[(].*")
 
@@ -62,11 +62,9 @@ def _turned(sheet: Sheet) -> Table:
 
 def _cut_again(sheet: Sheet) -> Sheet:
     """The sheet, if its lines were cut in the middle of numbers, or not between the states of a sequence."""
-    height, width = sheet.codes.shape
-    if width == 2 and height > 2 and sheet.separator == "," and not sheet.codes[0, 1] and sheet.codes[:, 1].any():
-        lines = [",".join(filter(None, sheet.row(row))) for row in range(min(height, _MOST_CAPTIONS))]
-        if not is_number(lines[0]) and all(map(is_number, lines[1:])):  # one name, over numbers such as 0,5
-            return read_sheet(sheet.name, ";")
+    width = sheet.codes.shape[1]
+    if width == 2 and sheet.separator == "," and _has_cut_numbers(sheet):
+        return read_sheet(sheet.name, ";")
     for side in range(min(width, _JUDGED_COLUMNS)):
         sample = sheet.column(side, slice(-_MOST_FOOTNOTES, None))
         if 2 * sum(bool(ARROW.search(text)) for text in sample) >= len(sample):
@@ -78,6 +76,15 @@ def _cut_again(sheet: Sheet) -> Sheet:
         letters, lines = set(longest), sheet.column(0)
         return _with_rows(sheet, [list(line) if is_letters(line) or set(line) <= letters else [line] for line in lines])
     return sheet
+
+
+def _has_cut_numbers(sheet: Sheet) -> bool:
+    """Whether two columns are one of numbers such as 2,5: they have one name, or the second has parts such as 05."""
+    rows = [sheet.row(row) for row in range(min(len(sheet.codes), _MOST_CAPTIONS))]
+    first, *others = (is_number(",".join(filter(None, row))) for row in rows)
+    if not all(others) or not any(row[1] for row in rows[1:]):
+        return False
+    return any(re.match(r"0\d", row[1]) for row in rows) if first else not rows[0][1]
 
 
 def _with_rows(sheet: Sheet, rows: list[list[str]]) -> Sheet:
@@ -115,7 +122,8 @@ class _Rows:
         return [self.sheet.texts.text(code) for code in self.codes[row].tolist() if code]
 
     def _words_in(self, rows: slice) -> set[str]:
-        codes = self.codes[rows][: _JUDGED_CELLS // (self.codes.shape[1] * 100 if self.typed else 1)]
+        """In the first of these rows. Far fewer are read where they have numbers, which seldom repeat."""
+        codes = self.codes[rows][: _JUDGED_NUMBERS // self.codes.shape[1] if self.typed else _JUDGED_ROWS]
         return set(map(self.sheet.texts.text, self.sheet.texts.used(codes).tolist()))
 
     def _fits(self, row: int) -> list[bool]:

@@ -152,6 +152,7 @@ GAPS = np.diff(TIMES)
         (table("", *TIMES[:, None]), {}),
         (table("Zeit", map(european, TIMES)), {}),
         (table('"","date"', range(1, 7), TIMES), {}),
+        (table("", map(european, TIMES + 0.55)), {}),
         (table("interarrival", GAPS), {}),
         (
             table("id,time,updated,size", "abcdef", MOMENTS.strftime("%FT%TZ"), MOMENTS.date[::-1], TIMES % 3),
@@ -165,6 +166,12 @@ GAPS = np.diff(TIMES)
 )
 def test_events(data, options, tmp_path, either_way):
     assert estimates(PoissonProcess, data, tmp_path, **options)["rate"] == pytest.approx(5 / 8)
+
+
+def test_events_with_marks_and_no_header(tmp_path):
+    with notes() as said:
+        assert estimates(PoissonProcess, table("", TIMES, VALUES[:6]), tmp_path)["rate"] == 5 / 8
+    assert "column 1" in said[0]
 
 
 def test_the_watch(tmp_path):
