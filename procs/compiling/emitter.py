@@ -5,6 +5,7 @@ Every number goes into an array that is passed at run time, so models that diffe
 
 from __future__ import annotations
 
+import collections
 import ctypes
 import functools
 import math
@@ -234,9 +235,14 @@ class Emitter:
             return self.number(nodes.Lookup(column([to_float(option) for option in options]), position))
         if len(options) == 2 and isinstance(position, nodes.Condition):
             return self.number(nodes.Where(position, options[1], options[0]))
-        chosen, result = self.number(position), self.number(S.NaN)
+        # A count of fewer conditions than there are options must be one of them, so the commonest needs no test.
+        counted = sympy.Add.make_args(position.args[0] if isinstance(position, nodes.Bracketed) else position)
+        is_inside = len(counted) < len(options) and all(map(nodes.is_condition, counted))
+        usual = collections.Counter(options).most_common(1)[0][0] if is_inside else S.NaN
+        chosen, result = self.number(position), self.number(usual)
         for k, option in enumerate(options):
-            result = self.named(f"choose({chosen} == {float(k)}, {self.number(option)}, {result})")
+            if option != usual:
+                result = self.named(f"choose({chosen} == {float(k)}, {self.number(option)}, {result})")
         return result
 
     def power(self, base: Expr, exponent: Expr) -> str:

@@ -93,8 +93,11 @@ def _size_and_sign(formula: Expr) -> tuple[Expr, Expr]:
         sizes, signs = zip(*map(_size_and_sign, formula.args), strict=True)
         top = Maximum(*sizes)
         total = sympy.Add(*(sign * Exp(size - top) for size, sign in zip(sizes, signs, strict=True)))
+        if signs == (1, 1):  # the larger term is 1, so one exponential will do
+            total = 1 + Exp(-sympy.Abs(sizes[0] - sizes[1], evaluate=False))
         size, sign = (Log(total), S.One) if set(signs) == {1} else _plainly(total)
-        return Where(Equal(top, -oo), -oo, top + size), sign
+        is_positive = any(one.is_number and one.is_finite for one in sizes)
+        return top + size if is_positive else Where(Equal(top, -oo), -oo, top + size), sign
     return _plainly(formula)
 
 
