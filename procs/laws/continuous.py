@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import sympy
 from sympy import Expr, S, exp, oo
 from sympy.functions.combinatorial.numbers import stirling
@@ -123,6 +125,12 @@ class Normal(Continuous):
     def mgf(self, s: Expr) -> Expr:
         mean, deviation = self.parameters
         return exp(mean * s + deviation**2 * s**2 / 2)
+
+    def moment(self, order: int) -> Expr:
+        """The central moment of an even order k is deviationᵏ·1·3⋯(k − 1)."""
+        mean, deviation = self.parameters
+        counts = {k: math.comb(order, k) * math.prod(range(1, k, 2)) for k in range(0, order + 1, 2)}
+        return sympy.Add(*(count * mean ** (order - k) * deviation**k for k, count in counts.items()))
 
     def from_standard(self) -> Expr:
         mean, deviation = self.parameters

@@ -13,7 +13,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import sympy
 from sympy import Expr, S
 
-from procs.formulas.nodes import Condition, Extreme, Lookup, Select, Where
+from procs.formulas.nodes import AtMost, Condition, Extreme, Lookup, Select, Where
 from procs.formulas.symbols import State
 from procs.formulas.trees import find, mentions, nodes, substitute
 
@@ -80,7 +80,7 @@ def _may_grow(factor: Expr) -> bool:
     """Rewards that grow geometrically need not have a mean at a stopping time, so they do not count as rewards."""
     if isinstance(factor, Where | Select):
         return any(map(_may_grow, factor.args[1:]))
-    return not isinstance(factor, Shrink) and not (factor.is_number and abs(factor) <= 1)
+    return not isinstance(factor, Shrink) and AtMost(abs(factor), 1) != 1
 
 
 def _on_cycles(rewards: list[State], moves: Sequence[Mapping[State, Expr]]) -> Iterator[State]:

@@ -61,6 +61,12 @@ def test_one_of_a_sequence_of_normals():
     assert_exact(P(X.sums()[5] > X[2] + 1), "erfc(1/sqrt(8))/2")
 
 
+def test_the_variance_of_a_sample_variance():
+    question = Var(REDUCTIONS["variance"](draws(Normal(1, 2), 3)))
+    assert_exact(question, 16)
+    assert_numeric(question, 16)
+
+
 def test_twelve_uniforms_pass_for_a_normal():
     question = P(IID(Uniform()).sums()[12] - 6 > 1)
     assert float(question.exact()) == pytest.approx(stats.irwinhall.sf(7, 12))
