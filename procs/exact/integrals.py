@@ -103,6 +103,9 @@ def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> 
     scale, rest = split_product(term, [x])
     if tails := [part for part in find(sympy.erfc, rest) if part.has(x)]:
         return scale * _by_parts(solver, rest, tails[0], x, low, high)
+    for logarithm in find(sympy.log, rest) if low.is_finite and high.is_finite else ():
+        if (line := linear_parts(logarithm.args[0], [x])) and line[0] and (rest / logarithm).is_polynomial(x):
+            return scale * _with_logarithm(rest / logarithm, logarithm, x, -line[1] / line[0][x], low, high)
     exponentials, others = sympy.utilities.iterables.sift(
         sympy.Mul.make_args(rest), lambda f: f.as_base_exp()[1].has(x), True
     )
@@ -164,6 +167,18 @@ def _by_parts(solver: Solver, term: Expr, tail: Expr, x: Expr, low: Expr, high: 
         return S.Zero if fades else at_end(solver, whole * tail, x, end, inward)
 
     return _total([edge(high, -1), -edge(low, 1), -definite_integral(solver, whole * tail.diff(x), x, low, high)])
+
+
+def _with_logarithm(polynomial: Expr, logarithm: Expr, x: Expr, root: Expr, low: Expr, high: Expr) -> Expr:
+    """By parts, with the antiderivative that is 0 where the logarithm has no value."""
+    whole = sympy.Poly(polynomial, x).integrate()
+    whole -= whole.eval(root)
+    rest = whole.quo(sympy.Poly(x - root, x)).integrate()
+    start, end = (
+        (0 if point == root else whole.eval(point) * logarithm.xreplace({x: point})) - rest.eval(point)
+        for point in (low, high)
+    )
+    return end - start
 
 
 def normal_between(low: Expr, high: Expr) -> Expr:

@@ -35,6 +35,8 @@ def by_reflection(solver: Solver, value: Expr, world: World) -> Expr:
     interval = interval_of(solver, passage.args[0], world)
     if interval.low.is_infinite == interval.high.is_infinite:
         raise NotMine
+    if not solver.facts.decide(AtMost(0, time)) and not solver.facts.holds(Less(0, time)):
+        return solver.mean(substitute(value, {early: FALSE, late: TRUE}), world)
     end, side = (interval.high, 1) if interval.low.is_infinite else (interval.low, -1)
     position = at(interval.process, time)
     beyond = (sympy.log(position) if interval.in_logs else position) - end

@@ -21,6 +21,7 @@ from procs import (
     OrnsteinUhlenbeck,
     P,
     PoissonProcess,
+    Quantile,
     Queue,
     Var,
     exp,
@@ -162,3 +163,12 @@ def test_long_excursions_are_not_cut_off():
 def test_a_rate_that_turns_negative_while_a_path_waits():
     with pytest.raises(ModelError, match="not negative"):
         E(PoissonProcess("3 - t").arrival(1)).solve()
+
+
+def test_the_exit_time_of_a_gene_that_mutates():
+    question = E(Diffusion("1 - 2*x", "sqrt(x*(1 - x))", 0.3).exits(0.1, 0.9))
+    assert math.isclose(question.exact(), 1.3406337, rel_tol=1e-7)  # by quadrature of Green's function
+
+
+def test_the_median_time_of_a_passage():
+    assert math.isclose(Quantile(Brownian().hits(1), 0.5).exact(), stats.norm.ppf(0.75) ** -2)
