@@ -101,11 +101,18 @@ def _power_times_exponential(solver: Solver, k: int, rate: Expr, low: Expr, high
 
 def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
     scale, rest = split_product(term, [x])
+    if exponential_terms(rest, x) is not None:
+        return scale * definite_integral(solver, rest, x, low, high)
     if tails := [part for part in find(sympy.erfc, rest) if part.has(x)]:
         return scale * _by_parts(solver, rest, tails[0], x, low, high)
     for logarithm in find(sympy.log, rest) if low.is_finite and high.is_finite else ():
         if (line := linear_parts(logarithm.args[0], [x])) and line[0] and (rest / logarithm).is_polynomial(x):
             return scale * _with_logarithm(rest / logarithm, logarithm, x, -line[1] / line[0][x], low, high)
+    if (line := linear_parts(1 / rest, [x])) and line[0] and low.is_finite and high.is_finite:
+        gaps = [end + line[1] / line[0][x] for end in (low, high)]  # from the pole
+        if 0 not in gaps and (solver.facts.decide(AtMost(0, gaps[0])) or solver.facts.decide(AtMost(gaps[1], 0))):
+            solver.nonzero(*gaps)
+            return scale * sympy.log(gaps[1] / gaps[0]) / line[0][x]
     exponentials, others = sympy.utilities.iterables.sift(
         sympy.Mul.make_args(rest), lambda f: f.as_base_exp()[1].has(x), True
     )

@@ -93,7 +93,7 @@ def _require_room(source: Source, flow: Flow) -> None:
 
 
 def require_no_explosion(question: Expr, world: World) -> None:
-    """For a question about fixed times that no method could answer.
+    """For a question about fixed times whose paths no finite set of states could hold.
 
     A process that can explode does so by any time with positive probability, though that may be too small to matter.
     """

@@ -25,7 +25,7 @@ from procs.model.query import Estimand, Mean, QuantileOf, Query, prepared
 from procs.model.spacing import lattice_spacing, least_whole
 from procs.model.targets import Target
 from procs.numeric import finite, grids, targets
-from procs.numeric.truncation import Number
+from procs.numeric.truncation import Number, Unbounded
 
 _TINY = 1e-300
 ClosedForm = Callable[[Estimand, World], tuple[float, float]]  # a value and its error; it declines where there is none
@@ -34,7 +34,7 @@ ClosedForm = Callable[[Estimand, World], tuple[float, float]]  # a value and its
 def solve(query: Query, closed_form: ClosedForm) -> Number:
     try:
         parts = [_estimand(*prepared(estimand, query.world), closed_form) for estimand in query.estimands]
-    except Declined:
+    except Unbounded:
         require_no_explosion(query.formula, query.world)
         raise
     return _combined(query.formula, dict(zip(query.estimands, parts, strict=True)))

@@ -21,6 +21,7 @@ from procs.formulas.trees import contains, find, mentions, rewrite, spell_out, s
 from procs.model.intervals import closed, leaves_through, natural_interval
 from procs.model.monitors import At, First, Observation
 from procs.numeric.compiled.search import Floats
+from procs.numeric.truncation import Unbounded
 
 _UNLIKELY = 24  # a part of the line that is exp(−this) as likely is cut off
 _PROBES = 17  # times at which coefficients that follow the clock are looked at
@@ -191,7 +192,7 @@ def _outwards(line: Line, side: int, end: float, levels: list[float], may_escape
         escapes = may_escape and descent > _UNLIKELY and math.isinf(end) and _keeps_pushing(line, place, side)
         if climb > _UNLIKELY or is_far or escapes:
             return {knot for knot in knots if abs(place - knot) > abs(knot - origin) / 4} | {place}, escapes
-    raise Declined("the diffusion can wander off without bound, so no grid holds it")
+    raise Unbounded("the diffusion can wander off without bound, so no grid holds it")
 
 
 def _keeps_pushing(line: Line, place: float, side: int) -> bool:

@@ -23,6 +23,10 @@ from procs.numeric.linear import GOAL
 _ACCEPTED = 1e-5  # the relative error that will do when the goal is out of reach
 
 
+class Unbounded(Declined):
+    """No finite part of the states holds the paths."""
+
+
 class Number(NamedTuple):
     value: float
     error: float
@@ -99,7 +103,7 @@ def settled(
     best = min(best, fallback, key=lambda number: number.error)
     if best.error <= _ACCEPTED * abs(best.value):
         return best
-    raise Declined("its states are endless or too many, and the answer had not settled on those that fit in memory")
+    raise Unbounded("its states are endless or too many, and the answer had not settled on those that fit in memory")
 
 
 def _remainder(values: list[float], noise: float = 0.0) -> float:

@@ -145,7 +145,8 @@ def test_an_explosion_is_an_error_without_simulation(X):
 
 
 def test_an_explosion_too_unlikely_to_matter():
-    assert math.isclose(E(Diffusion("x**2", 0.01, 1)[0.25]).numeric().value, 4 / 3, rel_tol=1e-4)
+    answer = E(Diffusion("x**2", 0.01, 1)[0.25]).solve(seed=1)
+    assert abs(answer.value - 4 / 3) <= 5 * answer.error + 1e-4  # the noise moves the mean by less than that
 
 
 def test_a_diffusion_is_at_once_on_both_sides_of_its_start():
@@ -172,3 +173,8 @@ def test_the_exit_time_of_a_gene_that_mutates():
 
 def test_the_median_time_of_a_passage():
     assert math.isclose(Quantile(Brownian().hits(1), 0.5).exact(), stats.norm.ppf(0.75) ** -2)
+
+
+def test_the_time_until_a_gene_is_lost_or_fixed():
+    time = E(Diffusion(0, "sqrt(x*(1 - x))", "p").hits(0, 1)).exact()
+    assert_formula(time, lambda p: -2 * (p * sympy.log(p) + (1 - p) * sympy.log(1 - p)), p=["1/4", "2/3"])
