@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+from typing import Any
 
 import attrs
 import numba
@@ -13,7 +14,7 @@ from procs.simulation.estimate import GPU, Place
 
 
 def placed(runner: Runner, place: Place) -> Runner:
-    settings = attrs.asdict(runner, recurse=False) | {"workers": place.workers}
+    settings: dict[str, Any] = attrs.asdict(runner, recurse=False) | {"workers": place.workers}
     if place.on is None:
         return Runner(**settings)
     if place.on == GPU:

@@ -130,8 +130,10 @@ class GpuRunner(Runner):
 
 
 def shape_of(kernel: Kernel) -> device.Shape:
-    program, draws = kernel.program, (tuple(kinds.tolist()) for kinds in (kernel.begin_draws, kernel.step_draws))
-    return device.Shape(kernel.source, kernel.height, program.width, program.traced_width, *draws, program.is_instant)
+    program, begin, step = kernel.program, tuple(kernel.begin_draws.tolist()), tuple(kernel.step_draws.tolist())
+    return device.Shape(
+        kernel.source, kernel.height, program.width, program.traced_width, begin, step, program.is_instant
+    )
 
 
 def _sums(results: Any, summariser: Summariser) -> Floats:
