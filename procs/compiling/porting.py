@@ -43,6 +43,13 @@ def _isnan(x: float) -> bool:
 
 
 @for_device
+def _rint(x: float) -> float:
+    """NVVM refuses LLVM's own. From 2⁵² on, floats are whole, so adding that much rounds."""
+    shift = choose(abs(x) < 2.0**52, choose(x < 0, -(2.0**52), 2.0**52), 0.0)
+    return (x + shift) - shift
+
+
+@for_device
 def _sign(x: float) -> float:
     return choose(x > 0, 1.0, choose(x < 0, -1.0, x))
 
@@ -51,6 +58,6 @@ def _sign(x: float) -> float:
 _NUMPY = types.ModuleType("numpy_on_device")
 vars(_NUMPY).update(
     {name: getattr(np, name) for name in ("float64", "int64", "uint64", "inf", "nan")}
-    | {name: instruction(name) for name in ("sqrt", "floor", "ceil", "rint")}
-    | {"isnan": _isnan, "sign": _sign}
+    | {name: instruction(name) for name in ("sqrt", "floor", "ceil")}
+    | {"rint": _rint, "isnan": _isnan, "sign": _sign}
 )

@@ -124,7 +124,7 @@ class Runner:
     def after_failure(self, lane: Floats) -> Self:
         """The runner that takes the same paths with care. If this one did, it raises what the lane stands for."""
         if not self.kernel.program.is_careful:
-            return attrs.evolve(self, kernel=self.kernel.careful(), meter=Meter())
+            return attrs.evolve(self, kernel=self.kernel.careful, meter=Meter())
         failure = self.kernel.failure(lane)
         if isinstance(failure, Diverged):
             failure.time = float(lane[self.kernel.rows[TIME]])

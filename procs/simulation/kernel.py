@@ -67,6 +67,7 @@ class Kernel:
         values[self.inputs.position(STEP)] = time_step
         return values
 
+    @functools.cached_property
     def careful(self) -> Kernel:
         """The kernel that takes the same paths more slowly, and whose failures can be explained."""
         return _compiled(attrs.evolve(self.program, is_careful=True))

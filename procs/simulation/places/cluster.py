@@ -84,6 +84,7 @@ class ClusterRunner(Runner):
                     f"{callback.payload} draws its own random numbers, and the workers' copies of it could all draw "
                     "the same ones. Draw with procs's own distributions."
                 )
+        _ = self.kernel.careful  # its text is written here, since sympy rearranges a formula when it unpickles one
         settings = {field.name: getattr(self, field.name) for field in attrs.fields(Runner)}
         del settings["cancelled"], settings["meter"]
         try:
