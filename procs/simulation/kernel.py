@@ -109,7 +109,9 @@ def _is_wild_noise(flow: Flow, states: Sequence[State]) -> bool:
 
 def compile_program(original: Program, paths: float = math.inf) -> Kernel:
     """`paths` is the most that it will be asked to run."""
-    program = with_heights_kept(original).rewritten(standardiser())
+    grain = _grain_of(original)
+    counts = [state for state in original.system.coordinates if grain(state) == 1]
+    program = with_heights_kept(original).rewritten(standardiser(counts))
     if not program.is_instant and (paths < 4 or any(map(length_of, program.begin))):
         program = attrs.evolve(program, is_lone=True)  # a list lies in working memory, which serves one path
     if find(Call, *program.step.values()):  # a Python function may not repeat itself
@@ -120,9 +122,12 @@ def compile_program(original: Program, paths: float = math.inf) -> Kernel:
     return _compiled(program)
 
 
+def _grain_of(program: Program) -> Grain:
+    return Grain.of_states({state: (start, program.step[state]) for state, start in program.begin.items()})
+
+
 def _compiled(program: Program) -> Kernel:
-    grain = Grain.of_states({state: (start, program.step[state]) for state, start in program.begin.items()})
-    writer = Writer(program, grain)
+    writer = Writer(program, _grain_of(program))
     source = writer.source()
     begin_draws, step_draws = (np.array(list(map(standard_kind, draws)), np.int64) for draws in writer.draws)
     return Kernel(

@@ -21,11 +21,12 @@ from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions
 from procs.laws.draw import Draw
 from procs.laws.sampling import Conditional
+from procs.simulation.alias_tables import Position
 from procs.simulation.compiled import layout, samplers, streams
 from procs.simulation.compiled.layout import BLOCK_ROW, EVIDENCE, FAULT, FIRST_STATE, PATH, RECORDS, ROW, STATUS
 from procs.simulation.heights import searched
 from procs.simulation.program import PATH_NUMBER, RECORDED, STEP, Program
-from procs.simulation.standard_draws import SAMPLERS, Position, standard_kind
+from procs.simulation.standard_draws import SAMPLERS, standard_kind
 
 KERNEL_NAMES = (
     LOOP_NAMES

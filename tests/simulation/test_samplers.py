@@ -131,3 +131,11 @@ def test_one_variable_is_one_draw():
     U, V = Uniform(), Uniform()
     assert not (U - U).sample(100, seed=1).any()
     assert_mean((U * V).sample(SIZE, seed=1), 1 / 4)
+
+
+@pytest.mark.parametrize("count", [0, 1, 37, 300, 5000])
+def test_a_law_that_depends_on_a_count_is_right_inside_its_table_and_past_it(count):
+    bred = MarkovChain(update="Poisson(1.3*x + 0.5)", start=count)[1].sample(50_000, seed=1)
+    assert_fits(bred, stats.poisson(1.3 * count + 0.5))
+    thinned = MarkovChain(update="Binomial(x + 9, 0.3)", start=count)[1].sample(50_000, seed=1)
+    assert_fits(thinned, stats.binom(count + 9, 0.3))
