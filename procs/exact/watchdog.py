@@ -5,12 +5,14 @@ from __future__ import annotations
 import ctypes
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
 from procs.errors import Declined
 
 Result = TypeVar("Result")
+_MOST_EXTENSIONS = 8
 
 
 def within(seconds: float, work: Callable[[], Result]) -> Result:
@@ -20,8 +22,12 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
     worker, finished, lock = ctypes.c_ulong(threading.get_ident()), threading.Event(), threading.Lock()
 
     def watch() -> None:
-        if finished.wait(seconds):
-            return
+        began, left = time.process_time(), seconds
+        for _ in range(_MOST_EXTENSIONS):  # a busy machine should not turn an answer into a refusal
+            if finished.wait(left):
+                return
+            if (left := seconds - (time.process_time() - began)) < seconds / 20:
+                break
         # Python reports, and then drops, an exception that lands in a finaliser. So hide that, and raise it again.
         report = sys.unraisablehook
         sys.unraisablehook = hook = lambda event: None if event.exc_type is Overdue else report(event)
