@@ -3,7 +3,9 @@
 from fractions import Fraction
 
 import numpy as np
-from racing import Estimate, long_run_mean_of, mean_of
+import sympy
+from racing import REPEATS, Estimate, long_run_mean_of, mean_of
+from sizes import ruin_matrix
 
 from procs import (
     Branching,
@@ -46,11 +48,22 @@ GENE_REACTIONS = {
 
 
 def rational_rows(states):
-    counts = np.random.default_rng(states).integers(1, 10, (states, states)).tolist()
-    return [[Fraction(count, sum(row)) for count in row] for row in counts]
+    counts = RANDOM.integers(1, 10, (states + REPEATS, states))
+    totals = counts.sum(axis=1).tolist()
+    return [[Fraction(count, total) for count in row] for row, total in zip(counts.tolist(), totals, strict=True)]
 
 
-RATIONAL = rational_rows(200)
+RATIONAL_ROWS = rational_rows(100)
+FLOAT_ROWS = RANDOM.dirichlet(np.ones(2000), size=2000 + REPEATS)
+
+
+def square(rows, seed):
+    """Each seed has a matrix of its own, so that no side can answer from a cache."""
+    return rows[seed : seed + len(rows[0])]
+
+
+def chance_of_a_win(seed):
+    return Fraction(49 + 2 * seed, 100)
 
 
 def simulated(question, paths, seed):
@@ -166,10 +179,37 @@ def many_servers(seed):
     return simulated(E(Queue(arrival=4, service=1, servers=5)[100]), 25_000, seed)
 
 
-def rational_law(_, rows=RATIONAL):
-    share = MarkovChain(rows).stationary().pmf(0)
+def rational_law(seed):
+    share = MarkovChain(square(RATIONAL_ROWS, seed)).stationary().pmf(0)
     assert share.is_Rational
     return Estimate(float(share))
+
+
+def float_law(seed):
+    return Estimate(float(MarkovChain(square(FLOAT_ROWS, seed)).stationary().pmf(0)))
+
+
+def passage_time(seed):
+    return Estimate(float(E(MarkovChain(square(FLOAT_ROWS, seed), start=1).hits(0)).numeric()))
+
+
+def exact_ruin(p, goal):
+    """From half way. It is given as a matrix, so the closed form for walks cannot be used."""
+    X = ruin_matrix(p, goal)
+    return P(X[X.hits(0, goal)] == goal).exact()
+
+
+def rational_ruin(seed):
+    return Estimate(float(exact_ruin(chance_of_a_win(seed), 100)))
+
+
+def long_rational_ruin(seed):
+    return Estimate(float(exact_ruin(chance_of_a_win(seed), 2000)))
+
+
+def symbolic_ruin(seed):
+    p = sympy.Symbol(f"p{seed}")
+    return Estimate(float(exact_ruin(p, 100).subs(p, chance_of_a_win(seed))))
 
 
 def grid(_):

@@ -336,14 +336,16 @@ def many_servers(random, paths):
     return lengths
 
 
-def rational_law(_):
-    """π(P − I) = 0, with Σπ = 1 in place of the first equation."""
-    size = len(jobs.RATIONAL)
-    columns = [[flint.fmpq(*p.as_integer_ratio()) for p in column] for column in zip(*jobs.RATIONAL, strict=True)]
-    for k, column in enumerate(columns):
-        column[k] -= 1
-    law = flint.fmpq_mat([[1] * size, *columns[1:]]).solve(flint.fmpq_mat([[int(k == 0)] for k in range(size)]))
-    return Estimate(float(law[0, 0]))
+def rational_law(seed):
+    """π(P − I) = 0 and Σπ = 1. Dividing each unknown by its row's denominator leaves small whole coefficients."""
+    rows = jobs.square(jobs.RATIONAL_ROWS, seed)
+    scales = [math.lcm(*(p.denominator for p in row)) for row in rows]
+    whole = [[p.numerator * scale // p.denominator for p in row] for row, scale in zip(rows, scales, strict=True)]
+    for k, row in enumerate(whole):
+        row[k] -= scales[k]
+        row[0] = scales[k]
+    law = flint.fmpz_mat(whole).transpose().solve(flint.fmpz_mat([[int(k == 0)] for k in range(len(rows))]))
+    return Estimate(float(law[0, 0] * scales[0]))
 
 
 def grid(_):
