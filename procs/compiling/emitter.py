@@ -22,6 +22,7 @@ from procs.errors import Declined
 from procs.formulas import nodes
 from procs.formulas.columns import column
 from procs.formulas.grain import Grain, OnLattice
+from procs.formulas.lists import Passed, length_of
 from procs.formulas.logarithms import Exp, Log
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import Payload, State
@@ -64,18 +65,23 @@ NAMES: dict[str, Any] = (
 
 
 class Callback:
-    """A Python callable with an address that machine code can call."""
+    """A Python callable with an address that machine code can call. An argument with a length comes as an address."""
 
-    def __init__(self, payload: Payload, count: int) -> None:
-        self.payload, self.count = payload, count
+    def __init__(self, payload: Payload, lengths: tuple[int, ...]) -> None:
+        self.payload, self.lengths = payload, lengths
         self.failure: str | None = None  # what it last raised
-        self.pointer = ctypes.CFUNCTYPE(*[ctypes.c_double] * (count + 1))(self.guarded)
+        self.pointer = ctypes.CFUNCTYPE(*[ctypes.c_double] * (len(lengths) + 1))(self.guarded)
         self.address = ctypes.cast(self.pointer, ctypes.c_void_p).value
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Callback, (self.payload, self.count)
+        return Callback, (self.payload, self.lengths)
 
-    def guarded(self, *arguments: float) -> float:
+    def guarded(self, *arguments: Any) -> float:
+        if any(self.lengths):
+            arguments = tuple(
+                np.frombuffer((ctypes.c_double * length).from_address(int(one))).copy() if length else one
+                for one, length in zip(arguments, self.lengths, strict=True)
+            )
         try:
             return float(self.payload.content(*arguments))
         except Exception as error:  # it cannot pass through machine code, and may be in a branch not taken
@@ -111,9 +117,9 @@ class Inputs:
         self.arrays[self.position(payload)] = values
         return address, self.scalar((payload, "last"), lambda: len(values) - 1)
 
-    def callback(self, payload: Payload, count: int) -> str:
+    def callback(self, payload: Payload, lengths: tuple[int, ...]) -> str:
         address = self.scalar(payload, lambda: 0, "np.int64")
-        self.callbacks[self.position(payload)] = Callback(payload, count)
+        self.callbacks[self.position(payload)] = Callback(payload, lengths)
         return address
 
     @property
@@ -199,9 +205,8 @@ class Emitter:
             return self.named(f"read({address}, position_in({self.number(node.args[1])}, {last}))")
         if isinstance(node, nodes.Call):
             arguments = [self.number(argument) for argument in node.args[1:]]
-            return self.named(
-                f"call_back({self.inputs.callback(node.args[0], len(arguments))}, ({', '.join(arguments)},))"
-            )
+            lengths = tuple(length_of(one.args[0]) if isinstance(one, Passed) else 0 for one in node.args[1:])
+            return self.named(f"call_back({self.inputs.callback(node.args[0], lengths)}, ({', '.join(arguments)},))")
         if node.is_Pow:
             return self.power(*node.args)
         if isinstance(node, sympy.floor | sympy.ceiling | nodes.Modulo):

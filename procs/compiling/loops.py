@@ -11,7 +11,7 @@ from sympy import Expr
 from procs.compiling import intrinsics, ordering
 from procs.compiling.emitter import NAMES, Emitter, Inputs, indented
 from procs.formulas.grain import Grain
-from procs.formulas.lists import Index, Item, Listing, Ranked, Total, length_of
+from procs.formulas.lists import Index, Item, Listing, Passed, Ranked, Total, length_of
 from procs.formulas.nodes import Lookup
 
 LOOP_NAMES: dict[str, Any] = NAMES | {
@@ -38,6 +38,8 @@ class ListEmitter(Emitter):
         return 0.2 + self.extra_cost + _cost_of(self.lines, self.is_scalar or bool(self.extra_cost))
 
     def compute(self, node: Expr) -> str:
+        if isinstance(node, Passed):
+            return self.named(f"np.float64({self.stored(node.args[0])})")
         if not isinstance(node, Total | Ranked | Item):
             return super().compute(node)
         items, length = node.args[0], length_of(node.args[0])

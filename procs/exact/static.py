@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import math
 
+import numpy as np
 import sympy
 from sympy import Expr, S
 
@@ -16,6 +19,7 @@ from procs.formulas.nodes import (
     Comparison,
     Equal,
     Extreme,
+    Lookup,
     Select,
     Where,
     is_condition,
@@ -47,12 +51,13 @@ from procs.model.query import Density
 
 _MOST_DRAWS = 16  # that are looked at, to judge what kind of formula it is
 _MOST_COMPARED, _MOST_CURVED = 6, 3  # continuous draws in one comparison, and under one root, divisor or log
-_MOST_CASES = 128
+_MOST_CASES, _MOST_RESAMPLES = 128, 10_000
 
 
 def static(solver: Solver, value: Expr, world: World) -> Expr:
     if contains(value, Observation):
         raise NotMine
+    _require_few_resamples(value)
     _validate(solver, value)
     if (endless := infinite_mean(value)) is not None:
         solver.note("Along a tail or at a pole, the integral or the sum diverges.")
@@ -160,10 +165,27 @@ def _inside_out(solver: Solver, value: Expr) -> Expr:
 
 def _require_few(value: Expr) -> None:
     for node in nodes(value):
-        is_curved = (node.is_Pow and not (node.exp.is_Integer and node.exp > 0)) or isinstance(node, sympy.log)
+        is_curved = _is_curved(node)
         draws = find(Draw, node) if is_curved or isinstance(node, Comparison | Extreme | Ranked) else ()
         if sum(not draw.is_lattice for draw in draws) > (_MOST_CURVED if is_curved else _MOST_COMPARED):
             raise Declined("it is an integral in too many dimensions")
+
+
+def _require_few_resamples(value: Expr) -> None:
+    """Draws from a list of data that are compared, ranked or under a root must be gone through together."""
+    for node in nodes(value):
+        if _is_curved(node) or isinstance(node, Comparison | Extreme | Ranked):
+            picks = [pick for pick in find(Lookup, node) if isinstance(pick.args[1], Draw)]
+            for column, count in collections.Counter(pick.args[0].content for pick in picks).items():
+                cases = math.comb(len(np.unique(column.values)) + count - 1, count)
+                if column.is_whole and isinstance(node, Comparison) and count == len(picks):
+                    cases = min(cases, count * np.ptp(column.values))  # as many as there are totals
+                if count > 2 and cases > _MOST_RESAMPLES:
+                    raise Declined("it has too many different resamples to list")
+
+
+def _is_curved(node: Expr) -> bool:
+    return (node.is_Pow and not (node.exp.is_Integer and node.exp > 0)) or isinstance(node, sympy.log)
 
 
 def _density_by_cases(value: Expr) -> list[Expr]:

@@ -7,8 +7,9 @@ formula's size does not grow with its data, and a parameter can be given a list 
 
 from __future__ import annotations
 
+import collections
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,10 +18,10 @@ from sympy import Expr, S
 
 from procs.errors import ModelError
 from procs.formulas.columns import look_up
-from procs.formulas.nodes import AtMost, Maximum, Minimum, Node, Select, Where
+from procs.formulas.nodes import AtMost, Maximum, Minimum, Node, Select, Where, is_condition
 from procs.formulas.numbers import number, to_float
 from procs.formulas.symbols import Internal
-from procs.formulas.trees import build, parameters, rewrite
+from procs.formulas.trees import build, parameters, rewrite, substitute
 
 SHORT = 20  # a list of up to this many items is written out, one formula an item
 NEEDS_A_LIST = "len(), sum(), mean(), median(), variance() and [...] need a list."
@@ -127,10 +128,27 @@ class Item(Reduction):
         position, length = others[0], length_of(items)
         if position.is_Number and not (position.is_Integer and -length <= position < length):
             raise ModelError(f"a list of {length} items has no item {position}; the first is item 0.")
+        if is_condition(position) and length_of(position) == length > 2:
+            raise ModelError(
+                "[...] takes positions, and cannot filter a list. Multiply instead, as in sum(y*(z == 1))."
+            )
         return cls(items, position + length) if position.is_Number and position < 0 else None
 
     def of_items(self, items: Sequence[Expr], *others: Expr) -> Expr:
         return Select(others[0], *items)
+
+
+class Passed(Reduction):
+    """A whole list as one argument of a Python callable."""
+
+    spelling = "{}"
+
+    @classmethod
+    def of_repeats(cls, item: Expr, length: Expr) -> Expr:
+        return cls(like(Index.of(int(length)), item))
+
+    def of_items(self, items: Sequence[Expr], *others: Expr) -> Expr:
+        return Passed(Listing(*items))
 
 
 @functools.lru_cache(maxsize=2**14)
@@ -163,6 +181,40 @@ def like(shape: Expr, formula: Expr) -> Expr:
     if length_of(formula) or not length_of(shape):
         return formula
     return Where(AtMost(0, Index.of(length_of(shape))), formula, S.NaN)
+
+
+def rolled_up(terms: Iterable[Expr]) -> Expr:
+    """The sum of the terms. Many that differ only in their numbers become one formula over lists of those numbers."""
+    alike: dict[Expr, list[tuple[Expr, list[float]]]] = collections.defaultdict(list)
+    for term in terms:
+        numbers: list[float] = []
+        alike[term if length_of(term) else _shape(term, numbers)].append((term, numbers))
+    parts: list[Expr] = []
+    for shape, members in alike.items():
+        columns = np.array([numbers for _, numbers in members]).T
+        if len(members) > SHORT and np.ptp(columns, axis=1).any():
+            values = (packed(column) if np.ptp(column) else number(column[0]) for column in columns)
+            parts.append(Total(substitute(shape, {_blank(k): value for k, value in enumerate(values)})))
+        else:
+            parts += [term for term, _ in members]
+    return sympy.Add(*parts)
+
+
+@functools.cache
+def _blank(position: int) -> Expr:
+    return sympy.Dummy()
+
+
+def _shape(node: Expr, numbers: list[float]) -> Expr:
+    """The formula with a blank for each number that a float can hold, which is added to `numbers`."""
+    if node.is_Number and node.is_finite and number(value := to_float(node)) == node:
+        numbers.append(value)
+        return _blank(len(numbers) - 1)
+    if node.is_Pow and node.exp.is_Rational and node.exp.q <= 2:
+        return _shape(node.base, numbers) ** node.exp
+    if not node.args or isinstance(node, Reduction) or getattr(node, "is_drawn", False):
+        return node
+    return node.func(*(_shape(part, numbers) for part in node.args))
 
 
 class Speller:

@@ -104,6 +104,9 @@ FOREIGN: dict[str, Operation] = (
         "fabs": sympy.Abs,
         "erfc": sympy.erfc,
         "gamma": UNARY["gamma_function"],
+        **dict.fromkeys(("lgamma", "gammaln"), partial(build, sympy.loggamma)),
+        "expit": lambda a: 1 / (1 + sympy.exp(-a)),
+        "logaddexp": lambda a, b: nodes.Maximum(a, b) + sympy.log(1 + sympy.exp(-abs(a - b))),
         "comb": partial(build, sympy.binomial),
         "minimum": nodes.Minimum,
         "maximum": nodes.Maximum,
@@ -125,7 +128,7 @@ def apply(operation: Operation, *operands: Any) -> Any:
     return operation(*map(number, operands))
 
 
-def _formula_in(value: Any) -> Expr:
+def formula_in(value: Any) -> Expr:
     return value.formula if isinstance(value, Operand) else value if isinstance(value, Expr) else sympy.S.Zero  # type: ignore[attr-defined]
 
 
@@ -133,12 +136,14 @@ def as_formula(values: Any) -> Any:
     """A list as one formula, or as one of whatever stands for formulas among its items."""
     if isinstance(values, np.ndarray) and values.dtype != object:
         return packed(values)
+    if set(map(type, values)) <= {int, float, np.float64, np.int64}:
+        return packed(np.array(values))
     return apply(lambda *items: packed(items), *values)
 
 
 def _stays_one_formula(operands: Sequence[Any], length: int) -> bool:
     """Whether lists meet a formula that is a list, or long data meet something random."""
-    others = [_formula_in(one) for one in operands if not is_list(one)]
+    others = [formula_in(one) for one in operands if not is_list(one)]
     if any(map(length_of, others)):
         return True
     if length <= SHORT or not any(contains(other, Internal) for other in others):
@@ -261,7 +266,7 @@ def _median(values: Any) -> Any:
 
 def _extreme(name: str, node: type[nodes.Extreme]) -> Callable[..., Any]:
     def function(*values: Any) -> Any:
-        only = _formula_in(values[0]) if len(values) == 1 else sympy.S.Zero
+        only = formula_in(values[0]) if len(values) == 1 else sympy.S.Zero
         if length_of(only) or (parameters(only) and not isinstance(values[0], Operand)):
             return apply(lambda items: Ranked(items, Count(items) - 1 if node.direction > 0 else 0), *values)
         return reduce(partial(apply, node), _items(name, values))

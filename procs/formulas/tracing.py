@@ -12,7 +12,7 @@ import random
 import types
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import attrs
 import numpy as np
@@ -21,13 +21,14 @@ from sympy import Expr
 
 from procs.errors import Declined, ModelError, ProcsError, ProcsWarning
 from procs.formulas import nodes
-from procs.formulas.lists import SHORT, Item, Speller, length_of, packed
+from procs.formulas.lists import SHORT, Item, Passed, Ranked, Speller, length_of, packed, rolled_up
 from procs.formulas.numbers import number, to_float
 from procs.formulas.operations import FOREIGN, FUNCTIONS, REDUCTIONS, Operand, Operation, apply, elementwise, is_list
 from procs.formulas.symbols import Internal, Payload
 from procs.formulas.trees import substitute
 
 MAX_BRANCHES = 64
+_MOST_OPERATIONS, _MOST_TERMS = 30_000, 250  # beyond these, reading a callable takes longer than calling it often
 _PROBES = (0, 1, 2, 3, 7, 20, -1, -4, 0.25, 0.625, 1.5, -2.75, 100)
 
 Branches = list[tuple[tuple[Expr, ...], Any]]  # for each way through the callable: the tests it passed, and its result
@@ -43,6 +44,7 @@ class _Route:
     def __init__(self, prescribed: Sequence[bool]) -> None:
         self.prescribed = prescribed
         self.taken: dict[Expr, bool] = {}
+        self.operations = 0
 
     def decide(self, condition: Expr) -> bool:
         if condition.is_Number:
@@ -69,14 +71,56 @@ class StandIn(Operand):
         if any(map(is_list, operands)):
             return elementwise(operation, operands)
         formulas = (one.formula if isinstance(one, StandIn) else number(one) for one in operands)
-        return StandIn(operation(*formulas), self._route)
+        result = operation(*formulas)
+        self._route.operations += 1
+        if self._route.operations > _MOST_OPERATIONS or len(result.args) > _MOST_TERMS:
+            raise Untraceable("it goes through long data one item at a time (NumPy arrays avoid that)")
+        return _stand_in(result, self._route)
+
+    def __bool__(self) -> bool:
+        return self._route.decide(nodes.truth(self.formula))
+
+
+class _ListStandIn(StandIn):
+    """In place of a NumPy array. What it cannot do as an array does must raise, so that the callable gets a real one."""
+
+    def _combine(self, operation: Operation, operands: Sequence[Any]) -> Any:
+        if any(getattr(one, "ndim", 1) > 1 for one in operands):
+            raise TypeError("a list cannot be spread over a matrix")
+        return super()._combine(operation, operands)
+
+    def __len__(self) -> int:
+        return length_of(self.formula)
+
+    size = property(__len__)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a list is neither true nor false")
+
+    def __array__(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise TypeError("a list of formulas is no array of numbers")
 
     def __getitem__(self, position: Any) -> Any:
-        if not length_of(self.formula) or not isinstance(position, int | np.ndarray | StandIn):
-            raise TypeError("only a list can be indexed, and only by positions")
-        if isinstance(position, int) and position >= length_of(self.formula):
-            raise IndexError(position)
+        if isinstance(position, slice | int | np.integer | list | np.ndarray):
+            return apply(Item, self, np.arange(len(self))[position])
+        if not isinstance(position, StandIn) or nodes.is_condition(position.formula):
+            raise TypeError("a list can be indexed only by positions")
         return apply(Item, self, position)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **keywords: Any) -> Any:
+        if ufunc is np.matmul and not keywords:
+            return _matrix_product(*operands)
+        return super().__array_ufunc__(ufunc, method, *operands, **keywords)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        if function in _ARRAY_FUNCTIONS:
+            return _ARRAY_FUNCTIONS[function](*arguments, **keywords)
+        return super().__array_function__(function, types, arguments, keywords)
+
+    def dot(self, other: Any) -> Any:
+        return _matrix_product(self, other)
+
+    __matmul__ = dot
 
     def sum(self) -> Any:
         return REDUCTIONS["sum"](self)
@@ -84,10 +128,49 @@ class StandIn(Operand):
     def mean(self) -> Any:
         return REDUCTIONS["mean"](self)
 
-    def __bool__(self) -> bool:
-        if length_of(self.formula):
-            raise TypeError("a list is neither true nor false")
-        return self._route.decide(nodes.truth(self.formula))
+    def min(self) -> Any:
+        return REDUCTIONS["min"](self)
+
+    def max(self) -> Any:
+        return REDUCTIONS["max"](self)
+
+    def var(self, *, ddof: int = 0) -> Any:
+        return REDUCTIONS["variance"](self) * (len(self) - 1) / (len(self) - ddof)
+
+    def std(self, *, ddof: int = 0) -> Any:
+        return np.sqrt(self.var(ddof=ddof))
+
+
+def _stand_in(formula: Expr, route: _Route) -> StandIn:
+    return (_ListStandIn if length_of(formula) else StandIn)(formula, route)
+
+
+def _matrix_product(left: Any, right: Any) -> Any:
+    """A matrix of numbers gives a sum over its columns, so the formula does not grow with its rows."""
+    if getattr(right, "ndim", 1) == 2:
+        left, right = right.T, left
+    if getattr(left, "ndim", 1) == 1:
+        return (left * right).sum() if len(left) == len(right) else NotImplemented
+    return apply(sympy.Add, *(column * item for column, item in zip(left.T, right, strict=True)))
+
+
+def _quantile(values: Any, q: Any) -> Any:
+    """NumPy's, which interpolates between two ranks."""
+    if not 0 <= q <= 1:
+        raise ValueError("a quantile's level must lie between 0 and 1")
+    place = (len(values) - 1) * number(q)
+    low, high = (apply(Ranked, values, rank) for rank in (sympy.floor(place), sympy.ceiling(place)))
+    return low + (high - low) * (place - sympy.floor(place))
+
+
+_ARRAY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.dot: _matrix_product,
+    np.var: _ListStandIn.var,
+    np.std: _ListStandIn.std,
+    np.ptp: lambda values: values.max() - values.min(),
+    np.quantile: _quantile,
+    np.percentile: lambda values, q: _quantile(values, number(float(q)) / 100),
+}
 
 
 @attrs.frozen(eq=False)
@@ -103,8 +186,8 @@ class Opaque:
     def __str__(self) -> str:
         return self.name
 
-    def __call__(self, *arguments: float) -> Any:
-        return self.function(*(int(value) if value.is_integer() else value for value in arguments))
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*[int(one) if isinstance(one, float) and one.is_integer() else one for one in arguments])
 
     def exactly(self, arguments: Sequence[Expr]) -> Expr:
         if self.is_random:
@@ -121,7 +204,9 @@ class Opaque:
 
 
 def opaque_call(function: Callable[..., Any], arguments: Sequence[Expr], name: str, is_random: bool) -> Expr:
-    return nodes.Call(Payload(Opaque(function, name, is_random)), *arguments)
+    return nodes.Call(
+        Payload(Opaque(function, name, is_random)), *(Passed(one) if length_of(one) else one for one in arguments)
+    )
 
 
 def warn_untraced(name: str, reason: str, is_random: bool) -> None:
@@ -145,11 +230,11 @@ def trace(function: Callable[..., Any], arguments: Sequence[Expr], call: Callabl
             raise Untraceable(f"it has more than {MAX_BRANCHES} branches")
         route = _Route(pending.pop())
         try:
-            result = call(double, *(StandIn(argument, route) for argument in arguments))
+            result = call(double, *(_stand_in(argument, route) for argument in arguments))
         except (Untraceable, ProcsError):
             raise
         except Exception as error:
-            raise Untraceable(f"it needs a plain number ({type(error).__name__}: {error})") from error
+            raise Untraceable(f"it needs a plain number ({type(error).__name__}: {error!s:.120})") from error
         decisions = list(route.taken.values())
         pending += [[*decisions[:k], False] for k in range(len(route.prescribed), len(decisions))]
         tests = (condition if taken else nodes.Not(condition) for condition, taken in route.taken.items())
@@ -175,6 +260,8 @@ def probe_points(count: int) -> Iterator[list[float]]:
 
 def verify(formula: Expr, arguments: Sequence[Expr], real: Callable[..., Any]) -> None:
     """Compare a traced formula with the callable, wherever both give a number."""
+    if any(map(length_of, arguments)):  # the probes are single numbers
+        return
     written_out = Speller(10 * SHORT)(formula)
     for point in probe_points(len(arguments)):
         try:
@@ -245,11 +332,12 @@ def _exact_math(name: str) -> Callable[..., Any]:
 
 
 def _sum(values: Any, start: Any = 0) -> Any:
-    return start + values.sum() if isinstance(values, StandIn) else sum(values, start)
-
-
-def _len(values: Any) -> int:
-    return (length_of(values.formula) if isinstance(values, StandIn) else 0) or len(values)
+    if isinstance(values, _ListStandIn):
+        return start + values.sum()
+    terms = list(values)
+    if len(terms) > SHORT and all(isinstance(term, StandIn) for term in terms):
+        return start + apply(lambda *formulas: rolled_up(formulas), *terms)
+    return sum(terms, start)
 
 
 _MATH = {name: _lifted(getattr(math, name), _exact_math(name)) for name in FOREIGN if hasattr(math, name)}
@@ -258,7 +346,6 @@ _BUILTINS: dict[str, Callable[..., Any]] = {
     "min": _lifted(min, FUNCTIONS["minimum"]),
     "max": _lifted(max, FUNCTIONS["maximum"]),
     "sum": _sum,
-    "len": _len,
 }
 
 

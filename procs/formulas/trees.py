@@ -52,7 +52,9 @@ def build(function: Any, *arguments: Expr) -> Expr:
         return function(*arguments, evaluate=False)  # sympy would visit a shared branch once for each way to it
     if function is sympy.Pow:
         return power(*arguments)
-    if function in (sympy.factorial, sympy.gamma, sympy.binomial) and all(a.is_Rational for a in arguments):
+    if function in (sympy.factorial, sympy.gamma, sympy.loggamma, sympy.binomial) and all(
+        a.is_Rational for a in arguments
+    ):
         top = abs(int(arguments[0])) + 2
         factors = top if len(arguments) == 1 else min(abs(int(arguments[1])), abs(top - int(arguments[1])))
         _refuse_digits(

@@ -233,7 +233,7 @@ def constants(name: str, value: Any) -> Expression:
             value = value.to_numpy()
         if is_list(value):
             items = value if isinstance(value, np.ndarray) else list(map(resolved, value))
-            if getattr(value, "ndim", 1) > 1 or any(map(is_list, items)):
+            if items.ndim > 1 if isinstance(items, np.ndarray) and items.dtype != object else any(map(is_list, items)):
                 raise ModelError("a list must hold numbers, not other lists. Give each column a name of its own.")
             value = as_formula(items)
     except ModelError as error:

@@ -13,13 +13,13 @@ from sympy import Expr
 
 from procs.errors import ModelError, suggestion
 from procs.formulas import tracing
-from procs.formulas.lists import Reduction, length_of
+from procs.formulas.lists import Listing, Reduction, length_of
 from procs.formulas.nodes import Point, Select
 from procs.formulas.operations import is_list
 from procs.formulas.reading import free_names
 from procs.formulas.symbols import TIME, State, next_serial
 from procs.formulas.trees import by_name, find, substitute
-from procs.language.expressions import Expression, constant, constants, names_of, resolved
+from procs.language.expressions import Expression, constant, constants, coordinates_of, names_of, resolved
 from procs.laws.draw import Draw, Fresh, Once, redraw
 from procs.model.dynamics import World
 
@@ -62,7 +62,7 @@ class Rules:
                     )
         return resolved(value, self.local)
 
-    def value(self, name: str, value: Any) -> Expr:
+    def value(self, name: str, value: Any, gives_list: bool = False) -> Expr:
         """A number or a formula, but no callable.
 
         In a sympy formula, a symbol with a coordinate's name is that coordinate.
@@ -72,27 +72,30 @@ class Rules:
             value = self.read(value)
         except ModelError as error:
             raise type(error)(f"{name}: {error}") from None
-        result = constants(name, value)
+        is_vector = gives_list and isinstance(value, Expression) and isinstance(value.formula, Point)
+        result = constants(name, coordinates_of(value, ()) if is_vector else value)
         self.worlds.append(result.world)
         if not isinstance(given, sympy.Basic):
             return result.formula
         return by_name({key: known for key, known in self.local.items() if isinstance(known, Expr)})(result.formula)
 
-    def formula(self, name: str, value: Any) -> Expr:
+    def formula(self, name: str, value: Any, gives_list: bool = False) -> Expr:
         if not is_function(value):
-            return self.value(name, value)
-        return self.called(name, value, lambda result: (self.value(name, result),), 1)[0]
+            return self.value(name, value, gives_list)
+        return self.called(name, value, lambda result: (self.value(name, result, gives_list),), 1, gives_list)[0]
 
     def coordinate(self, name: str, value: Any, state: Any) -> Expr:
         """A coordinate's next value. For a list, each distribution that is written there is drawn for each item."""
-        began, formula = next_serial(), self.formula(name, value)
-        own = {draw for draw in find(Draw, formula, skip=Reduction) if state.length and draw.identity.serial > began}
+        began, formula = next_serial(), self.formula(name, value, bool(state.length))
+        written = find(Draw, formula, skip=Reduction | Listing)
+        own = {draw for draw in written if state.length and draw.identity.serial > began}
         return redraw(formula, own.__contains__, Once, state.length) if own else formula
 
     def next_state(self, name: str, value: Any) -> tuple[Expr, ...]:
         """A formula, a list, a dict of the coordinates that change, or a callable that gives one of those."""
         if is_function(value):
-            return self.called(name, value, lambda result: self.next_state(name, result), len(self.state))
+            has_list = any(map(length_of, self.coordinates))
+            return self.called(name, value, lambda result: self.next_state(name, result), len(self.state), has_list)
         if len(self.state) == 1 and self.coordinates[0].length and not isinstance(value, Mapping):
             return (self.coordinate(name, value, *self.coordinates),)
         try:
@@ -114,7 +117,12 @@ class Rules:
         return tuple(self.formula(name, one) for one in values)
 
     def called(
-        self, name: str, function: Any, formulas: Callable[[Any], tuple[Expr, ...]], count: int
+        self,
+        name: str,
+        function: Any,
+        formulas: Callable[[Any], tuple[Expr, ...]],
+        count: int,
+        gives_list: bool = False,
     ) -> tuple[Expr, ...]:
         """The `count` formulas that a callable's result stands for."""
         call = Invocation(name, function, self)
@@ -127,6 +135,8 @@ class Rules:
                 )
             return merged
         except tracing.Untraceable as reason:
+            if gives_list:
+                raise ModelError(f"{name} gives a list, so it must be readable as a formula; but {reason}.") from None
             return call.opaque(str(reason), count)
 
 
@@ -152,16 +162,14 @@ class Invocation:
             raise ModelError(
                 f"{name} has an argument {unknown[0]!r}, but its arguments must be among: {', '.join(rules.local)}."
             )
-        self.wanted = wanted
         self.names = [*self.keys, *(one for one in wanted if one in rules.local and one not in self.keys)]
         self.arguments = [constant(name, rules.local[one]).formula for one in self.names]
+        self.places = [] if self.takes_whole_state else list(map(self.names.index, wanted))
 
     def of(self, function: Callable[..., Any], *values: Any) -> Any:
-        named = dict(zip(self.names, values, strict=True))
         if not self.takes_whole_state:
-            return function(*(named[one] for one in self.wanted))
-        state = [named[key] for key in self.keys]
-        return function(state[0] if len(state) == 1 else _StateTuple(state, self.keys))
+            return function(*map(values.__getitem__, self.places))
+        return function(values[0] if len(values) == 1 else _StateTuple(values, self.keys))
 
     def __call__(self, *values: Any) -> Any:
         return self.of(self.function, *values)
@@ -173,17 +181,20 @@ class Invocation:
         """
         if isinstance(result, Mapping):
             return result.get(self.keys[position], point[position])
+        if is_list(result) and len(result) != count:
+            raise ValueError(f"it gave a list of {len(result)} values in place of {count}")
         return result[position] if count > 1 or is_list(result) else result
 
     def opaque(self, reason: str, count: int) -> tuple[Expr, ...]:
-        if any(map(length_of, self.arguments)):
-            raise ModelError(f"{self.name} works on a list, so it must be readable as a formula; but {reason}.")
         is_random = tracing.draws_random_numbers(self.function)
         tracing.warn_untraced(self.name, reason, is_random)
         latest = _Latest()
 
         def leader(*point: Any) -> Any:
-            latest.result, latest.point = self(*point), point
+            result = self.of(self.function, *point)
+            if count == 1 and isinstance(result, (float, int)):  # the usual case, which needs no unpacking
+                return result
+            latest.result, latest.point = result, point
             return self.coordinate(latest.result, point, 0, count)
 
         def follower(position: int) -> Callable[[Any], Any]:

@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 from sympy import Add, Expr, Mul, S
 
 from procs.errors import ModelError
+from procs.formulas.lists import Item, length_of
 from procs.formulas.nodes import AllOf, AtMost, Equal, Point
-from procs.formulas.operations import is_list
+from procs.formulas.operations import apply, formula_in, is_list
 from procs.formulas.requirements import Requirement, finite, not_negative, positive, probability, whole
 from procs.language import routes
 from procs.language.distributions import Distribution, Need, numbered_fields, required, with_rest
@@ -61,6 +62,8 @@ class _Vector(Distribution):
     def _items(self, name: str, value: Any) -> list[Any]:
         value = resolved(value)
         items = coordinates_of(value, ()) if isinstance(value, Expression) else value
+        if not is_list(items) and (length := length_of(formula_in(items))):
+            items = [apply(Item, items, k) for k in range(length)]
         if not is_list(items) or not 2 <= len(items) <= self._longest:
             raise ModelError(f"{type(self).__name__}'s {name} must be a list of 2 to {self._longest} items.")
         return list(items)

@@ -85,7 +85,8 @@ class TransitionTable:
 
     @functools.cached_property
     def identity(self) -> str:
-        digest = hashlib.blake2b(self.starts.tobytes() + self.columns.tobytes(), digest_size=16)
+        digest = hashlib.sha256(self.starts.tobytes())  # the quickest of hashlib's, as processors have it built in
+        digest.update(self.columns.astype(np.min_scalar_type(self.size)).data)
         digest.update(self.states.tobytes() if isinstance(self.states, np.ndarray) else repr(self.states).encode())
         if self.weights.dtype == object:
             keys = [
@@ -94,7 +95,7 @@ class TransitionTable:
             ]
             digest.update(repr(keys).encode())
         else:
-            digest.update(self.weights.tobytes())
+            digest.update(np.ascontiguousarray(self.weights).data)
         return digest.hexdigest()
 
     @functools.cached_property

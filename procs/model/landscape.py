@@ -200,6 +200,8 @@ def landscape_of(target: Target) -> Landscape:
     start = np.array([to_float(value) if value.is_number else np.nan for value in target.start])
     if np.isnan(start).any() or len(start) > _MOST_COORDINATES:
         raise Declined("its start is random, or it has too many coordinates")
+    if target.keeps_to_a_surface:
+        raise Declined("its proposals keep to a surface")
     region = TRUE
     with contextlib.suppress(Declined):
         region = target.reach()

@@ -8,20 +8,21 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, ModelError
-from procs.formulas.lists import Total, length_of
+from procs.formulas.lists import Item, Listing, Speller, Total, length_of, like
 from procs.formulas.logarithms import log_size
 from procs.formulas.nodes import TRUE, AllOf, AtMost, Call, Equal, Less, Modulo, Where, is_whole
 from procs.formulas.symbols import Internal, State
 from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, split_product, split_sum, substitute
 from procs.laws import continuous, heavy, lattice
 from procs.laws.averaging import outcomes
-from procs.laws.draw import Draw
+from procs.laws.draw import Draw, Fresh, redraw
+from procs.laws.vectors import stick_pieces
 
 _MOST_CASES = 256
 
@@ -106,8 +107,21 @@ def _solved(left: Mapping[State, Expr], to: Mapping[State, Expr], way: Way) -> I
         yield from _solved(known, to, Way(inside, weight, way.spread if draw.is_lattice else way.spread | {state}))
 
 
+def _share_by_share(proposal: Mapping[State, Expr]) -> Mapping[State, Expr]:
+    """Gammas over their total cannot be undone one at a time. The pieces of a stick have the same law, and can be."""
+    gammas = [formula.as_numer_denom()[0] for formula in proposal.values()]
+    if not all(isinstance(gamma, continuous.Gamma) and gamma.is_fresh and gamma.parameters[1] == 1 for gamma in gammas):
+        return proposal
+    if len(set(gammas)) < len(gammas) or list(proposal.values()) != [gamma / sympy.Add(*gammas) for gamma in gammas]:
+        return proposal
+    shapes = [gamma.parameters[0] for gamma in gammas]
+    pieces = redraw(sympy.Tuple(*stick_pieces(shapes)), lambda draw: draw not in find(Draw, *shapes), Fresh)
+    return dict(zip(proposal, pieces.args, strict=True))
+
+
 def ways(proposal: Mapping[State, Expr], to: Mapping[State, Expr]) -> list[Way] | None:
     """None if the formulas cannot be undone."""
+    proposal = _share_by_share(proposal)
     # A draw of many values is undone if it can be, which gives a shorter formula than a sum over them.
     for widest in (4, _MOST_CASES):
 
@@ -203,14 +217,32 @@ def hastings_ratio(proposal: Mapping[State, Expr]) -> Expr:
     """log q(x | y) − log q(y | x), where y is the proposed point."""
     if any(call.args[0].content.is_random for call in find(Call, *proposal.values())):
         raise ModelError("a proposal must draw with procs's own distributions, so that its density can be derived.")
-    to = stand_ins(list(proposal))
+    spelled, meanings = _item_by_item(proposal)
+    to = stand_ins(list(spelled))
+    values = {state: old for state, (old, _) in meanings.items()} | {to[x]: new for x, (_, new) in meanings.items()}
     total = S.Zero
-    for part in independent_parts(proposal):
+    for part in independent_parts(spelled):
         if all(formula == state for state, formula in part.items()) or _is_plainly_symmetric(part):
             continue
-        ratio = substitute(_log_ratio(part, to), {to[state]: formula for state, formula in proposal.items()})
+        ratio = substitute(_log_ratio(part, to), values)
         total += Total(ratio) if length_of(ratio) else ratio
     return total
+
+
+def _item_by_item(proposal: Mapping[State, Expr]) -> tuple[dict[Any, Expr], dict[Any, tuple[Expr, Expr]]]:
+    """The proposal with a coordinate for each item of a list whose items have different draws, as a vector's do.
+
+    With it come each coordinate's present and proposed value, in the proposal's own terms.
+    """
+    listed = [len(node.args) for node in find(Listing, *proposal.values()) if _fresh_draws(node)]
+    spell = Speller(max(listed, default=0))
+    spelled, meanings = {}, {}
+    for state, formula in proposal.items():
+        for k, own in enumerate(spell.items(state)):
+            is_item = own != state
+            spelled[own] = spell.item(formula, k) if is_item else spell(formula)
+            meanings[own] = (Item(state, k), Item(like(state, formula), k)) if is_item else (state, formula)
+    return spelled, meanings
 
 
 def log_ratio_between(proposal: Mapping[State, Expr], to: Mapping[State, Expr]) -> Expr:

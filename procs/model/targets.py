@@ -79,6 +79,15 @@ class Target:
     def is_finite(self) -> bool:
         return all(self.grains) and all(end.is_finite for ends in self.box.values() for end in ends)
 
+    @property
+    def keeps_to_a_surface(self) -> bool:
+        """Whether the proposals tie some real coordinates to others, as when they are shares that total 1."""
+        if self.proposal is None or any(self.grains):
+            return False
+        to = stand_ins(self.coordinates)
+        found = ((part, ways(part, to) or ()) for part in independent_parts(self.proposal) if len(part) > 1)
+        return any(len(own) == 1 and own[0].spread != set(part) for part, own in found)
+
     def reach(self) -> Expr:
         """For proposals with a density: the condition on the points of the support that the chain can get to."""
         if self.proposal is None or any(self.grains) or any(map(is_random, self.start)):

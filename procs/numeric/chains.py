@@ -25,7 +25,14 @@ _DENSE_UP_TO = 3000
 
 
 def matrix_of(table: TransitionTable) -> Any:
-    return csr_array((table.probabilities, table.columns, table.starts), shape=(table.size, table.size))
+    places = np.int32 if len(table.columns) < 2**31 else np.int64  # SciPy's routines would convert them again and again
+    return csr_array(
+        (table.probabilities, table.columns.astype(places), table.starts.astype(places)), shape=(table.size, table.size)
+    )
+
+
+def _among(table: TransitionTable, members: Wholes) -> Any:
+    return matrix_of(table) if len(members) == table.size else matrix_of(table)[members][:, members]
 
 
 def tabulated(world: World) -> TransitionTable:
@@ -46,7 +53,7 @@ def law_table(positions: Wholes, law: Floats, states: Any) -> TransitionTable:
 
 
 def stationary_on(table: TransitionTable, members: Wholes) -> TransitionTable:
-    law, errors = stationary_law(matrix_of(table)[members][:, members])
+    law, errors = stationary_law(_among(table, members))
     if errors.sum() > 1e-5:
         raise Declined("its stationary law cannot be found to five digits")
     return law_table(members, law, table.states)
@@ -75,7 +82,7 @@ def stationary_of_endless(world: World) -> TransitionTable:
 
 
 def is_reversible(table: TransitionTable, members: Wholes) -> bool:
-    weights = without_loops(matrix_of(table)[members][:, members])
+    weights = without_loops(_among(table, members))
     forth, back = weights.tocoo(), csr_array(weights.T).tocoo()
     if not (np.array_equal(forth.row, back.row) and np.array_equal(forth.col, back.col)):
         return False

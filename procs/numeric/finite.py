@@ -12,8 +12,9 @@ from sympy import Expr
 from procs.errors import Declined
 from procs.formulas.nodes import is_condition
 from procs.formulas.numbers import to_float
-from procs.formulas.trees import contains
+from procs.formulas.trees import contains, find
 from procs.laws.draw import MISSED_BY_BULK
+from procs.laws.lattice import Row
 from procs.model.dynamics import World
 from procs.model.killing import unless_negative, with_killing
 from procs.model.lowering import lower
@@ -88,9 +89,10 @@ class Problem:
             return
         scout = Explorer(self.staged, self.expansion(0), self.firsts)
         graph = scout.grow(max(4, len(self.firsts)), self.depth(0))
+        listed = max((row.table.size for row in find(Row, *self.staged.system.formulas)), default=0)
         for limit in (4**k for k in range(2, 10)):
             # While some number in the model lies beyond the frontier, the states may yet turn out to be finitely many.
-            while graph.expanded < _LOOK_AHEAD.get(limit, 0) and not is_past_landmarks(self.staged, graph):
+            while graph.expanded < max(listed, _LOOK_AHEAD.get(limit, 0)) and not is_past_landmarks(self.staged, graph):
                 if (
                     graph.expanded
                     == (graph := scout.grow(min(4 * graph.expanded, MOST_STATES), self.depth(0))).expanded

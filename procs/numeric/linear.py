@@ -113,7 +113,7 @@ class Absorbing:
     def factors(self) -> Any:
         """None where a direct solver would run out of memory: the widest level is about the largest dense block."""
         if self.size <= _DENSE_UP_TO and self.weights.nnz > self.size**2 / 50:
-            return _DenseFactors(self.matrix)
+            return _DenseFactors(self.diagonal, self.weights)
         if self.widest > 2000 and self.widest**2 > 24 * self.size:
             return None
         try:
@@ -152,7 +152,8 @@ class Absorbing:
 
     def verified(self, vector: Floats, transposed: bool) -> Bounded | None:
         weights = self.weights.T if transposed else self.weights
-        terms = 3 + np.sqrt(np.diff(csr_array(weights).indptr))  # the roundings of a sum grow about like its root
+        counts = np.bincount(weights.indices, minlength=self.size) if transposed else np.diff(weights.indptr)
+        terms = 3 + np.sqrt(counts)  # the roundings of a sum grow about like its root
 
         def applied(x: Floats) -> Bounded:
             return self.diagonal * x - weights @ x, terms * EPSILON * self.diagonal * np.abs(x)
@@ -170,8 +171,11 @@ class Absorbing:
 
 
 class _DenseFactors:
-    def __init__(self, matrix: Any) -> None:
-        self.factors = dense.lu_factor(matrix.T.toarray(), overwrite_a=True, check_finite=False)
+    def __init__(self, diagonal: Floats, weights: Any) -> None:
+        matrix = weights.toarray()
+        matrix *= -1
+        matrix[np.diag_indices(len(matrix))] += diagonal
+        self.factors = dense.lu_factor(matrix.T, overwrite_a=True, check_finite=False)
 
     def solve(self, vector: Floats, how: str) -> Floats:
         return dense.lu_solve(self.factors, vector, trans=int(how == "T"), check_finite=False)

@@ -82,9 +82,9 @@ def settling(variables: Sequence[Expr], world: World, options: Options, work: fl
             raise Declined("its law changes from one step to the next however long it runs, so it seems to be periodic")
         reason = "It mixes slowly, or has no limit"
         # A law can look settled while a few far-flung paths still carry its mean.
-        means = (
-            late[k, :, ::4].ravel() for k, variable in zip(asked, variables, strict=True) if not is_condition(variable)
-        )
+        # In a small sample a few values always carry much of the variance, so with few chains every reading counts.
+        sample = late[:, :, ::4] if chains >= 256 else np.dstack([late, trial.after])
+        means = (sample[k].ravel() for k, variable in zip(asked, variables, strict=True) if not is_condition(variable))
         if cycling < 4 and all(map(_alike, late, trial.after)) and not any(map(tail_doubt, means)):
             other = None if elsewhere is None else _trial(watched, elsewhere, unit, length, chains, options, False)
             if other is None or all(map(_alike, other.after, trial.after)):

@@ -2,6 +2,8 @@
 
 from fractions import Fraction
 
+import numpy as np
+import pytest
 import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -84,3 +86,9 @@ def test_a_capped_wait_by_every_method(matrix):
     assert_computed(question, truth)
     error = float(brute.covariance(paths, value, value) / PATHS) ** 0.5
     assert abs(float(question.simulate(paths=PATHS, seed=1)) - truth) <= SIGMAS * error + 1e-12
+
+
+def test_a_matrix_whose_states_are_all_near_the_start_is_solved_whole():
+    matrix = np.random.default_rng(2).dirichlet(np.ones(1100), size=1100)
+    expected = np.linalg.solve(np.eye(1099) - matrix[1:, 1:], np.ones(1099))[0]
+    assert float(E(MarkovChain(matrix, start=1).hits(0)).numeric()) == pytest.approx(expected, rel=1e-9)
