@@ -1,4 +1,4 @@
-"""The model checker Storm, on models in the PRISM language, with its default solvers."""
+"""The model checker Storm, on models in the PRISM language, with Eigen's direct solver, which is quickest here."""
 
 import tempfile
 
@@ -14,7 +14,9 @@ def answer(numbers, source, question):
         program = stormpy.parse_prism_program(file.name)
     properties = stormpy.parse_properties(question, program)
     model = stormpy.build_model[numbers](program, properties)
-    result = stormpy.model_checking(model, properties[0], only_initial_states=True)
+    settings = stormpy.environments.default(model)
+    settings.solver().set_linear_equation_solver_type(stormpy.environments.EquationSolverType.EIGEN)
+    result = stormpy.model_checking(model, properties[0], only_initial_states=True, environment=settings)
     return model, result.get_value(model.initial_states[0])
 
 
@@ -61,5 +63,4 @@ def grid(_):
             [] !inside -> true;
         endmodule
         rewards true: 1; endrewards"""
-    steps = answer(float, source, "R=? [F !inside]")[1]
-    return Estimate(steps, 1e-6 * steps)  # Storm's precision
+    return Estimate(answer(float, source, "R=? [F !inside]")[1])
