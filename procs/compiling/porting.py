@@ -16,12 +16,14 @@ from procs.compiling.intrinsics import choose, instruction
 _scopes: dict[str, dict[str, Any]] = {}
 
 
-def for_device(function: Callable[..., Any], inline: bool = True) -> Any:
+def for_device(function: Callable[..., Any], inline: bool = True, from_python: bool = False) -> Any:
     """A CUDA kernel that calls this compiles it for the device. Numba's CUDA simulator runs it compiled for the CPU.
 
     It has no `fastmath`: numba-cuda reads any such option, even the fused multiply-add alone, as leave to ignore NaN.
+    Python may call it only if `from_python` is set, since each way in is one more inlined copy to compile.
     """
-    return numba.njit(function, forceinline=inline, error_model="numpy", _nrt=False)
+    entries = {"no_cpython_wrapper": not from_python, "no_cfunc_wrapper": True}
+    return numba.njit(function, forceinline=inline, error_model="numpy", _nrt=False, **entries)
 
 
 def ported(value: Any) -> Any:

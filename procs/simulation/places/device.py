@@ -7,7 +7,7 @@ stream. It stops after a quota of steps, and the next launch resumes it.
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -163,14 +163,14 @@ def paths_kernel(shape: Shape) -> Any:
     new_noise = on_stack(_PAIR * max(len(begin_draws), len(step_draws), 1))
 
     @for_device
-    def call(job: Job, mode: int, steps: int, work: int, noise: int, inputs: int, stream: int) -> None:
-        trace = past(work, height)
+    def call(job: Job, mode: int, work: int, noise: int, inputs: int, stream: int) -> None:
+        """A `mode` that is a literal would have Numba compile the step again."""
+        steps, trace = int((mode == BEGIN) | (mode == HURRY)), past(work, height)  # the others take no step
         rows = past(work, (height - width) * is_instant)  # an instant kernel has rows only for its outputs
-        step(np.int64(mode), 1, np.int64(steps), rows, noise, inputs, stream, trace)  # a literal would compile it anew
+        step(mode, 1, steps, rows, noise, inputs, stream, trace)
         if steps:
             _record(job, work, past(trace, _PAIR), _PAIR, traced, load(work, RECORDS))
 
-    @for_device
     def run(thread: int, job: Job) -> None:
         saved, inputs = past(job.saved, saved_size * thread), past(job.inputs, job.inputs_apart * thread)
         work, stream, noise = new_work() if is_small else saved, new_stream(), new_noise()
@@ -189,14 +189,14 @@ def paths_kernel(shape: Shape) -> Any:
                 store(work, WRITTEN, 0.0)
                 store(work, STATUS, float(DONE))  # an instant kernel sets none
                 draw_to_begin(stream, noise)
-                call(job, BEGIN, 1, work, noise, inputs, stream)
+                call(job, np.int64(BEGIN), work, noise, inputs, stream)
                 age, steps = 1, steps + 1
             if load(work, STATUS) == RUNNING:
                 for _ in range(job.pairs):
                     draw_to_step(stream, noise)
-                    call(job, HURRY, 1, work, noise, inputs, stream)
-                    call(job, HURRY, 1, work, past(noise, 1), inputs, stream)
-                call(job, ADVANCE, 0, work, noise, inputs, stream)
+                    call(job, np.int64(HURRY), work, noise, inputs, stream)
+                    call(job, np.int64(HURRY), work, past(noise, 1), inputs, stream)
+                call(job, np.int64(ADVANCE), work, noise, inputs, stream)
                 age, steps = age + _PAIR * job.pairs, steps + _PAIR * job.pairs
                 if load(work, STATUS) == RUNNING:
                     if age <= job.cap:
@@ -207,7 +207,7 @@ def paths_kernel(shape: Shape) -> Any:
                 store(counters, HAS_FAILED * apart, 1.0)
                 break
             if not is_instant:
-                call(job, FINISH, 0, work, noise, inputs, stream)
+                call(job, np.int64(FINISH), work, noise, inputs, stream)
             store(job.results, path, load(work, STATUS))
             for row in range(width):
                 store(job.results, (1 + row) * job.paths + path, load(work, height - width + row))
@@ -223,7 +223,6 @@ def paths_kernel(shape: Shape) -> Any:
     return _launchable(run)
 
 
-@for_device
 def _sum(thread: int, job: Summing) -> None:
     for term in range(job.terms):
         total = 0.0
@@ -238,7 +237,9 @@ def _sum(thread: int, job: Summing) -> None:
         store(job.sums, term * job.threads + thread, total)
 
 
-def _launchable(work: Any) -> Any:
+def _launchable(function: Callable[[int, Any], None]) -> Any:
+    work = for_device(function, from_python=True)
+
     @cuda.jit
     def kernel(job: Job | Summing) -> None:
         thread = cuda.grid(1)
