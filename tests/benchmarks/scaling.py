@@ -14,10 +14,10 @@ WALK = RandomWalk(p=0.495, start=50)
 EPIDEMIC = ReactionNetwork({"S + I -> 2 I": 0.002, "I -> 0": 1}, start={"S": 990, "I": 10})
 SAMPLER = MetropolisHastings(target="exp(-x**4) * (1 + abs(x))**3", proposal="Normal(x, 1)", start=0)
 JOBS = {
-    "ruin": (P(WALK[WALK.hits(0, 100)] == 100), 4_000_000),
-    "well": (E(Diffusion("x - x**3", 1, 0)[10] ** 2), 4_000_000),
-    "epidemic": (E(EPIDEMIC.I.hits(0)), 1_500_000),
-    "metropolis": (E(SAMPLER[1000] ** 2), 1_000_000),
+    "ruin": (P(WALK[WALK.hits(0, 100)] == 100), 8_000_000),
+    "well": (E(Diffusion("x - x**3", 1, 0)[1] ** 2), 4_000_000),
+    "epidemic": (E(EPIDEMIC.I.hits(0)), 2_500_000),
+    "metropolis": (E(SAMPLER[1000] ** 2), 1_500_000),
 }
 
 
@@ -35,7 +35,7 @@ def task_cost(client):
 
     with mock.patch.object(ClusterRunner, "chunks_in_a_task", autospec=True, return_value=1) as cutting:
         began = time.process_time()
-        JOBS["ruin"][0].simulate(JOBS["ruin"][1], 1, on=client)
+        JOBS["ruin"][0].simulate(2_000_000, 1, on=client)
         return (time.process_time() - began) / cutting.call_count
 
 

@@ -19,7 +19,7 @@ import cloudpickle
 import distributed
 
 from procs.compiling.jit import sources_digest
-from procs.errors import Unavailable, note
+from procs.errors import ProcsError, Unavailable, note
 from procs.progress import Meter
 from procs.simulation.chunks import Result, Runner, Work, part_of
 from procs.simulation.compiled import driver
@@ -54,7 +54,9 @@ class ClusterRunner(Runner):
                         waiting.append((part, self.client.submit(_task, job, part, key=(name, sent))))
                         sent += len(part)
                     result = waiting[0][1].result()
-                    part, _ = waiting.popleft()
+                    if isinstance(result, ProcsError):
+                        raise result
+                    part = waiting.popleft()[0]
                     self.meter.advance(part.stop - part.start)
                     yield result
         finally:
@@ -138,8 +140,11 @@ class _Released(threading.Event):
 
 
 def _task(job: _Job, paths: range) -> Any:
-    settings, work = job.content
+    """An error of the model's is a result, since a worker would log it as a crash. The caller may well recover."""
     try:
+        settings, work = job.content
         return work(Runner(**settings, cancelled=_Released(), meter=Meter()), paths)
-    except KeyboardInterrupt:  # it would close the worker
-        raise CancelledError from None
+    except ProcsError as error:
+        return error
+    except KeyboardInterrupt:  # nobody waits for the task
+        return None
