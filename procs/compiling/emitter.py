@@ -238,6 +238,10 @@ class Emitter:
     def select(self, position: Expr, *options: Expr) -> str:
         if len(options) > 6 and all(option.is_number for option in options):
             return self.number(nodes.Lookup(column([to_float(option) for option in options]), position))
+        if len(options) > 6:
+            shifts, rests = zip(*(option.as_coeff_Add() for option in options), strict=True)
+            if len(set(rests)) == 1:  # such as the moves of a walk
+                return self.named(f"{self.number(rests[0])} + {self.select(position, *shifts)}")
         if len(options) == 2 and isinstance(position, nodes.Condition):
             return self.number(nodes.Where(position, options[1], options[0]))
         # A count of fewer conditions than there are options must be one of them, so the commonest needs no test.

@@ -19,6 +19,7 @@ from procs.formulas.nodes import (
     Comparison,
     Equal,
     Less,
+    Lookup,
     Maximum,
     Minimum,
     Modulo,
@@ -36,7 +37,7 @@ from procs.formulas.trees import (
     split_product,
     substitute,
 )
-from procs.laws.averaging import Averager, exponential_terms, known_moments
+from procs.laws.averaging import MOST_VALUES, Averager, exponential_terms, known_moments
 from procs.laws.continuous import Normal, Uniform, UniformSum
 from procs.laws.draw import Draw
 from procs.laws.lattice import Choice, Row
@@ -61,6 +62,8 @@ class Integrator(Averager):
 
     def over(self, formula: Expr, draw: Draw) -> Expr:
         self.solver.work.spend(300)
+        if (mean := self.over_a_datum(formula, draw)) is not None:
+            return mean
         if not mentions(formula, [draw]) or isinstance(draw, Choice | Row) or draw.finite_values(_FEW):
             return super().over(formula, draw)
         if isinstance(formula, Where) and not mentions(formula.args[0], [draw]):
@@ -70,6 +73,17 @@ class Integrator(Averager):
             return super().over(formula, draw)
         scale, rest = split_product(formula, [draw])
         return self.otherwise(formula, draw) if scale == 1 else _times(scale, self.over(rest, draw))
+
+    def over_a_datum(self, formula: Expr, draw: Draw) -> Expr | None:
+        """A polynomial in an item that is drawn from a list needs only that item's moments."""
+        picks = [pick for pick in find(Lookup, formula) if pick.args[1] == draw]
+        if len(picks) != 1 or draw.finite_values(MOST_VALUES) is None:
+            return None
+        terms = exponential_terms(formula, picks[0])
+        if terms is None or any(base != 1 or mentions(factor, [draw]) for (_, base), factor in terms.items()):
+            return None
+        listed = super().over
+        return sympy.Add(*(factor * listed(picks[0] ** order, draw) for (order, _), factor in terms.items()))
 
     def moment(self, draw: Draw, order: int, base: Expr) -> Expr:
         moment = super().moment(draw, order, base)

@@ -51,7 +51,8 @@ from procs.model.query import Density
 
 _MOST_DRAWS = 16  # that are looked at, to judge what kind of formula it is
 _MOST_COMPARED, _MOST_CURVED = 6, 3  # continuous draws in one comparison, and under one root, divisor or log
-_MOST_CASES, _MOST_RESAMPLES = 128, 10_000
+_MOST_CASES = 128
+_MOST_PICKS, _MOST_RESAMPLES = 60, 10_000
 
 
 def static(solver: Solver, value: Expr, world: World) -> Expr:
@@ -174,14 +175,16 @@ def _require_few(value: Expr) -> None:
 def _require_few_resamples(value: Expr) -> None:
     """Draws from a list of data that are compared, ranked or under a root must be gone through together."""
     for node in nodes(value):
-        if _is_curved(node) or isinstance(node, Comparison | Extreme | Ranked):
-            picks = [pick for pick in find(Lookup, node) if isinstance(pick.args[1], Draw)]
-            for column, count in collections.Counter(pick.args[0].content for pick in picks).items():
-                cases = math.comb(len(np.unique(column.values)) + count - 1, count)
-                if column.is_whole and isinstance(node, Comparison) and count == len(picks):
-                    cases = min(cases, count * np.ptp(column.values))  # as many as there are totals
-                if count > 2 and cases > _MOST_RESAMPLES:
-                    raise Declined("it has too many different resamples to list")
+        is_joint = _is_curved(node) or isinstance(node, Comparison | Extreme | Ranked)
+        picks = (
+            [pick for pick in find(Lookup, node) if isinstance(pick.args[1], Draw)] if is_joint or node.is_Pow else []
+        )
+        for column, count in collections.Counter(pick.args[0].content for pick in picks).items():
+            cases = math.comb(len(np.unique(column.values)) + count - 1, count)
+            if column.is_whole and isinstance(node, Comparison):
+                cases = min(cases, count * np.ptp(column.values))  # as many as there are totals
+            if count > _MOST_PICKS or (is_joint and count > 2 and cases > _MOST_RESAMPLES):
+                raise Declined("it has too many different resamples to list")
 
 
 def _is_curved(node: Expr) -> bool:

@@ -32,6 +32,7 @@ from procs.formulas.trees import contains, find, mentions, nodes, rewrite, subst
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, Jump, Stepping, World
 from procs.model.hopeless import as_good_as_never, left_behind, never_again
+from procs.model.independent import with_plain_draws
 from procs.model.monitors import (
     Accumulated,
     At,
@@ -59,7 +60,9 @@ def lower(variables: Sequence[Expr], world: World, to_simulate: bool = False) ->
 
     Only a simulation can follow scheduled jumps, or give up on a path that is as good as lost.
     """
-    if not to_simulate:
+    if to_simulate:
+        variables = with_plain_draws(variables, world)
+    else:
         require_no_lists(variables, world.behind(*variables))
     builder = _Builder(
         world.behind(*variables), _last_time(variables, world.behind(*variables).is_continuous), to_simulate

@@ -27,7 +27,7 @@ from procs.model.targets import Target
 from procs.numeric import finite, grids, targets
 from procs.numeric.truncation import Number, Unbounded
 
-_TINY = 1e-300
+_TINY, _MOST_OUTCOMES = 1e-300, 2**24
 ClosedForm = Callable[[Estimand, World], tuple[float, float]]  # a value and its error; it declines where there is none
 
 
@@ -55,9 +55,9 @@ def _estimand(estimand: Estimand, world: World, closed_form: ClosedForm) -> Numb
     if isinstance(estimand, QuantileOf) or grids.has_noise(world) or not world.sources:
         with contextlib.suppress(Declined):
             return evaluated(estimand)
-        is_listable = world.sources or all(draw.is_lattice for draw in find(Draw, estimand))
+        is_listable = world.sources or _has_few_outcomes(find(Draw, estimand))
         if not is_listable and not isinstance(estimand, QuantileOf):
-            raise Declined("its integral has too many dimensions, or a quadrature of it does not converge")
+            raise Declined("its sum or integral has too many dimensions, or a quadrature of it does not converge")
         return (
             _quantile(estimand, world, closed_form) if isinstance(estimand, QuantileOf) else _by_states(estimand, world)
         )
@@ -68,6 +68,12 @@ def _estimand(estimand: Estimand, world: World, closed_form: ClosedForm) -> Numb
             return evaluated(estimand)
         except Declined:
             raise refusal from None
+
+
+def _has_few_outcomes(draws: list[Draw]) -> bool:
+    """As far as can be told before listing them: a draw with no last value is cut where its mass ends."""
+    counts = (len(draw.finite_values(_MOST_OUTCOMES) or [0]) for draw in draws)
+    return all(draw.is_lattice for draw in draws) and math.prod(counts) <= _MOST_OUTCOMES
 
 
 def _by_states(estimand: Estimand, world: World) -> Number:

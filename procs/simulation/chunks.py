@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 
 from procs.compiling.intrinsics import TILE
+from procs.errors import ModelError
 from procs.formulas.symbols import TIME
 from procs.progress import Meter
 from procs.simulation.compiled import driver, streams
@@ -78,6 +79,8 @@ class Runner:
 
     def run_instant(self, key: tuple[int, ...], outputs: Floats) -> None:
         driver.run_instant(self.instant(key), outputs.shape[1], outputs)
+        if (failures := self.kernel.inputs.failures) and np.isnan(outputs).any():
+            raise ModelError(f"{failures[0]}.")
         self.meter.advance(outputs.shape[1])
 
     def run(

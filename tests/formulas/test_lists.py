@@ -115,3 +115,15 @@ def test_bad_lists(build, cause):
 def test_a_factor_of_zero_does_not_hide_a_list(length):
     X = MarkovChain(update="sum(1 + Normal(a*y, 1))", start=0).subs(a=0, y=range(length))
     assert_fits(X[1].sample(5000, seed=1), stats.norm(length, length**0.5))
+
+
+def test_the_variance_of_a_bootstrap_mean_is_exact():
+    data = [k * k % 17 + 0.5 for k in range(24)]
+    assert float(Var(bootstrap(data, "mean(x)")).exact()) == pytest.approx(np.var(data) / 24)
+
+
+def test_many_values_of_one_sequence_keep_their_identity():
+    X = IID(Uniform())
+    total = sum(X[list(range(1, 13))])
+    assert_near(Var(total + X[3]).simulate(seed=1), 15 / 12)
+    assert_near(Var(total - X.sums()[10]).simulate(seed=1), 2 / 12)
