@@ -32,6 +32,7 @@ from procs.specs.scope import Scope
 from procs.specs.surveying import stopped_as_asked, usual_horizon
 
 _SIZE, _PATHS, _DRAWS, _MOST_STATES = (4.4, 3.1), 6, 10_000, 16
+_PATIENCE = 1.0  # seconds for computing the law of each question, of which there may be many
 # Text stays text, for the browser to set; and the same picture gives the same bytes.
 _STYLE: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "procs", "font.size": 9}
 
@@ -108,7 +109,7 @@ def _law(answer: Answer, outcome: Outcome, seed: int | None) -> Iterator[Picture
 
     def draw(ax: Axes) -> None:
         variable = RandomVariable._of(subject, world, labels_of(subject, world))
-        pictures.plot_variable(variable, RandomVariable._of(estimand.given, world), ax, _DRAWS, seed, name)
+        pictures.plot_variable(variable, RandomVariable._of(estimand.given, world), ax, _DRAWS, seed, name, _PATIENCE)
         if is_a_value and math.isfinite(float(answer)):
             ax.axvline(float(answer), color="black", linestyle="--", linewidth=1)
 

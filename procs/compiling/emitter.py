@@ -79,7 +79,7 @@ class Callback:
     def guarded(self, *arguments: Any) -> float:
         if any(self.lengths):
             arguments = tuple(
-                np.frombuffer((ctypes.c_double * length).from_address(int(one))).copy() if length else one
+                np.frombuffer(ctypes.string_at(int(one), 8 * length)).copy() if length else one
                 for one, length in zip(arguments, self.lengths, strict=True)
             )
         try:

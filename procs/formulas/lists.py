@@ -18,7 +18,7 @@ from sympy import Expr, S
 
 from procs.errors import ModelError
 from procs.formulas.columns import look_up
-from procs.formulas.nodes import AtMost, Maximum, Minimum, Node, Select, Where, is_condition
+from procs.formulas.nodes import AtMost, Lookup, Maximum, Minimum, Node, Select, Where, is_condition
 from procs.formulas.numbers import number, to_float
 from procs.formulas.symbols import Internal
 from procs.formulas.trees import build, parameters, rewrite, substitute
@@ -126,8 +126,12 @@ class Item(Reduction):
     @classmethod
     def fold(cls, items: Expr, *others: Expr) -> Expr | None:
         position, length = others[0], length_of(items)
-        if position.is_Number and not (position.is_Integer and -length <= position < length):
-            raise ModelError(f"a list of {length} items has no item {position}; the first is item 0.")
+        stray = [position] * (position.is_Number and not (position.is_Integer and -length <= position < length))
+        if isinstance(position, Lookup) and isinstance(position.args[1], Index):
+            listed = position.args[0].content.values
+            stray = list(map(number, listed[(listed < 0) | (listed >= length) | (listed % 1 != 0)][:1]))
+        if stray:
+            raise ModelError(f"a list of {length} items has no item {stray[0]}; the first is item 0.")
         if is_condition(position) and length_of(position) == length > 2:
             raise ModelError(
                 "[...] takes positions, and cannot filter a list. Multiply instead, as in sum(y*(z == 1))."

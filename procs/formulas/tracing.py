@@ -29,6 +29,7 @@ from procs.formulas.trees import substitute
 
 MAX_BRANCHES = 64
 _MOST_OPERATIONS, _MOST_TERMS = 30_000, 250  # beyond these, reading a callable takes longer than calling it often
+_MOST_WRITTEN = 50  # terms of a sum(); more become a loop, which compiles quickly but which fewer methods can read
 _PROBES = (0, 1, 2, 3, 7, 20, -1, -4, 0.25, 0.625, 1.5, -2.75, 100)
 
 Branches = list[tuple[tuple[Expr, ...], Any]]  # for each way through the callable: the tests it passed, and its result
@@ -61,12 +62,14 @@ class StandIn(Operand):
     """What a traced callable gets in place of a number. It has no hash, so a look-up in a dict cannot go wrong."""
 
     _rank = 0
+    __pandas_priority__ = 5000  # a Series then leaves `series - stand_in` to us
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, formula: Expr, route: _Route) -> None:
         self.formula, self._route = formula, route
 
     def _combine(self, operation: Operation, operands: Sequence[Any]) -> Any:
+        operands = [one.to_numpy() if hasattr(one, "to_numpy") else one for one in operands]
         operands = [packed(one) if isinstance(one, np.ndarray) and one.ndim == 1 else one for one in operands]
         if any(map(is_list, operands)):
             return elementwise(operation, operands)
@@ -82,7 +85,7 @@ class StandIn(Operand):
 
 
 class _ListStandIn(StandIn):
-    """In place of a NumPy array. What it cannot do as an array does must raise, so that the callable gets a real one."""
+    """In place of a NumPy array. What it cannot do as an array does must raise, so that a real one is passed."""
 
     def _combine(self, operation: Operation, operands: Sequence[Any]) -> Any:
         if any(getattr(one, "ndim", 1) > 1 for one in operands):
@@ -335,7 +338,7 @@ def _sum(values: Any, start: Any = 0) -> Any:
     if isinstance(values, _ListStandIn):
         return start + values.sum()
     terms = list(values)
-    if len(terms) > SHORT and all(isinstance(term, StandIn) for term in terms):
+    if len(terms) > _MOST_WRITTEN and all(isinstance(term, StandIn) for term in terms):
         return start + apply(lambda *formulas: rolled_up(formulas), *terms)
     return sum(terms, start)
 

@@ -34,7 +34,15 @@ _SLOW, _PATIENCE = 0.1, 3.0  # seconds: for two points of a computed law, and fo
 _RUNS, _FEWEST_PATHS, _FEWEST_CHAINS = 9, 100, 8
 
 
-def plot_variable(variable: RandomVariable, given: Any, ax: Axes | None, paths: Any, seed: Any, name: str = "") -> Axes:
+def plot_variable(
+    variable: RandomVariable,
+    given: Any,
+    ax: Axes | None,
+    paths: Any,
+    seed: Any,
+    name: str = "",
+    patience: float = _PATIENCE,
+) -> Axes:
     if len(variable.fields) > 2:
         raise ModelError(f"a plot shows one or two coordinates. Choose one, such as .{variable.fields[0]}.")
     condition = event("given=", TRUE if given is None else given)
@@ -46,11 +54,11 @@ def plot_variable(variable: RandomVariable, given: Any, ax: Axes | None, paths: 
         laws.plot_scatter(sample, variable.fields, ax)
         return ax
     numbers = RandomVariable._of(variable.formula, variable.world)
-    cdf = _at_points(lambda point: P(numbers <= point, given=condition))
+    cdf = _at_points(lambda point: P(numbers <= point, given=condition), patience)
 
     def pmf(points: Floats) -> Floats:
         if not np.any(points % 1):
-            return _at_points(lambda point: P(numbers == point, given=condition))(points)
+            return _at_points(lambda point: P(numbers == point, given=condition), patience)(points)
         margin = np.diff(points).min(initial=np.abs(points).max()) / 1000  # a float is only near a value such as √2
         return np.diff(cdf(np.add.outer(points, [-margin, margin]).ravel()))[::2]
 
@@ -71,7 +79,7 @@ def _sample(variable: RandomVariable, condition: RandomVariable, paths: Any, see
     return rows[rows[:, -1] != 0, :-1]
 
 
-def _at_points(question: Callable[[Any], Question]) -> Callable[[Floats], Floats]:
+def _at_points(question: Callable[[Any], Question], patience: float) -> Callable[[Floats], Floats]:
     """One point at a time. Where that is slow, a formula for all of them is tried."""
 
     def answered(points: Floats) -> Floats:
@@ -79,9 +87,9 @@ def _at_points(question: Callable[[Any], Question]) -> Callable[[Floats], Floats
         with contextlib.suppress(NoAnswer, Undefined):
             order = sorted(range(len(points)), key=lambda k: -math.gcd(k, 64))  # from coarse to fine
             for done, k in enumerate(order):
-                if done == 2 and _SLOW < time.process_time() - began < _PATIENCE / 2:
+                if done == 2 and _SLOW < time.process_time() - began < patience / 2:
                     values = np.fmax(values, _by_formula(question, points))
-                if np.isnan(values[k]) and time.process_time() - began < _PATIENCE:
+                if np.isnan(values[k]) and time.process_time() - began < patience:
                     values[k] = float(routes.deterministic(question(_short(points[k], np.ptp(points)))))
         return values
 

@@ -8,7 +8,7 @@ from typing import Any
 from sympy import Expr, S, oo
 
 from procs.errors import ModelError
-from procs.formulas.lists import length_of
+from procs.formulas.lists import Reduction, length_of
 from procs.formulas.logarithms import Exp, logarithm
 from procs.formulas.nodes import Select
 from procs.formulas.operations import is_list
@@ -51,8 +51,10 @@ def _height(rules: Rules, begin: Start, target: Any, log_target: Any) -> Expr:
         raise ModelError("the target is a list, with an item for each datum. Write log_target= with sum(...).")
     if any(draw.identity.serial > rules.began for draw in find(Draw, height)):
         raise ModelError("a target is a formula for a density, such as exp(-x**2/2), and not a distribution.")
-    at_start = dict(zip(rules.coordinates, begin.values, strict=True)) | {TIME: S.Zero}
-    demand(rules, [inside_support(substitute(logarithm(height), at_start))])
+    # A start can cancel a list that is yet to be given, as b = 0 does in sum(exp(b*y)). The engines test it again.
+    if all(length_of(reduction.args[0]) for reduction in find(Reduction, height)):
+        at_start = dict(zip(rules.coordinates, begin.values, strict=True)) | {TIME: S.Zero}
+        demand(rules, [inside_support(substitute(logarithm(height), at_start))])
     return height
 
 

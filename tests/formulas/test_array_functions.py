@@ -66,6 +66,12 @@ def test_a_sum_over_plain_data_becomes_a_loop():
     assert X.sample(2).values[0, 1:] == pytest.approx([total(0.5), total(total(0.5))])
 
 
+def test_a_series_of_data_is_read_as_an_array():
+    data = pytest.importorskip("pandas").Series(table(30)[0])
+    X = MarkovChain(update=lambda x: ((data - x) ** 2).mean(), start=2)
+    assert X.sample(1).final == pytest.approx([data.var(ddof=0) + (data.mean() - 2) ** 2])
+
+
 def test_a_called_function_cannot_give_a_list():
     with pytest.raises(ModelError, match="gives a list"):
         MarkovChain(update={"v": lambda v: np.sort(v)}, start={"v": [2, 1, 3]})

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from procs import E, Gibbs, MetropolisHastings, oo
+from procs import E, Gibbs, MetropolisHastings, ModelError, oo
 from tests.tolerances import assert_near
 
 FEW = {"paths": 64, "seed": 1}
@@ -49,3 +49,19 @@ def test_a_costly_target_settles_with_few_trial_chains():
     G = Gibbs(log_target=log_target, start={"k": 5}).subs(y=counts, day=days)
     weights = np.exp(np.append(0, np.cumsum(counts * np.log(3) - 2)))
     assert_near(E(G.k[oo]).simulate(paths=16, seed=1), weights @ np.arange(51) / weights.sum())
+
+
+def test_a_start_may_cancel_the_data():
+    log_target = "sum(log(y*x + (1 - y)*(1 - x))) if 0 < x < 1 else -oo"
+    X = MetropolisHastings(log_target=log_target, proposal="Normal(x, 0.05)", start="s")
+    fair = MetropolisHastings(log_target=log_target, proposal="Normal(x, 0.05)", start=0.5)
+    heads = np.arange(1000) % 4 == 0
+    assert float(E(fair.subs(y=heads)[oo]).numeric()) == pytest.approx(251 / 1002)
+    with pytest.raises(ModelError, match="at the start"):
+        X.subs(y=heads, s=2).sample(5)
+
+
+def test_groups_that_are_counted_from_one_are_named():
+    X = MetropolisHastings(log_target="-sum((y - v[g])**2)", proposal={"v": "Normal(v, 1)"}, start={"v": [0, 0]})
+    with pytest.raises(ModelError, match="no item 2; the first is item 0"):
+        X.subs(y=[1] * 30, g=[1, 2] * 15)
