@@ -108,10 +108,12 @@ class ClusterRunner(Runner):
             yield
         except distributed.KilledWorker:
             raise Unavailable("one task was on several workers when they died. Their logs may say why.") from None
-        except (CancelledError, OSError) as error:
-            raise Unavailable(f"the cluster stopped before the simulation was done: {error}") from None
         except ImportError as error:
             raise Unavailable(f"the cluster lacks a package that this model uses: {error}.") from None
+        except Exception as error:  # what a lost scheduler raises depends on the call that meets it
+            if self.client.status == "running" and not isinstance(error, CancelledError | OSError):
+                raise
+            raise Unavailable("the cluster stopped, or cancelled the tasks, before the simulation was done.") from error
 
 
 class _Job:
