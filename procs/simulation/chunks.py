@@ -72,7 +72,12 @@ class Runner:
         steps = min(max(int(self.length / 24), min(8, int(self.length / 3))), _PAUSE_AFTER // self.kernel.cost)
         return int(max(1, min(steps - steps % TILE if steps > TILE else steps, self.cap)))
 
+    def stop_if_cancelled(self) -> None:
+        if self.cancelled.is_set():
+            raise KeyboardInterrupt
+
     def instant(self, key: tuple[int, ...]) -> driver.Instant:
+        self.stop_if_cancelled()
         kernel, noise = self.kernel, streams.aligned(len(self.kernel.begin_draws), BLOCK_ROW)
         state = streams.seeded(self.seed, *key)
         return driver.Instant(kernel.address, kernel.input_values(np.inf), kernel.begin_draws, state, noise)
@@ -91,6 +96,7 @@ class Runner:
             outputs = streams.aligned(program.width, paths)
             self.run_instant(key, outputs)
             return Ended(np.broadcast_to(float(DONE), paths), outputs, paths)
+        self.stop_if_cancelled()
         progress = np.zeros(driver.FAILED_LANE + 1, np.int64)
         progress[driver.FAILED_LANE] = -1
         job = driver.Job(
@@ -113,8 +119,7 @@ class Runner:
         )
         reported = 0.0
         while not driver.run(job, int(_PAUSE_AFTER / kernel.cost)):
-            if self.cancelled.is_set():
-                raise KeyboardInterrupt
+            self.stop_if_cancelled()
             reached = min(progress[driver.STEPS] / max(self.length, 1), paths)  # parts of long paths count too
             self.meter.advance(reached - reported)
             reported = reached

@@ -1,6 +1,6 @@
 """How a long job scales: two threads and two Dask workers against one thread, and what one task costs to schedule.
 
-python tests/benchmarks/scaling.py        on the CPU
+python tests/benchmarks/scaling.py        on the CPU; the ratios of times need two idle cores
 python tests/benchmarks/scaling.py gpu    a GPU against one thread
 """
 
@@ -14,19 +14,21 @@ WALK = RandomWalk(p=0.495, start=50)
 EPIDEMIC = ReactionNetwork({"S + I -> 2 I": 0.002, "I -> 0": 1}, start={"S": 990, "I": 10})
 SAMPLER = MetropolisHastings(target="exp(-x**4) * (1 + abs(x))**3", proposal="Normal(x, 1)", start=0)
 JOBS = {
-    "ruin": (P(WALK[WALK.hits(0, 100)] == 100), 8_000_000),
+    "ruin": (P(WALK[WALK.hits(0, 100)] == 100), 5_000_000),
     "well": (E(Diffusion("x - x**3", 1, 0)[1] ** 2), 4_000_000),
-    "epidemic": (E(EPIDEMIC.I.hits(0)), 2_500_000),
-    "metropolis": (E(SAMPLER[1000] ** 2), 1_500_000),
+    "epidemic": (E(EPIDEMIC.I.hits(0)), 1_500_000),
+    "metropolis": (E(SAMPLER[1000] ** 2), 1_000_000),
 }
+LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp://", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
 
 
-def timed(question, paths, clock=time.process_time, **place):
-    """The answer, the seconds, and the seconds of CPU, after a short run that compiles the kernel."""
-    question.simulate(paths // 20, 1, **place)
-    cpu, wall = clock(), time.perf_counter()
-    answer = question.simulate(paths, 1, **place)
-    return answer, time.perf_counter() - wall, clock() - cpu
+def timed(question, paths, **place):
+    began = time.perf_counter()
+    return question.simulate(paths, 1, **place), time.perf_counter() - began
+
+
+def warm(question, paths, **place):
+    timed(question, paths // 10, **place)
 
 
 def task_cost(client):
@@ -35,33 +37,31 @@ def task_cost(client):
 
     with mock.patch.object(ClusterRunner, "chunks_in_a_task", autospec=True, return_value=1) as cutting:
         began = time.process_time()
-        JOBS["ruin"][0].simulate(2_000_000, 1, on=client)
+        timed(JOBS["ruin"][0], 1_000_000, on=client)
         return (time.process_time() - began) / cutting.call_count
 
 
 def on_the_cpu():
-    from distributed import Client, LocalCluster
+    from distributed import Client, LocalCluster, get_task_stream
 
-    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster) as client:
-        print(f"{'job':12}{'one thread':>12}{'2 threads':>11}{'2 workers':>11}{'their CPU':>11}")
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster, Client(cluster) as client:
+        print(f"{'job':12}{'one thread':>12}{'2 threads':>11}{'2 workers':>11}{'busy':>7}")
         for name, job in JOBS.items():
-            one, seconds, cpu = timed(*job, workers=1)
-            two, on_threads, _ = timed(*job, workers=2)
-            far, on_workers, spent = timed(
-                *job, lambda: time.process_time() + sum(client.run(time.process_time).values()), on=client
-            )
+            warm(*job, on=client)
+            (one, seconds), (two, on_threads) = timed(*job, workers=1), timed(*job, workers=2)
+            with get_task_stream(client) as tasks:
+                far, on_workers = timed(*job, on=client)
+            spans = (span for task in tasks.data for span in task["startstops"] if span["action"] == "compute")
+            busy = sum(span["stop"] - span["start"] for span in spans) / (2 * on_workers)
             assert one.value == two.value == far.value
-            print(
-                f"{name:12}{seconds:10.1f} s{seconds / on_threads:11.2f}{seconds / on_workers:11.2f}{spent / cpu:11.2f}"
-            )
+            print(f"{name:12}{seconds:10.1f} s{seconds / on_threads:11.2f}{seconds / on_workers:11.2f}{busy:7.0%}")
         print(f"a task costs the client and the scheduler {1000 * task_cost(client):.1f} ms")
 
 
 def on_a_gpu():
     for name, (question, paths) in JOBS.items():
-        one, seconds, _ = timed(question, paths, workers=1)
-        many, on_device, _ = timed(question, 100 * paths, on="gpu")
+        warm(question, paths, on="gpu")
+        (one, seconds), (many, on_device) = timed(question, paths, workers=1), timed(question, 100 * paths, on="gpu")
         assert abs(one.value - many.value) < 5 * (one.error + many.error)
         print(f"{name:12}{100 * seconds / on_device:8.0f} times one thread")
 

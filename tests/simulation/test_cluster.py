@@ -179,7 +179,8 @@ def test_the_command_line_explains_a_bad_place(tmp_path, monkeypatch):
             assert result.status == 2 and reason in result.text
 
 
-def test_ctrl_c_stops_the_workers_in_the_middle_of_a_chunk(client):
+@pytest.mark.parametrize(("asked", "paths"), [(E(X[10**11]), 1000), (WINS, 10**11)], ids=["long paths", "many chunks"])
+def test_ctrl_c_stops_tasks_that_have_begun(client, monkeypatch, asked, paths):
     def busy():
         return any(client.run(lambda dask_worker: dask_worker.state.executing_count).values())
 
@@ -189,10 +190,11 @@ def test_ctrl_c_stops_the_workers_in_the_middle_of_a_chunk(client):
         finally:
             os.kill(os.getpid(), signal.SIGINT)
 
+    monkeypatch.setattr(places, "_USUAL_TASK", 1e12)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background begins with it ignored
     threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        E(X[10**11]).simulate(paths=1000, on=client)
+        asked.simulate(paths, on=client)
     eventually(lambda: not busy() and not client.who_has())
     assert_near(WINS.simulate(seed=1, on=client), CHANCE)
 
@@ -210,7 +212,7 @@ def test_a_worker_that_dies_costs_only_time(client, monkeypatch):
 
     monkeypatch.setattr(Meter, "advance", killing)
     assert digits(WINS.simulate(paths, 1, on=client)) == digits(expected)
-    assert len(reports) > 4 and sum(reports) == pytest.approx(paths, abs=10_000)
+    assert len(reports) > 3 and sum(reports) == pytest.approx(paths, abs=10_000)
     assert victim not in client.run(os.getpid).values()
 
 

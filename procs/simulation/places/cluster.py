@@ -24,9 +24,9 @@ from procs.progress import Meter
 from procs.simulation.chunks import Result, Runner, Work, part_of
 from procs.simulation.compiled import driver
 
-# Nanoseconds of work in a task. The client and the scheduler each spend about a millisecond on one, so a long job's
-# tasks must last several milliseconds for each core that they keep busy.
-_SHORTEST_TASK, _USUAL_TASK, _TASK_FOR_EACH_CORE = 4e7, 4e8, 8e6
+# Nanoseconds of work in a task. The client and the scheduler together spend up to 6 ms on one, so in a long job a task
+# lasts three times that for each core that they must keep busy.
+_SHORTEST_TASK, _USUAL_TASK, _TASK_FOR_EACH_CORE = 8e7, 4e8, 2e7
 _TASKS_FOR_EACH_CORE = 4  # that are out at once. Above 2, Dask hands them to idle workers wherever their input lies
 _MOST_VALUES = 2**22  # in one task's result
 _RECOUNT = 2.0  # seconds between two counts of the cluster's cores
