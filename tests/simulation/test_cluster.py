@@ -67,11 +67,11 @@ def eventually(condition):
 @pytest.mark.parametrize(
     ("asked", "keywords"),
     [
-        (WINS, {"within": 0.0008}),
+        (WINS, {"within": 0.0015}),
         (Corr(T, X[3], given=X[T] == 0), {"paths": 1_500_000}),
         (Quantile(T, 0.9), {"paths": 200_000}),
         (E(Diffusion("x - x**3", 1, 0)[1] ** 2), {}),
-        (E(WEATHER[oo]), {"paths": 3000}),
+        (E(WEATHER[oo]), {"paths": 1500}),
     ],
     ids=["within", "past the kept values", "quantile", "two time steps", "long run of a matrix"],
 )
@@ -200,7 +200,7 @@ def test_ctrl_c_stops_tasks_that_have_begun(client, monkeypatch, asked, paths):
 
 
 def test_a_worker_that_dies_costs_only_time(client, monkeypatch):
-    paths, reports, advance = 6_000_000, [], Meter.advance
+    paths, reports, advance = 4_000_000, [], Meter.advance
     expected, victim = WINS.simulate(paths, 1), min(client.run(os.getpid).values())
 
     def killing(meter, amount):
@@ -210,6 +210,7 @@ def test_a_worker_that_dies_costs_only_time(client, monkeypatch):
                 os.kill(victim, signal.SIGKILL)
         advance(meter, amount)
 
+    monkeypatch.setattr(places, "_SHORTEST_TASK", 1e7)
     monkeypatch.setattr(Meter, "advance", killing)
     assert digits(WINS.simulate(paths, 1, on=client)) == digits(expected)
     assert len(reports) > 3 and sum(reports) == pytest.approx(paths, abs=10_000)

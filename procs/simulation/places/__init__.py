@@ -14,14 +14,16 @@ from procs.simulation.estimate import GPU, Place
 
 
 def placed(runner: Runner, place: Place) -> Runner:
-    settings: dict[str, Any] = attrs.asdict(runner, recurse=False) | {"workers": place.workers}
+    settings: dict[str, Any] = attrs.asdict(runner, recurse=False) | {
+        "workers": 1 if place.on == GPU else place.workers
+    }
     if place.on is None:
         return Runner(**settings)
     if place.on == GPU:
         require_gpu()
         from procs.simulation.places.gpu import GpuRunner
 
-        return GpuRunner(**settings | {"workers": 1})
+        return GpuRunner(**settings)
     from procs.simulation.places.cluster import ClusterRunner
 
     return ClusterRunner(**settings, client=place.on)
