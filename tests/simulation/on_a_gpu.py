@@ -28,7 +28,7 @@ from procs.simulation.chunks import Runner
 from procs.simulation.compiled.layout import UNFINISHED
 from procs.simulation.estimate import Place
 from procs.simulation.levels import kernel_for
-from procs.simulation.places import gpu, placed
+from procs.simulation.places import device, gpu, placed
 from tests.command_line import RUIN, WIN, question, run_spec
 from tests.tolerances import assert_fits, assert_mean, assert_near, assert_share
 
@@ -89,7 +89,8 @@ def test_events_are_recorded():
     assert_fits(np.concatenate([times[1:] for times in paths.times]), stats.uniform(0, 1.5))
 
 
-def test_a_stopped_path_holds_its_value():
+def test_a_stopped_path_holds_its_value_and_a_large_state_stays_in_memory(monkeypatch):
+    monkeypatch.setattr(device, "_MOST_IN_REGISTERS", 0)
     X = RandomWalk()
     paths = X.stop(X.hits(1)).sample(until=3, paths=5000, seed=1, on="gpu")
     assert set(map(tuple, paths.values[paths.stop_times == 1])) == {(0, 1, 1, 1)}

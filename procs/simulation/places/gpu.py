@@ -31,6 +31,13 @@ _CHUNK_VALUES = 2**26  # in the results of one chunk, and in the working memory 
 _LAUNCH_WORK = 2**13 * 1e6 / _THREADS  # nanoseconds of a CPU core's work for each thread, after which it pauses
 
 
+class _Pace(NamedTuple):
+    """What decides which random numbers go to which path. A careful run must keep that of the run that it repeats."""
+
+    threads: int
+    pairs: int  # of steps, between two looks at whether a path has ended
+
+
 class _Chunk(NamedTuple):
     results: Any  # on the device
     steps: int
@@ -67,11 +74,11 @@ class GpuRunner(Runner):
     def run(
         self, key: tuple[int, ...], paths: int, offsets: Wholes = NO_OFFSETS, records: Floats = NO_RECORDS
     ) -> Ended:
-        return self._chunk(key, paths, offsets, records).on_host()
+        return self._chunk(self._pace(paths), key, paths, offsets, records).on_host()
 
     def summary(self, summariser: Summariser, key: tuple[int, ...], paths: int) -> Part:
         """The paths' values stay on the device, unless they are to be kept, or some are not finite."""
-        chunk = self._chunk(key, paths, NO_OFFSETS, NO_RECORDS)
+        chunk = self._chunk(self._pace(paths), key, paths, NO_OFFSETS, NO_RECORDS)
         if summariser.keeps_values or not np.isfinite(sums := _sums(chunk.results, summariser)).all():
             return summariser.summarise(chunk.on_host())
         return Part(paths, chunk.unfinished, chunk.steps, sums[None], np.empty((len(sums) - 1, 0)), frozenset())
@@ -87,9 +94,13 @@ class GpuRunner(Runner):
             values[position] = _address(table)
         return np.tile(np.pad(values, (room, 0)), (threads if room else 1, 1))
 
-    def _chunk(self, key: tuple[int, ...], paths: int, offsets: Wholes, records: Floats) -> _Chunk:
-        kernel, shape, room = self.kernel, shape_of(self.kernel), self.kernel.inputs.room
-        threads = max(1, min(_THREADS, paths, _CHUNK_VALUES // (room + shape.saved)))
+    def _pace(self, paths: int) -> _Pace:
+        affordable = _CHUNK_VALUES // (self.kernel.inputs.room + shape_of(self.kernel).saved)
+        steps = min(self.stride, _LAUNCH_WORK / self.kernel.cost)
+        return _Pace(max(1, min(_THREADS, paths, affordable)), math.ceil(steps / 2))
+
+    def _chunk(self, pace: _Pace, key: tuple[int, ...], paths: int, offsets: Wholes, records: Floats) -> _Chunk:
+        kernel, shape, room, threads = self.kernel, shape_of(self.kernel), self.kernel.inputs.room, pace.threads
         first, last = offsets[[0, -1]].tolist() if len(offsets) else (0, 0)
         arrays = {
             "inputs": cuda.to_device(self._inputs(threads)),
@@ -107,7 +118,7 @@ class GpuRunner(Runner):
             threads=threads,
             paths=paths,
             quota=math.ceil(_LAUNCH_WORK / kernel.cost),
-            pairs=math.ceil(min(self.stride, _LAUNCH_WORK / kernel.cost) / 2),
+            pairs=pace.pairs,
             cap=self.cap,
             record_count=last - first,
             inputs_apart=arrays["inputs"].shape[1] if room else 0,
@@ -119,7 +130,7 @@ class GpuRunner(Runner):
             counters, job = arrays["counters"].copy_to_host(), job._replace(seeds=0)
             if len(failed := np.flatnonzero(counters[device.HAS_FAILED])):
                 lane = arrays["saved"][int(failed[0])].copy_to_host()
-                return self.after_failure(lane)._chunk(key, paths, offsets, records)
+                return self.after_failure(lane)._chunk(pace, key, paths, offsets, records)
             totals = counters.sum(axis=1)
             reached = max(totals[device.ENDED], min(totals[device.STEPS] / max(self.length, 1), paths))
             self.meter.advance(reached - reported)
