@@ -27,7 +27,7 @@ class Column:
 
     @functools.cached_property
     def identity(self) -> str:
-        return hashlib.blake2b(self.values.tobytes(), digest_size=16).hexdigest()
+        return hashlib.sha256(self.values.data).hexdigest()
 
     @functools.cached_property
     def is_whole(self) -> bool:

@@ -110,9 +110,11 @@ class Explorer:
             if status == search.FAILED:
                 self.fail(progress[EXPANDED])
             elif status == search.NEEDS_STATES:
-                self.make_room_for(2 * len(self.states))
+                self.make_room_for(len(self.states) * (4 if len(self.states) < 2**17 else 2))
             elif status == search.NEEDS_EDGES:
-                self.targets, self.numbers = (_grown(array, 2 * len(array)) for array in (self.targets, self.numbers))
+                # Room that is never written costs nothing, and each copy does.
+                length = len(self.targets) * (8 if self.numbers.size <= _MOST_NUMBERS // 8 else 2)
+                self.targets, self.numbers = (_grown(array, length) for array in (self.targets, self.numbers))
             elif status == search.NEEDS_ROOM:
                 if len(self.moves) > _MOST_FROM_A_STATE:
                     raise Declined("one step of it has too many outcomes to list")
