@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
+import math
 import pickle
 import secrets
 import threading
@@ -24,9 +25,8 @@ from procs.progress import Meter
 from procs.simulation.chunks import Result, Runner, Work, part_of
 from procs.simulation.compiled import driver
 
-# Nanoseconds of work in a task. The client and the scheduler together spend up to 6 ms on one, so in a long job a task
-# lasts three times that for each core that they must keep busy.
-_SHORTEST_TASK, _USUAL_TASK, _TASK_FOR_EACH_CORE = 8e7, 4e8, 2e7
+_OVERHEAD = 4e6  # nanoseconds that the client and the scheduler together spend on a task
+_SHORTEST_TASK, _USUAL_TASK = 8e7, 4e8  # nanoseconds of work
 _TASKS_FOR_EACH_CORE = 4  # that are out at once. Above 2, Dask hands them to idle workers wherever their input lies
 _MOST_VALUES = 2**22  # in one task's result
 _RECOUNT = 2.0  # seconds between two counts of the cluster's cores
@@ -50,7 +50,7 @@ class ClusterRunner(Runner):
                     if time.monotonic() > counted + _RECOUNT:  # workers come and go
                         cores, counted = self._cores() or 1, time.monotonic()
                     while sent < len(paths) and len(waiting) < _TASKS_FOR_EACH_CORE * cores:
-                        part = part_of(paths, sent, sent + self.chunks_in_a_task(paths[sent:], cores, values))
+                        part = part_of(paths, sent, sent + self.chunks_in_a_task(paths, sent, cores, values))
                         waiting.append((part, self.client.submit(_task, job, part, key=(name, sent))))
                         sent += len(part)
                     result = waiting[0][1].result()
@@ -63,12 +63,17 @@ class ClusterRunner(Runner):
             for _, future in waiting:  # a traceback would keep them, and so their tasks, alive
                 future.release()
 
-    def chunks_in_a_task(self, left: range, cores: int, values: float) -> int:
-        """Tasks shrink towards the end of a job, so that the cores finish together."""
-        chunk = self.path_cost * left.step
-        share = max(chunk * len(left) / (_TASKS_FOR_EACH_CORE * cores), _SHORTEST_TASK)
-        length = min(share, max(_USUAL_TASK, _TASK_FOR_EACH_CORE * cores))
-        return max(1, int(min(length / chunk, _MOST_VALUES / (values * left.step + 1))))
+    def chunks_in_a_task(self, paths: range, sent: int, cores: int, values: float) -> int:
+        """Tasks shrink towards the end of a job, so that the cores finish together.
+
+        Cutting work W into tasks of length L costs W·overhead/L to schedule, and about L in waiting for the last: so
+        none is much shorter than √(W·overhead). The longest keep the scheduler idle four fifths of the time.
+        """
+        chunk = self.path_cost * paths.step
+        share = chunk * (len(paths) - sent) / (_TASKS_FOR_EACH_CORE * cores)
+        shortest, longest = math.sqrt(chunk * len(paths) * _OVERHEAD), max(_USUAL_TASK, 5 * _OVERHEAD * cores)
+        length = min(max(share, shortest, _SHORTEST_TASK), longest)
+        return max(1, int(min(length / chunk, _MOST_VALUES / (values * paths.step + 1))))
 
     def _cores(self) -> int:
         return sum(self.client.nthreads().values())
