@@ -24,7 +24,7 @@ HAS_EXTRA = importlib.util.find_spec("numba_cuda") is not None
 
 def test_under_the_simulator():
     """Numba must be told to simulate before it is imported."""
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", Path(__file__).with_name("on_a_gpu.py")]
+    command = [sys.executable, "-m", "pytest", "-n0", "-p", "no:cacheprovider", Path(__file__).with_name("on_a_gpu.py")]
     result = subprocess.run(command, env=os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
 
