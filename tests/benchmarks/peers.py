@@ -1,7 +1,7 @@
 """procs against other libraries, which go in an environment of their own. From the project's root:
 
-    python -m venv /tmp/peers && /tmp/peers/bin/pip install -e . -r tests/benchmarks/rivals/requirements.txt
-    /tmp/peers/bin/python tests/benchmarks/peers.py [NAME...]
+    python -m venv ../peers-env && ../peers-env/bin/pip install -e . -r tests/benchmarks/rivals/requirements.txt
+    ../peers-env/bin/python tests/benchmarks/peers.py [NAME...]
 
 Each side of a row runs in a fresh process, on one core. Its first run warms it, and the least processor time of three
 more counts, or of one if that takes over two seconds. The exit status is 1 if a side fails or results differ.

@@ -14,10 +14,10 @@ WALK = RandomWalk(p=0.495, start=50)
 EPIDEMIC = ReactionNetwork({"S + I -> 2 I": 0.002, "I -> 0": 1}, start={"S": 990, "I": 10})
 SAMPLER = MetropolisHastings(target="exp(-x**4) * (1 + abs(x))**3", proposal="Normal(x, 1)", start=0)
 JOBS = {
-    "ruin": (P(WALK[WALK.hits(0, 100)] == 100), 5_000_000),
-    "well": (E(Diffusion("x - x**3", 1, 0)[1] ** 2), 4_000_000),
-    "epidemic": (E(EPIDEMIC.I.hits(0)), 1_500_000),
-    "metropolis": (E(SAMPLER[1000] ** 2), 1_000_000),
+    "ruin": (P(WALK[WALK.hits(0, 100)] == 100), 20_000_000),
+    "well": (E(Diffusion("x - x**3", 1, 0)[1] ** 2), 16_000_000),
+    "epidemic": (E(EPIDEMIC.I.hits(0)), 6_000_000),
+    "metropolis": (E(SAMPLER[1000] ** 2), 5_000_000),
 }
 LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp://", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
 
@@ -28,7 +28,7 @@ def timed(question, paths, **place):
 
 
 def warm(question, paths, **place):
-    timed(question, paths // 10, **place)
+    timed(question, paths // 40, **place)
 
 
 def task_cost(client):
