@@ -186,6 +186,15 @@ class Landscape:
                 if np.any(growth(origin, scale * axes[:, axis::size], _NEAR, 1) > -1e-2):
                     raise NoLimit(_IMPROPER.format(f"near {names[axis]} = {brief(end)}"))
 
+    def outweighs_the_tails(self, formula: Expr) -> bool:
+        """Whether the mean of a formula's square is seen to be infinite along some axis."""
+        axes = np.hstack([np.eye(len(self.start)), -np.eye(len(self.start))])
+        values = Evaluation([formula], dict.fromkeys(self.target.coordinates, 0))
+        with np.errstate(all="ignore"):
+            places = ((r, self.start[:, None] + r * axes) for r in _FAR)
+            near, far = (self.raw(x) + 2 * np.log(np.abs(values(x)[0])) + np.log(r) for r, x in places)
+            return bool(np.any(np.isfinite(near) & (far - near > -1e-6)))
+
     def require_values_near(self, hill: Hill) -> None:
         offsets = np.random.default_rng(4).normal(0, 2, (len(self.start), 512))
         points = self.on_lattice(hill.centre[:, None] + hill.spread @ offsets)

@@ -5,6 +5,7 @@ A batch is a whole chain, or where there are few chains a stretch of one that is
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import operator
@@ -14,11 +15,13 @@ import attrs
 import numpy as np
 import sympy
 
-from procs.errors import ModelError, NoSimulatedAnswer
+from procs.errors import Declined, ModelError, NoSimulatedAnswer
 from procs.formulas.nodes import TRUE, Where, is_condition
 from procs.formulas.numbers import number, to_float
 from procs.model.dynamics import World
+from procs.model.landscape import landscape_of
 from procs.model.query import Estimand, Mean, QuantileOf
+from procs.model.targets import Target
 from procs.simulation.batching import Batched, Batcher
 from procs.simulation.chains import Chains, Schedule
 from procs.simulation.chunks import after_chunks
@@ -48,6 +51,7 @@ def planned(estimand: Estimand, world: World, options: Options) -> Plan:
     variables += [estimand.given] * (estimand.given is not TRUE)
     if not world.is_continuous and any(time is not None and time % 1 for time in (options.steps, options.burn_in)):
         raise ModelError("in discrete time, steps and burn_in must be whole numbers.")
+    _require_a_variance(estimand, world)
     found = settling(variables, world, options, 20 * (options.steps or 0) * (options.paths or 1))
     burn_in, length = _lengths(found, options)
     memory = found.memory if found.memory < math.inf else found.burn_in / 8
@@ -63,6 +67,22 @@ def planned(estimand: Estimand, world: World, options: Options) -> Plan:
             remedy += f", or about steps={1.2 * to_float(needed * found.unit):.2g}"
         raise NoSimulatedAnswer(f"so few chains of this length do not see enough of the law for an error bar. {remedy}")
     return Plan(chains, Batcher.around(estimand, schedule, batches, found.values))
+
+
+def _require_a_variance(estimand: Estimand, world: World) -> None:
+    """A chain explores a heavy tail so slowly that its own values do not show it. A sampler's target does."""
+    target = Target.of(world)
+    if target is None or isinstance(estimand, QuantileOf):
+        return
+    for product in estimand.products(estimand.variables):
+        if not is_condition(product) and (asked := target.asked(Where(estimand.given, product, 0))) is not None:
+            with contextlib.suppress(Declined):
+                landscape = landscape_of(target)
+                if landscape.hills and landscape.outweighs_the_tails(asked):
+                    raise NoSimulatedAnswer(
+                        "under the target's heavy tail it has no variance, and perhaps no mean, so no error bar would "
+                        "be honest. Call numeric(), or ask for a probability or a quantile"
+                    )
 
 
 def _lengths(found: Settling, options: Options) -> tuple[int, int]:

@@ -148,6 +148,8 @@ def test_heavy_tails():
     assert E(X[oo] ** 2).numeric().value == math.inf
     with pytest.raises(Undefined):
         E(X[oo]).numeric()
+    with pytest.raises(NoSimulatedAnswer, match="no variance"):
+        E(MetropolisHastings("1/(1 + x**2)", "Normal(x, 1)", start=0)[oo]).simulate(seed=1)
 
 
 def test_a_narrow_ridge_with_a_matched_proposal():
