@@ -167,11 +167,17 @@ def _runner(request: Request, program: Program, step: float) -> Runner:
     runner = Runner(compile_program(program, request.paths), request.seed, step)
     if program.traced:
         runner = attrs.evolve(runner, lanes=_LANES_FOR_DENSE_RECORDS)
+    return placed(_paced(request, runner), request.place)
+
+
+def _paced(request: Request, runner: Runner) -> Runner:
+    """With the usual length of a path, and a cap on it."""
+    program, step = runner.kernel.program, runner.time_step
     if request.until is oo:
-        return placed(calibrated(runner)[0], request.place)
+        return calibrated(runner)[0]
     if program.clock and (step < math.inf or not program.system.is_continuous):  # every path takes the same steps
         steps = to_float(request.until) / (step if program.system.is_continuous else 1)
         return attrs.evolve(runner, cap=_LONGEST_PATH, length=max(steps, 1))
     probe = attrs.evolve(runner, cap=2**12).run((0,), min(request.paths, 16))
     length = probe.steps / len(probe.statuses) * (16 if probe.unfinished else 1)
-    return placed(attrs.evolve(runner, cap=_LONGEST_PATH, length=length), request.place)
+    return attrs.evolve(runner, cap=_LONGEST_PATH, length=length)

@@ -154,6 +154,18 @@ def test_a_closed_client_is_refused(client):
         WINS.simulate(on=closed)
 
 
+@pytest.mark.parametrize(
+    ("process", "keywords"),
+    [(X, {"until": 30}), (X.stop(T), {"until": 30}), (X.stop(T), {}), (PoissonProcess(2), {"until": 2})],
+    ids=["fixed length", "stopped or cut", "stopped", "events"],
+)
+def test_every_kind_of_sample_is_sent_to_the_client(client, process, keywords):
+    with Client(client.scheduler.address, set_as_default=False) as closed:
+        pass
+    with pytest.raises(Unavailable, match="closed"):
+        process.sample(paths=3, on=closed, **keywords)
+
+
 @pytest.mark.parametrize("on", ["tcp://127.0.0.1:1", "GPU", 4, True])
 def test_on_takes_no_address(on):
     with pytest.raises(ModelError, match="Client"):
