@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sympy import Expr, S
 
+from procs.formulas.fingerprints import Fingerprint
 from procs.formulas.nodes import Lookup
 from procs.formulas.numbers import number
 from procs.formulas.symbols import Payload
@@ -26,8 +26,8 @@ class Column:
         return f"[{', '.join(f'{value:.12g}' for value in self.values)}]"
 
     @functools.cached_property
-    def identity(self) -> str:
-        return hashlib.sha256(self.values.data).hexdigest()
+    def identity(self) -> Fingerprint:
+        return Fingerprint("", self.values)
 
     @functools.cached_property
     def is_whole(self) -> bool:

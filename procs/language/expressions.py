@@ -249,6 +249,8 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
 
 
 def position_of(label: Any, labels: Sequence[Any]) -> int:
+    if isinstance(labels, range) and type(label) is int and label in labels:
+        return labels.index(label)
     names = [brief(known) for known in labels]
     name = str(label) if isinstance(label, str) else brief(number(label))
     if name not in names:

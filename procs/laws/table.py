@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -18,6 +17,7 @@ from sympy import Expr
 
 from procs.formulas.columns import look_up
 from procs.formulas.exact_values import Value, from_formula, to_formula
+from procs.formulas.fingerprints import Fingerprint
 from procs.formulas.nodes import Select
 from procs.formulas.numbers import number, to_float, typed_fraction
 from procs.formulas.printing import brief
@@ -84,19 +84,20 @@ class TransitionTable:
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
     @functools.cached_property
-    def identity(self) -> str:
-        digest = hashlib.sha256(self.starts.tobytes())  # the quickest of hashlib's, as processors have it built in
-        digest.update(self.columns.astype(np.min_scalar_type(self.size)).data)
-        digest.update(self.states.tobytes() if isinstance(self.states, np.ndarray) else repr(self.states).encode())
+    def identity(self) -> Fingerprint:
+        arrays, texts = [self.starts, self.columns], []
+        if isinstance(self.states, np.ndarray):
+            arrays.append(self.states)
+        else:
+            texts.append(repr(self.states))
         if self.weights.dtype == object:
-            keys = [
+            texts += [
                 f"{w.numerator:x}/{w.denominator:x}" if type(w) is Fraction else sympy.srepr(w)
                 for w in self.weights.tolist()
             ]
-            digest.update(repr(keys).encode())
         else:
-            digest.update(np.ascontiguousarray(self.weights).data)
-        return digest.hexdigest()
+            arrays.append(self.weights)
+        return Fingerprint(repr(texts), *arrays)
 
     @functools.cached_property
     def _symbolic(self) -> list[int]:
@@ -134,8 +135,11 @@ class TransitionTable:
         weights = self.weights
         if weights.dtype == object:
             weights = np.array([float(w) if type(w) is Fraction else to_float(w) for w in weights.tolist()])
-        totals = np.add.reduceat(weights, self.starts[:-1])[self.rows]
-        return np.divide(weights, totals, out=np.ones(len(weights)), where=totals != 0)
+        totals = np.add.reduceat(weights, self.starts[:-1]).astype(np.float64)
+        shares = np.repeat(totals, np.diff(self.starts))
+        if totals.all():
+            return np.divide(weights, shares, out=shares)
+        return np.divide(weights, shares, out=np.ones(len(weights)), where=shares != 0)
 
     @functools.cached_property
     def is_approximate(self) -> bool:
@@ -190,6 +194,8 @@ class TransitionTable:
     @functools.cached_property
     def is_irreducible(self) -> bool:
         possible = self.weights != 0
+        if self.size**2 - np.count_nonzero(possible) < self.size - 1:  # too few moves are missing to cut a state off
+            return True
         degrees = (np.bincount(ends[possible], minlength=self.size).min() for ends in (self.rows, self.columns))
         if sum(degrees) > self.size:  # then any two states have a neighbour in common, and SciPy need not be loaded
             return True

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csgraph, csr_array
+from scipy.sparse import csgraph
 
 from procs.errors import Declined
 from procs.model.graphs import strong_components
 from procs.numeric.compiled.search import Floats
+from procs.numeric.compiled.sparse import closed_among
 from procs.numeric.exploring import Graph
-from procs.numeric.linear import Absorbing, Bounded, without_loops
+from procs.numeric.linear import Absorbing, Bounded, among, without_loops
 
 Mask = NDArray[np.bool_]
 
@@ -20,10 +21,9 @@ Mask = NDArray[np.bool_]
 def closed_classes(weights: Any) -> tuple[NDArray[np.int32], Mask]:
     """Each state's class, and for each class whether nothing leaves it."""
     count, numbers = csgraph.connected_components(weights, connection="strong")
-    source, target = np.repeat(numbers, np.diff(weights.indptr)), numbers[weights.indices]
-    closed = np.ones(count, bool)
-    closed[source[source != target]] = False
-    return numbers, closed
+    return numbers, closed_among(
+        weights.indptr.astype(np.int32), weights.indices.astype(np.int32, copy=False), numbers, count
+    )
 
 
 class Absorption:
@@ -31,18 +31,16 @@ class Absorption:
 
     def __init__(self, graph: Graph, start: Floats, weights: Any = None) -> None:
         self.graph, self.start = graph, start
-        self.weights = without_loops(graph.matrix()) if weights is None else weights
+        self.weights = without_loops(graph.sharing(graph.weights())) if weights is None else weights
         self.numbers, closed = closed_classes(self.weights)
         self.is_end = closed[self.numbers]
         self.inner = np.flatnonzero(~self.is_end)
         self.plain = self.system(self.weights, np.zeros(len(graph)))
 
     def system(self, weights: Any, losses: Floats) -> Absorbing:
-        rows = weights[self.inner]
-        exits = rows @ self.is_end.astype(np.float64) + losses[self.inner]
-        return Absorbing(
-            rows[:, self.inner], exits, np.arange(len(self.inner), dtype=np.int32)[::-1], self.graph.widest
-        )
+        inside, exits = among(weights, self.inner)
+        order = np.arange(len(self.inner), dtype=np.int32)[::-1]
+        return Absorbing(inside, exits + losses[self.inner], order, self.graph.widest)
 
     def values(
         self, at_ends: Floats, gains: Bounded | None = None, weights: Any = None, system: Absorbing | None = None
@@ -75,22 +73,23 @@ class Absorption:
                 raise Declined("its running totals feed each other")
             gains = np.zeros((2, len(graph)))
             for pair in (pair for pair in pairs if pair[0] == old):
-                matrix, growth, (values, errors) = graph.matrix(pair), graph.growth(pair), solved[pair[1]]
-                gains += matrix @ values + growth * values, abs(matrix) @ errors + np.abs(growth) * errors
+                weights, growth, (values, errors) = graph.weights(pair), graph.growth(pair), solved[pair[1]]
+                gains[0] += graph.sharing(weights) @ values + growth * values
+                if errors.any():
+                    gains[1] += graph.sharing(np.abs(weights)) @ errors + np.abs(growth) * errors
             solved[old] = self.monomial(old, payoffs[:, old], (gains[0], gains[1]))
         value = sum(self.start[:, k] @ values for k, (values, _) in solved.items())
         return float(value), float(sum(np.abs(self.start[:, k]) @ errors for k, (_, errors) in solved.items()))
 
     def monomial(self, number: int, payoff: Floats, gains: Bounded) -> Bounded:
-        graph = self.graph
-        kept = graph.matrix((number, number))
-        losses = csr_array((graph.numbers[:, 0] - kept.data, kept.indices, kept.indptr), shape=kept.shape) @ np.ones(
-            len(graph)
-        )
+        graph, pair = self.graph, (number, number)
+        kept, losses = graph.weights(pair), np.zeros(len(graph))
+        if graph.expansion.steady.get(pair) != 1:
+            losses = graph.sharing(graph.weights() - kept) @ np.ones(len(graph))
         if losses.any():
-            if kept.data.min() < 0:
+            if kept.min() < 0:
                 raise Declined("a running total in it changes sign")
-            weights = without_loops(kept)
+            weights = without_loops(graph.sharing(kept))
             return self.values(payoff, gains, weights, self.system(weights, losses))
         ends = payoff[self.is_end]
         if not gains[0].any() and ends.min() == ends.max():  # every path ends, so there is nothing to solve

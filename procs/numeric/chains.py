@@ -83,6 +83,7 @@ def stationary_of_endless(world: World) -> TransitionTable:
 
 def is_reversible(table: TransitionTable, members: Wholes) -> bool:
     weights = without_loops(_among(table, members))
+    weights.sort_indices()
     forth, back = weights.tocoo(), csr_array(weights.T).tocoo()
     if not (np.array_equal(forth.row, back.row) and np.array_equal(forth.col, back.col)):
         return False

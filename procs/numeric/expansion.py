@@ -14,9 +14,11 @@ from procs.compiling.jit import generated
 from procs.errors import Declined
 from procs.formulas.columns import look_up
 from procs.formulas.grain import Grain
-from procs.formulas.nodes import AllOf, AnyOf, Not, Where
+from procs.formulas.nodes import FALSE, AllOf, AnyOf, Not, Where
+from procs.formulas.numbers import to_float
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import State
+from procs.formulas.trees import rewriter
 from procs.laws.draw import Draw
 from procs.laws.lattice import Row
 from procs.model.stages import Move, Stage, Staged
@@ -30,13 +32,22 @@ class Expansion:
     address: int
     inputs: Inputs
     checks: list[Requirement]
-    pairs: list[tuple[int, int]]  # after its weight, an outcome has a factor for each of these pairs of monomials
+    pairs: list[tuple[int, int]]  # of monomials, between which a move carries mass with some factor
+    steady: dict[tuple[int, int], float]  # the factors that are the same for every outcome
     growth: list[tuple[int, int]]  # after its payoffs, a state has a rate for each of these
     is_cut: bool  # whether a draw with endless values was cut to its bulk
+
+    @property
+    def varying(self) -> list[tuple[int, int]]:
+        """After its weight, an outcome has a factor for each of these pairs."""
+        return [pair for pair in self.pairs if pair not in self.steady]
 
 
 def expansion(staged: Staged, moves: Sequence[Move], stage: Stage | None) -> Expansion:
     """With no stage, a state has no facts: the moves are those of a start or of an entry."""
+    if stage is not None:  # a path that moves is not done, which makes a factor such as "not done" steady
+        change = rewriter(lambda node: FALSE if node == stage.done and not node.is_Number else None)
+        moves = [move._replace(transfer={k: change(v) for k, v in move.transfer.items()}) for move in moves]
     return _Writer(staged, moves).compiled(stage)
 
 
@@ -46,6 +57,10 @@ class _Writer:
         every = [staged.begin, *(move for stage in staged.stages for move in (*stage.moves, stage.entry) if move)]
         self.grain = Grain.of_states({state: [move.to[k] for move in every] for k, state in enumerate(staged.states)})
         self.pairs = sorted({pair for move in moves for pair in move.transfer} - {(0, 0)})
+        factors = {pair: {move.transfer.get(pair, sympy.S.Zero) for move in moves} for pair in self.pairs}
+        self.steady = {(0, 0): 1.0} | {
+            pair: to_float(one) for pair, (one, *others) in factors.items() if one.is_Number and not others
+        }
         self.checks: list[Requirement] = []
         self.is_cut = False
 
@@ -76,7 +91,8 @@ class _Writer:
             *indented([*inputs.preamble, *top.lines, *body, "return count"]),
         ]
         address = generated("\n".join(source), 5, NAMES)
-        return Expansion(address, inputs, self.checks, self.pairs, list(stage.growth) if stage else [], self.is_cut)
+        growth = list(stage.growth) if stage else []
+        return Expansion(address, inputs, self.checks, self.pairs, self.steady, growth, self.is_cut)
 
     def is_in_range(self) -> Expr:
         """A state that a float cannot hold exactly is left unexplored."""
@@ -106,7 +122,8 @@ class _Writer:
                 emitter.number(self.grain.snapped(state, to))
                 for state, to in zip(self.staged.states, move.to, strict=True)
             ]
-            values += [weight, *(emitter.number(move.transfer.get(pair, sympy.S.Zero)) for pair in self.pairs)]
+            factors = (move.transfer.get(pair, sympy.S.Zero) for pair in self.pairs if pair not in self.steady)
+            values += [weight, *map(emitter.number, factors)]
             writes = [f"write(moves, count * {len(values)} + {k}, {value})" for k, value in enumerate(values)]
             return [*emitter.lines, "if count == room: return count + 1", *writes, "count += 1"]
         draw, needed = move.draws[depth]

@@ -58,12 +58,21 @@ class Graph:
     def payoff(self, monomial: int) -> Floats:
         return self.facts[:, FIRST_PAYOFF + monomial]
 
+    def weights(self, pair: tuple[int, int] = (0, 0)) -> Floats:
+        """Of each edge, from one monomial to another. It may be the graph's own array."""
+        plain, varying = self.numbers[:, 0], self.expansion.varying
+        if pair in varying:
+            return plain * self.numbers[:, 1 + varying.index(pair)]
+        factor = self.expansion.steady.get(pair, 0.0)
+        return np.ascontiguousarray(plain) if factor == 1 else plain * factor
+
     def matrix(self, pair: tuple[int, int] = (0, 0)) -> Any:
-        """The weights from one monomial to another, with duplicates not yet added up."""
-        weights = self.numbers[:, 0].copy()
-        if pair != (0, 0):
-            weights *= self.numbers[:, 1 + self.expansion.pairs.index(pair)] if pair in self.expansion.pairs else 0
-        return csr_array((weights, self.targets.copy(), self.starts.copy()), shape=(len(self), len(self)))
+        """A copy of the weights, with duplicates not yet added up."""
+        return self.sharing(self.weights(pair)).copy()
+
+    def sharing(self, weights: Floats) -> Any:
+        """A matrix on the graph's own arrays, only to multiply by: SciPy's other routines may sort them in place."""
+        return csr_array((weights, self.targets, self.starts.astype(np.int32)), shape=(len(self), len(self)))
 
     def growth(self, pair: tuple[int, int]) -> Floats:
         if pair not in self.expansion.growth:
@@ -80,7 +89,7 @@ class Explorer:
         self.inputs = expansion.inputs.as_array()
         self.states, self.starts = firsts, np.zeros(1, np.int64)
         self.facts = np.zeros((0, FIRST_PAYOFF + len(staged.monomials) + len(expansion.growth)))
-        self.targets, self.numbers = np.zeros(1024, np.int32), np.zeros((1024, 1 + len(expansion.pairs)))
+        self.targets, self.numbers = np.zeros(1024, np.int32), np.zeros((1024, 1 + len(expansion.varying)))
         self.moves = np.zeros((256, firsts.shape[1] + self.numbers.shape[1]))
         self.progress = np.array([len(firsts), 0, 0, len(firsts), len(firsts)], np.int64)
         self.make_room_for(max(1024, 2 * len(firsts)))
@@ -113,7 +122,8 @@ class Explorer:
                 self.make_room_for(len(self.states) * (4 if len(self.states) < 2**17 else 2))
             elif status == search.NEEDS_EDGES:
                 # Room that is never written costs nothing, and each copy does.
-                length = len(self.targets) * (8 if self.numbers.size <= _MOST_NUMBERS // 8 else 2)
+                factor = max((k for k in (8, 64) if k * self.numbers.size <= _MOST_NUMBERS), default=2)
+                length = len(self.targets) * factor
                 self.targets, self.numbers = (_grown(array, length) for array in (self.targets, self.numbers))
             elif status == search.NEEDS_ROOM:
                 if len(self.moves) > _MOST_FROM_A_STATE:

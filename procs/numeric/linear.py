@@ -8,7 +8,7 @@ then y ≥ |error|.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,18 +26,24 @@ TINY = 1e-290
 GOAL = 1e-8  # the relative error that is aimed at
 _MOST_FILL, _MOST_WORK = 2**27, 1.5e10
 _DENSE_UP_TO = 6000
+_MOST_PRODUCTS = 100
 
 Solve = Callable[[Floats, bool], Floats]
+Rough = Callable[[Floats, bool, float], Floats]  # it is also given a relative residual to aim at
 Bounded = tuple[Floats, Floats]  # a solution, and a bound on the error of each part
+
+
+def among(matrix: Any, kept: NDArray[np.integer]) -> tuple[Any, Floats]:
+    """The weights between different kept states, and the total from each of them to all the others."""
+    rows = (part.astype(np.int32, copy=False) for part in (matrix.indptr, matrix.indices))
+    places, values = np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz)
+    bounds, exits = loops.restrict(*rows, matrix.data, kept.astype(np.int64), places, values)
+    return csr_array((values[: bounds[-1]], places[: bounds[-1]], bounds), shape=(len(kept), len(kept))), exits
 
 
 def without_loops(matrix: Any) -> Any:
     """With duplicates added up, and neither a diagonal nor stored zeros."""
-    matrix = csr_array(matrix, copy=True)
-    matrix.data[np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)) == matrix.indices] = 0
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    return matrix
+    return among(matrix, np.arange(matrix.shape[0]))[0]
 
 
 class Absorbing:
@@ -54,9 +60,10 @@ class Absorbing:
             return vector, vector
         if self.size * self.widest**2 < 5e7 + 200 * self.weights.nnz and (plain := self.in_order):
             return self.by_addition(plain, vector, transposed)
-        quick = self.verified(vector, transposed)
-        if quick is not None and importance @ quick[1] <= GOAL * (importance @ np.abs(quick[0])):
-            return quick
+        for rough in self.rough_solvers():
+            quick = self.verified(rough, vector, transposed)
+            if quick is not None and importance @ quick[1] <= GOAL * (importance @ np.abs(quick[0])):
+                return quick
         careful = self.in_order or self.in_sparse_order
         if careful:
             return self.by_addition(careful, vector, transposed)
@@ -112,7 +119,7 @@ class Absorbing:
     @functools.cached_property
     def factors(self) -> Any:
         """None where a direct solver would run out of memory: the widest level is about the largest dense block."""
-        if self.size <= _DENSE_UP_TO and self.weights.nnz > self.size**2 / 50:
+        if self.size <= _DENSE_UP_TO and self.is_dense:
             return _DenseFactors(self.diagonal, self.weights)
         if self.widest > 2000 and self.widest**2 > 24 * self.size:
             return None
@@ -124,9 +131,33 @@ class Absorbing:
         except (RuntimeError, MemoryError):  # singular in floating point
             return None
 
-    def roughly(self, vector: Floats, transposed: bool, tolerance: float) -> Floats:
-        if self.factors is not None:
-            return self.factors.solve(vector, "N" if transposed else "T")  # the factors are those of the transpose
+    @property
+    def is_dense(self) -> bool:
+        return bool(self.weights.nnz > self.size**2 / 50)
+
+    def rough_solvers(self) -> Iterator[Rough]:
+        """A chain with many moves from each state usually mixes in a few steps, and then a few products solve it."""
+        if self.is_dense and "factors" not in vars(self):
+            yield self.by_a_few_products
+        yield self.by_iteration if self.factors is None else self.by_factors
+
+    def applied(self, vector: Floats, transposed: bool) -> Floats:
+        return self.diagonal * vector - (vector @ self.weights if transposed else self.weights @ vector)
+
+    def by_a_few_products(self, vector: Floats, transposed: bool, tolerance: float) -> Floats:
+        """They cost at most about half as much as the factors."""
+        products = min(int(self.size**3 / self.weights.nnz / 100), _MOST_PRODUCTS) + 1
+        operator = sparse.LinearOperator(
+            self.weights.shape, lambda x: self.applied(x / self.diagonal, transposed), dtype=np.float64
+        )
+        scale = np.abs(vector).max()
+        solution, _ = sparse.gmres(operator, vector / scale, rtol=tolerance, restart=products, maxiter=1)
+        return solution * scale / self.diagonal
+
+    def by_factors(self, vector: Floats, transposed: bool, tolerance: float) -> Floats:
+        return self.factors.solve(vector, "N" if transposed else "T")  # the factors are those of the transpose
+
+    def by_iteration(self, vector: Floats, transposed: bool, tolerance: float) -> Floats:
         matrix, scale = csr_array(self.matrix.T) if transposed else self.matrix, np.abs(vector).max()
         method = sparse.cg if self.is_symmetric else sparse.bicgstab
         solution, rest = np.zeros(self.size), vector / scale
@@ -150,22 +181,21 @@ class Absorbing:
     def is_symmetric(self) -> bool:
         return not (self.weights != self.weights.T).nnz
 
-    def verified(self, vector: Floats, transposed: bool) -> Bounded | None:
-        weights = self.weights.T if transposed else self.weights
-        counts = np.bincount(weights.indices, minlength=self.size) if transposed else np.diff(weights.indptr)
-        terms = 3 + np.sqrt(counts)  # the roundings of a sum grow about like its root
-
-        def applied(x: Floats) -> Bounded:
-            return self.diagonal * x - weights @ x, terms * EPSILON * self.diagonal * np.abs(x)
-
+    def verified(self, rough: Rough, vector: Floats, transposed: bool) -> Bounded | None:
+        if not transposed:
+            counts = np.diff(self.weights.indptr)
+        else:
+            counts = self.size if self.is_dense else np.bincount(self.weights.indices, minlength=self.size)
+        rounding = (3 + np.sqrt(counts)) * EPSILON * self.diagonal  # the roundings of a sum grow about like its root
         with np.errstate(all="ignore"):
-            solution = self.roughly(vector, transposed, 1e-11)
-            image, rounding = applied(solution)
-            residual = np.abs(vector - image) + rounding + TINY
-            for target in (residual, self.diagonal * np.max(residual / self.diagonal))[self.factors is None :]:
-                bound = 1.5 * self.roughly(target, transposed, 0.02 / np.sqrt(self.size))
-                image, rounding = applied(bound)
-                if np.all(image - rounding >= residual):
+            solution = rough(vector, transposed, 1e-11)
+            residual = np.abs(vector - self.applied(solution, transposed)) + rounding * np.abs(solution) + TINY
+            if not np.isfinite(residual).all():
+                return None
+            # An iteration cannot follow the small parts of a residual, so it is given a level one.
+            for target in (residual, self.diagonal * np.max(residual / self.diagonal))[rough != self.by_factors :]:
+                bound = 1.5 * rough(target, transposed, 0.02 / np.sqrt(self.size))
+                if np.all(self.applied(bound, transposed) - rounding * np.abs(bound) >= residual):
                     return solution, bound
         return None
 

@@ -10,7 +10,7 @@ from scipy.sparse import csgraph
 from procs.errors import Declined
 from procs.numeric.compiled.search import Floats, Places
 from procs.numeric.compiled.sparse import totals_along_tree
-from procs.numeric.linear import EPSILON, Absorbing, Bounded, without_loops
+from procs.numeric.linear import EPSILON, Absorbing, Bounded, among, without_loops
 
 
 def spanning_tree(weights: Any, root: int) -> tuple[Places, Places, int]:
@@ -27,23 +27,22 @@ def log_balance(weights: Any) -> Floats:
     order, parents, _ = spanning_tree(weights, 0)
     gains, children = np.zeros(len(parents)), order[1:]
     forth, back = weights[parents[children], children], weights[children, parents[children]]
-    gains[children] = np.log(forth) - np.log(np.where(back > 0, back, weights.sum(axis=1)[children]))
+    if not back.all():
+        back = np.where(back > 0, back, without_loops(weights).sum(axis=1)[children])
+    gains[children] = np.log(forth) - np.log(back)
     return totals_along_tree(order, parents, gains)
 
 
 def stationary_law(matrix: Any, importance: Floats | None = None) -> Bounded:
     """For probabilities or rates. It is proportional to the time in each state between two visits to a likely one."""
-    weights, size = without_loops(matrix), matrix.shape[0]
+    weights, size = matrix if matrix.data.all() else without_loops(matrix), matrix.shape[0]  # a 0 is no move
     if size == 1:
         return np.ones(1), np.zeros(1)
     root = int(np.argmax(log_balance(weights)))
     for attempt in range(3):
         order, _, widest = spanning_tree(weights, root)
         others = np.sort(order[1:])
-        rows = weights[others]
-        system = Absorbing(
-            rows[:, others], rows[:, [root]].toarray().ravel(), np.searchsorted(others, order[:0:-1]), widest
-        )
+        system = Absorbing(*among(weights, others), np.searchsorted(others, order[:0:-1]), widest)
         try:
             inflow = weights[[root]].toarray().ravel()[others]
             times, errors = system.solve(inflow, np.ones(size - 1) if importance is None else importance[others], True)

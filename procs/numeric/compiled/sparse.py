@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from procs.compiling.jit import compiled, inlined
 from procs.numeric.compiled.search import Floats, Places, Wholes
@@ -144,3 +145,40 @@ def totals_along_tree(order: Places, parents: Places, gains: Floats) -> Floats:
     for node in order[1:]:
         totals[node] = totals[parents[node]] + gains[node]
     return totals
+
+
+@compiled
+def restrict(
+    starts: Places, columns: Places, weights: Floats, kept: Wholes, places: Places, values: Floats
+) -> tuple[Places, Floats]:
+    """The moves between different kept states, numbered as in `kept`, with duplicates added up and no zeros.
+
+    They go to `places` and `values`. Gives where each row starts, and its total to the other states.
+    """
+    numbers, latest = np.full(len(starts) - 1, -1, np.int32), np.full(len(kept), -1, np.int32)
+    for k in range(len(kept)):
+        numbers[kept[k]] = k
+    bounds, exits, end = np.zeros(len(kept) + 1, np.int32), np.zeros(len(kept)), 0
+    for k in range(len(kept)):
+        first = end
+        for entry in range(starts[kept[k]], starts[kept[k] + 1]):
+            column, weight = numbers[columns[entry]], weights[entry]
+            if column < 0:
+                exits[k] += weight
+            elif latest[column] >= first:
+                values[latest[column]] += weight
+            elif column != k and weight != 0:
+                places[end], values[end], latest[column], end = column, weight, end, end + 1
+        bounds[k + 1] = end
+    return bounds, exits
+
+
+@compiled
+def closed_among(starts: Places, columns: Places, classes: Places, count: int) -> NDArray[np.bool_]:
+    """For each class, whether no move leaves it."""
+    closed = np.ones(count, np.bool_)
+    for k in range(len(classes)):
+        for entry in range(starts[k], starts[k + 1] if closed[classes[k]] else 0):
+            if classes[columns[entry]] != classes[k]:
+                closed[classes[k]] = False
+    return closed
