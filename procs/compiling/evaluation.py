@@ -6,15 +6,13 @@ import ctypes
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from sympy import Expr
 
+from procs.arrays import Floats
 from procs.compiling.emitter import Inputs, indented
 from procs.compiling.jit import generated
 from procs.compiling.loops import LOOP_NAMES, ListEmitter
 from procs.formulas.grain import Grain
-
-Floats = NDArray[np.float64]
 
 
 class Evaluation:

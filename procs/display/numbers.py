@@ -47,9 +47,9 @@ def exact_and_decimal_latex(value: Expr) -> str:
 
 
 def with_error(value: float, error: float) -> str:
-    """To two digits of the error."""
+    """To two digits of the error. An error of 0, or one that is not known, is left out."""
     if not error or not math.isfinite(value) or not math.isfinite(error):
-        return decimal(value) + (f" ± {decimal(error)}" if error else "")
+        return decimal(value) + (f" ± {decimal(error)}" if error > 0 else "")
     error = float(f"{error:.2g}")  # first, since 0.00996 has become 0.010
     places = 1 - math.floor(math.log10(error))
     if -6 < places < 9:

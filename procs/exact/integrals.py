@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import math
 from collections.abc import Callable
 
 import attrs
-import numpy as np
 import sympy
 from sympy import Expr, S, oo
 
@@ -19,14 +17,13 @@ from procs.exact.solver import Solver
 from procs.exact.thresholds import pieces
 from procs.exact.watchdog import within
 from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Node, Where
-from procs.formulas.numbers import as_function, number, to_float
+from procs.formulas.numbers import number
 from procs.formulas.trees import contains, find, linear_parts, nodes, rewrite, split_product, substitute
 from procs.laws.averaging import exponential_terms
-from procs.model.combination import Measured
 from procs.model.messages import NO_MEAN
+from procs.quadrature.plain import by_quadrature
 
-_QUADRATURE_ERROR = 1e-8  # relative
-_NO_CLOSED_FORM = "no closed form is known for an integral or a sum in it"
+NO_CLOSED_FORM = "no closed form is known for an integral or a sum in it"
 _SYMPY_SECONDS = 2.5
 _UNEVALUATED = (
     sympy.Integral,
@@ -166,7 +163,7 @@ def _by_parts(solver: Solver, term: Expr, tail: Expr, x: Expr, low: Expr, high: 
     """∫ f·erfc(u) = F·erfc(u) − ∫ F·erfc'(u)·u'. sympy searches for seconds where this leaves no normal density."""
     factor, inner = term / tail, tail.args[0]
     if exponential_terms(factor, x) is None or not (inner.is_polynomial(x) or sympy.expand(inner**-2).is_polynomial(x)):
-        raise Declined(_NO_CLOSED_FORM)
+        raise Declined(NO_CLOSED_FORM)
     whole = antiderivative(solver, factor, x)
 
     def edge(end: Expr, inward: int) -> Expr:
@@ -222,11 +219,11 @@ def definite_sum(solver: Solver, summand: Expr, k: Expr, low: Expr, high: Expr) 
 
 def _by_sympy(solver: Solver, routine: Callable[..., Expr], formula: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
     if any(isinstance(node, Node) and node.has(x) for node in nodes(formula)):
-        raise Declined(_NO_CLOSED_FORM)
+        raise Declined(NO_CLOSED_FORM)
     if solver.may_approximate and routine is sympy.integrate and sympy.Tuple(formula, low, high).free_symbols <= {x}:
         raise Declined("a quadrature will do")
     if any(power.base.has(sympy.erfc) and power.has(x) for power in formula.atoms(sympy.Pow)):
-        raise Declined("no closed form is known for an integral or a sum in it")
+        raise Declined(NO_CLOSED_FORM)
     has_rival = solver.effort < THOROUGH.work and not any(type(one) is sympy.Symbol for one in formula.free_symbols)
     seconds = _SYMPY_SECONDS / 4 if has_rival else _SYMPY_SECONDS  # in a hurry, and with a quadrature to turn to
     hidden: dict[Expr, Expr] = {}
@@ -243,7 +240,7 @@ def _by_sympy(solver: Solver, routine: Callable[..., Expr], formula: Expr, x: Ex
     except (ArithmeticError, NotImplementedError, TypeError, ValueError, sympy.PolynomialError):
         result = S.NaN
     if result.has(*_UNEVALUATED) or (contains(result, sympy.Piecewise) and result.has(sympy.re, sympy.arg)):
-        raise Declined(_NO_CLOSED_FORM)
+        raise Declined(NO_CLOSED_FORM)
     return substitute(number(result), {dummy: node for node, dummy in hidden.items()})
 
 
@@ -311,52 +308,6 @@ def at_end(solver: Solver, formula: Expr, x: Expr, end: Expr, inward: int) -> Ex
             * oo
         )
     return limit
-
-
-def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
-    """To about ten digits. The line is split where a scan finds the mass, which a bare quadrature can miss."""
-    from scipy.integrate import quad
-
-    function, (start, end) = as_function(integrand, x), map(to_float, (low, high))
-    anchor, offsets = next((point for point in (start, end) if math.isfinite(point)), 0.0), np.logspace(-9, 9, 2000)
-    scan = (
-        np.linspace(start, end, 4000)
-        if math.isfinite(end - start)
-        else np.concatenate([anchor - offsets[::-1], anchor + offsets])
-    )
-    scan = scan[(scan > start) & (scan < end)]
-    if len(scan) < 2:
-        raise Declined("a quadrature in it has no range")
-    heights = function(scan)
-    masses = np.abs(np.nan_to_num(heights, posinf=1e300, neginf=1e300)) * np.gradient(scan)
-    cumulative = np.cumsum(masses)
-    beside_gaps = np.convolve(np.isnan(heights), np.ones(21), "same") > 0  # an overflow comes only far from the mass
-    if np.isnan(heights).all() or masses[beside_gaps].sum() > 1e-30 * cumulative[-1]:
-        raise Declined("an integrand in it has no value on a part of its range")
-    if (
-        not cumulative[-1] < 1e290
-        or max(masses[:50].sum() * math.isinf(start), masses[-50:].sum() * math.isinf(end)) > 1e-6 * cumulative[-1]
-    ):
-        raise Declined("an integral in it does not seem to converge")
-    shares = np.array([1e-15, 1e-9, 1e-4, 0.1, 0.5, 0.9, 1 - 1e-4, 1 - 1e-9, 1 - 1e-15])
-    cuts = [
-        start,
-        *np.unique(scan[np.minimum(np.searchsorted(cumulative, shares * cumulative[-1]), len(scan) - 1)]),
-        end,
-    ]
-    options = {"epsabs": 1e-13 * cumulative[-1], "epsrel": 1e-11, "limit": 200, "full_output": 1}
-    parts = [
-        quad(lambda point: float(np.nan_to_num(function(np.float64(point)))), *pair, **options)[:2]
-        for pair in itertools.pairwise(cuts)
-    ]
-    value, error = map(math.fsum, zip(*parts, strict=True))
-    if not error <= _QUADRATURE_ERROR / 10 * cumulative[-1]:
-        raise Declined("a quadrature in it did not converge")
-    return (
-        Measured(value, _QUADRATURE_ERROR * cumulative[-1])
-        if abs(value) > _QUADRATURE_ERROR * cumulative[-1] / 100
-        else S.Zero
-    )
 
 
 def integral_of_pieces(solver: Solver, formula: Expr, x: Expr, start: Expr, end: Expr) -> Expr:

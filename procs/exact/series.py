@@ -20,6 +20,7 @@ from procs.laws.averaging import exponential_terms
 from procs.laws.draw import Draw, Once
 from procs.laws.lattice import Poisson
 from procs.laws.sums import sum_of_copies
+from procs.laws.weights import poisson_weights
 from procs.model.combination import Measured
 from procs.model.dynamics import Source, World
 from procs.model.monitors import At, First, Marked, Observation, is_random
@@ -77,7 +78,7 @@ def _if_certain(node: Expr) -> Expr | None:
 def _summed(term: Expr, means: dict[Expr, float]) -> Expr:
     evaluate = sympy.lambdify(list(means), term, "mpmath")
     total = size = edge = mpmath.mpf(0)
-    laws = [_poisson_weights(mean) for mean in means.values()]
+    laws = [_likely_counts(mean) for mean in means.values()]
     if math.prod(map(len, laws)) > _MOST_TERMS:
         raise Declined(_TOO_SLOW)
     with mpmath.workdps(50):  # a small tail may be written as 1 less a large one
@@ -90,13 +91,10 @@ def _summed(term: Expr, means: dict[Expr, float]) -> Expr:
     return Measured(float(total), float(_NEGLIGIBLE * size))
 
 
-def _poisson_weights(mean: float) -> list[tuple[int, float]]:
-    reach = 13 * math.sqrt(mean) + 40
-    if reach > _MOST_TERMS:
+def _likely_counts(mean: float) -> list[tuple[int, float]]:
+    if 13 * math.sqrt(mean) > _MOST_TERMS:
         raise Declined(_TOO_SLOW)
-    counts = range(max(0, int(mean - reach)), int(mean + reach))
-    weights = ((k, math.exp(k * math.log(mean) - mean - math.lgamma(k + 1))) for k in counts)
-    return [(k, weight) for k, weight in weights if weight > _LEAST_WEIGHT] if mean else [(0, 1.0)]
+    return [(count, weight) for count, weight in enumerate(poisson_weights(mean).tolist()) if weight > _LEAST_WEIGHT]
 
 
 def by_its_tails(solver: Solver, value: Expr, world: World) -> Expr:

@@ -9,6 +9,7 @@ from sympy import Expr, S
 from procs.errors import Declined, ModelError, NoLimit, Undefined
 from procs.exact.facts import DrawnValue
 from procs.exact.solver import NotMine, Solver
+from procs.formulas.groups import guarded_product, unlinked_groups
 from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Not, Unequal, Where, is_condition
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
@@ -36,21 +37,10 @@ def independent_factors(solver: Solver, value: Expr, world: World) -> Expr:
         factors = [*AllOf.parts(value.args[0]), *sympy.Mul.make_args(value.args[1])]
     else:
         factors = list(AllOf.parts(value) if isinstance(value, AllOf) else sympy.Mul.make_args(value))
-    groups: list[tuple[set[Expr], list[Expr]]] = []
-    for factor in factors:
-        own = _ingredients(factor, world)
-        linked = [group for group in groups if group[0] & own]
-        groups = [group for group in groups if group not in linked]
-        groups.append(
-            (own.union(*(ingredients for ingredients, _ in linked)), [*(f for _, fs in linked for f in fs), factor])
-        )
-    if sum(bool(ingredients) for ingredients, _ in groups) < 2:
+    parts = list(map(guarded_product, unlinked_groups(factors, lambda factor: _ingredients(factor, world))))
+    if len(parts) < 2 or sum(bool(_ingredients(part, world)) for part in parts) < 2:
         raise NotMine
     solver.note("The factors are independent, so the mean of their product is the product of their means.")
-    parts = [
-        Where(AllOf(*filter(is_condition, fs)), sympy.Mul(*(f for f in fs if not is_condition(f))), 0)
-        for _, fs in groups
-    ]
     try:
         means = [solver.part(part, world) for part in parts]
     except NoLimit:

@@ -12,6 +12,7 @@ from sympy import Expr, S
 
 from procs.errors import Declined, Undefined
 from procs.exact import gaussian
+from procs.exact.integrals import NO_CLOSED_FORM
 from procs.exact.integrator import Integrator
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.lists import Ranked
@@ -139,7 +140,7 @@ def _by_formula(solver: Solver, value: Expr, steps: list[Restated]) -> Expr:
         raise Declined("the variable has no density there")
     if result is S.NaN or result is S.ComplexInfinity:
         if is_condition(value):  # a probability always exists, so it is the algebra that failed
-            raise Declined("no closed form is known for an integral or a sum in it")
+            raise Declined(NO_CLOSED_FORM)
         raise Undefined(NO_MEAN if _is_by_moments(value) else NO_VALUE)
     if any(
         power.is_number and power.base.is_negative and not power.exp.is_integer for power in find(sympy.Pow, result)

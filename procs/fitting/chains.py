@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import DataError, listing, note
-from procs.fitting.likelihood import Vector
 from procs.tables.moves import Moves
 
 _DENSE, _CHUNK = 2**22, 2**16
@@ -20,15 +20,15 @@ class Cells(NamedTuple):
 
     rows: NDArray[np.intp]
     columns: NDArray[np.intp]
-    counts: Vector
-    values: Vector
-    errors: Vector
+    counts: Floats
+    values: Floats
+    errors: Floats
     log_likelihood: float
     observations: int
     freedom: int
 
 
-def tally(moves: Moves) -> tuple[NDArray[np.intp], NDArray[np.intp], Vector]:
+def tally(moves: Moves) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
     """The rows, columns and counts of the moves that were seen."""
     size, length = len(moves.states), len(moves.origins)
     if size**2 > _DENSE or moves.weights is not None:
@@ -73,7 +73,7 @@ def name_those_never_left(
 
 def discrete(moves: Moves, absorbing: Collection[int]) -> Cells:
     """Each row is multinomial, given the number of visits."""
-    rows, columns, counts = tally(without_absorbing(moves, absorbing))
+    rows, columns, counts = tally(moves)
     visits = np.bincount(rows, counts, len(moves.states))
     name_those_never_left(moves, visits, np.bincount(rows, counts * (rows != columns), len(visits)), absorbing)
     shares = counts / visits[rows]
@@ -84,7 +84,6 @@ def discrete(moves: Moves, absorbing: Collection[int]) -> Cells:
 
 def continuous(moves: Moves, absorbing: Collection[int]) -> Cells:
     """A rate is the number of its jumps over the time spent where it starts."""
-    moves = without_absorbing(moves, absorbing)
     rows, columns, counts = tally(moves)
     rows, columns, counts = (part[rows != columns] for part in (rows, columns, counts))
     spent = np.bincount(moves.origins, moves.gaps, len(moves.states))

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from procs.arrays import Floats
 from procs.errors import DataError, note
-from procs.fitting.likelihood import Estimates, Vector, estimates, maximise
+from procs.fitting.likelihood import Estimates, estimates, maximise
 from procs.tables.events import Events
 from procs.tables.tallies import Tallies
 
@@ -29,18 +30,18 @@ def poisson(events: Events | Tallies) -> Estimates:
 class GapLaw(NamedTuple):
     """Functions of gaps and then the parameters; and a first guess from gaps that are above 0."""
 
-    log_density: Callable[..., Vector]
-    log_tail: Callable[..., Vector]
-    guess: Callable[[Vector], dict[str, float]]
+    log_density: Callable[..., Floats]
+    log_tail: Callable[..., Floats]
+    guess: Callable[[Floats], dict[str, float]]
 
 
-def _guess_gamma(gaps: Vector) -> dict[str, float]:
+def _guess_gamma(gaps: Floats) -> dict[str, float]:
     spread = np.log(gaps.mean()) - np.log(gaps).mean()
     shape = (3 - spread + np.sqrt((spread - 3) ** 2 + 24 * spread)) / (12 * spread)  # Minka's, within 1.5%
     return {"shape": shape, "rate": shape / gaps.mean()}
 
 
-def _guess_weibull(gaps: Vector) -> dict[str, float]:
+def _guess_weibull(gaps: Floats) -> dict[str, float]:
     shape = np.pi / np.sqrt(6) / np.log(gaps).std()  # the logarithm has a Gumbel law
     return {"shape": shape, "scale": np.exp(np.log(gaps).mean() + np.euler_gamma / shape)}
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from procs.arrays import Floats
 from procs.errors import DataError
-from procs.fitting.likelihood import Estimates, Vector, best_on_a_scale, estimates, maximise
+from procs.fitting.likelihood import Estimates, best_on_a_scale, estimates, maximise
 
 _LARGE = 40
 # The terms of Debye's series: the coefficients of a polynomial, and then its divisor.
@@ -20,12 +21,12 @@ _DEBYE = (
 
 
 class Steps(NamedTuple):
-    before: Vector
-    after: Vector
-    gaps: Vector
+    before: Floats
+    after: Floats
+    gaps: Floats
 
 
-def _normal(misses: Vector, variances: Vector) -> float:
+def _normal(misses: Floats, variances: Floats) -> float:
     return float(-0.5 * np.sum(misses**2 / variances + np.log(2 * np.pi * variances)))
 
 
@@ -71,13 +72,13 @@ def ornstein_uhlenbeck(steps: Steps) -> Estimates:
     return maximise(log_likelihood, start, len(moves), {"mean": float(steps.after.std())})
 
 
-def _fading(reversion: float, gaps: Vector) -> tuple[Vector, Vector]:
+def _fading(reversion: float, gaps: Floats) -> tuple[Floats, Floats]:
     """1 − e, and (1 − e²)/(2·reversion)."""
     lost = -np.expm1(-reversion * gaps)
     return lost, lost * (2 - lost) / (2 * reversion)
 
 
-def _reverting(steps: Steps, levels: Vector) -> dict[str, float]:
+def _reverting(steps: Steps, levels: Floats) -> dict[str, float]:
     """The best normal fit, where each step's variance is in proportion to its level. Only the reversion is sought."""
     moves = steps.after - steps.before
 
@@ -125,14 +126,14 @@ def bessel(steps: Steps) -> Estimates:
     return fit
 
 
-def _scaled_chi_square(values: Vector, centres: Vector, scales: Vector, freedom: float) -> float:
+def _scaled_chi_square(values: Floats, centres: Floats, scales: Floats, freedom: float) -> float:
     """The log-likelihood, where value/scale is a chi-square with noncentrality centre/scale."""
     x, shift, order = values / scales, np.maximum(centres / scales, 1e-200), freedom / 2 - 1
     logs = _log_scaled_bessel(order, np.sqrt(x * shift)) + order / 2 * np.log(x / shift)
     return float(np.sum(logs - (np.sqrt(x) - np.sqrt(shift)) ** 2 / 2 - np.log(2 * scales)))
 
 
-def _log_scaled_bessel(order: float, z: Vector) -> Vector:
+def _log_scaled_bessel(order: float, z: Floats) -> Floats:
     """log(I(z)·exp(−z)). Where √(order² + z²) is large SciPy's underflows or is slow, but Debye's series is good."""
     from scipy.special import gammaln, ive
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from procs.arrays import Floats
 from procs.errors import DataError, note
 from procs.fitting.compiled.excitement import excitements
-from procs.fitting.likelihood import Estimates, Vector, best_on_a_scale, estimates, maximise
+from procs.fitting.likelihood import Estimates, best_on_a_scale, estimates, maximise
 from procs.tables.events import Events
 
 _LEAST_GAIN, _CLEAR_GAIN = 1e-3, 3
@@ -24,9 +25,9 @@ class _Likelihood:
         self.remaining = np.repeat(events.until, np.diff(events.bounds)) - events.times
         self.counted = slice(None) if events.since is not None else np.isfinite(self.gaps)
         self.count, self.span = events.counted, events.span
-        self.known: dict[float, tuple[Vector, float]] = {}
+        self.known: dict[float, tuple[Floats, float]] = {}
 
-    def sums(self, decay: float) -> tuple[Vector, float]:
+    def sums(self, decay: float) -> tuple[Floats, float]:
         if decay not in self.known:
             fading = np.exp(-np.minimum(decay * self.gaps, _FADED)) * (decay * self.gaps < _FADED)
             unspent = np.exp(-decay * self.remaining[decay * self.remaining < 40]).sum()

@@ -7,11 +7,9 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import DataError
-
-Vector = NDArray[np.float64]
 
 _STEP, _MOST_ROUNDS, _SETTLED = 0.02, 200, 1e-7
 
@@ -49,10 +47,10 @@ def maximise(
     is_signed = np.array([name in (scales or {}) for name in start])
     units = np.array([(scales or {}).get(name, 1.0) for name in start])
 
-    def parameters(point: Vector) -> Vector:
+    def parameters(point: Floats) -> Floats:
         return np.where(is_signed, first + units * point, first * np.exp(np.where(is_signed, 0, point)))
 
-    def height(point: Vector) -> float:
+    def height(point: Floats) -> float:
         value = log_likelihood(*parameters(point))
         return float(value) if np.isfinite(value) else -np.inf
 
@@ -63,7 +61,7 @@ def maximise(
     return estimates(dict(zip(start, values, strict=True)), errors, top, observations)
 
 
-def _climb(height: Callable[[Vector], float], size: int) -> tuple[Vector, float, Vector]:
+def _climb(height: Callable[[Floats], float], size: int) -> tuple[Floats, float, Floats]:
     """The top, its height, and the inverse of the curvature there, from a start at 0.
 
     Differences are taken along axes that each round stretches to one standard error, so that they are neither lost
@@ -92,8 +90,8 @@ def _climb(height: Callable[[Vector], float], size: int) -> tuple[Vector, float,
 
 
 def _derivatives(
-    height: Callable[[Vector], float], point: Vector, middle: float, steps: Vector
-) -> tuple[Vector, Vector]:
+    height: Callable[[Floats], float], point: Floats, middle: float, steps: Floats
+) -> tuple[Floats, Floats]:
     """The slope, to fourth order, and the Hessian's negative. Each column of `steps` is `_STEP` of one unit."""
     back2, back, on, on2 = (np.array([height(point + k * step) for step in steps.T]) for k in (-2, -1, 1, 2))
     curvature = np.diag(2 * middle - on - back)

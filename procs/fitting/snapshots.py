@@ -7,9 +7,9 @@ from collections.abc import Collection
 import numpy as np
 from scipy.optimize import minimize
 
+from procs.arrays import Floats
 from procs.errors import DataError, note
-from procs.fitting.chains import Cells, continuous, without_absorbing
-from procs.fitting.likelihood import Vector
+from procs.fitting.chains import Cells, continuous
 from procs.tables.moves import Moves
 
 MOST_STATES, MOST_RATES = 30, 200
@@ -19,14 +19,14 @@ _FASTEST, _STEP, _CHUNK = 30, 1e-4, 2**12
 class _Likelihood:
     """Σ log exp(Q·gap)[from, to], and its slope in each rate, through the eigenvectors of Q."""
 
-    def __init__(self, moves: Moves, gaps: Vector, cells: Cells) -> None:
+    def __init__(self, moves: Moves, gaps: Floats, cells: Cells) -> None:
         self.size, self.cells = len(moves.states), cells
         grain = gaps.max() / 2**40  # gaps that differ only by rounding are worked out once
         kinds = np.stack([np.rint(gaps / grain) * grain, moves.origins, moves.targets])
         (self.gaps, origins, targets), self.counts = np.unique(kinds, axis=1, return_counts=True)
         self.origins, self.targets = origins.astype(np.intp), targets.astype(np.intp)
 
-    def _spectrum(self, rates: Vector) -> tuple[Vector, Vector]:
+    def _spectrum(self, rates: Floats) -> tuple[Floats, Floats]:
         """Equal rates can leave Q without a basis of eigenvectors, which a slight nudge restores."""
         for nudge in (0, 1e-6, 1e-4, 1e-2):
             matrix = np.zeros((self.size, self.size))
@@ -36,7 +36,7 @@ class _Likelihood:
                 break
         return roots, vectors
 
-    def __call__(self, rates: Vector) -> tuple[float, Vector]:
+    def __call__(self, rates: Floats) -> tuple[float, Floats]:
         roots, vectors = self._spectrum(rates)
         inverse = np.linalg.inv(vectors)
         height, crossed, matched = 0.0, 0.0, 0.0
@@ -57,7 +57,6 @@ class _Likelihood:
 
 def snapshots(moves: Moves, absorbing: Collection[int]) -> Cells:
     """Only a move that was seen between two looks can have a rate."""
-    moves = without_absorbing(moves, absorbing)
     if changes := np.count_nonzero((moves.gaps == 0) & (moves.origins != moves.targets)):
         note(f"changes of state that took no time ({changes:,} in all) were left out of the fit.")
     moves = moves.kept(np.asarray(moves.gaps) > 0)
@@ -70,7 +69,7 @@ def snapshots(moves: Moves, absorbing: Collection[int]) -> Cells:
     likelihood = _Likelihood(moves, gaps, crude)
     units, fastest = crude.errors, np.maximum(_FASTEST / np.median(gaps), 10 * crude.values)
 
-    def depth(point: Vector) -> tuple[float, Vector]:
+    def depth(point: Floats) -> tuple[float, Floats]:
         height, slope = likelihood(point * units)
         return -height, -slope * units
 

@@ -14,7 +14,7 @@ from procs.formulas.nodes import FALSE, TRUE, AllOf, AnyOf, AtMost, Equal, Less,
 from procs.formulas.symbols import Internal
 from procs.formulas.trees import contains, find, rewrite, substitute
 
-_FACTORIALS = sympy.gamma | sympy.factorial | sympy.binomial
+FACTORIALS = sympy.gamma | sympy.factorial | sympy.binomial
 
 
 class Log(Node):
@@ -87,7 +87,7 @@ def _size_and_sign(formula: Expr) -> tuple[Expr, Expr]:
         return Where(guard, sympy.Add(*(size for size, _ in parts)), -oo), sympy.Mul(*(sign for _, sign in parts))
     if formula.is_Pow:
         return _of_a_power(*formula.args)
-    if isinstance(formula, _FACTORIALS):
+    if isinstance(formula, FACTORIALS):
         return _of_factorials(formula), S.One
     if formula.is_Add and _may_overflow(formula):
         sizes, signs = zip(*map(_size_and_sign, formula.args), strict=True)
@@ -117,10 +117,18 @@ def _of_a_power(base: Expr, exponent: Expr) -> tuple[Expr, Expr]:
 
 def _of_factorials(formula: Expr) -> Expr:
     if not isinstance(formula, sympy.binomial):
+        return log_of_factorials(formula)
+    n, k = formula.args
+    return Where(AllOf(AtMost(0, k), AtMost(k, n)), log_of_factorials(formula), -oo)
+
+
+def log_of_factorials(formula: Expr) -> Expr:
+    """Of a gamma function, a factorial or a binomial coefficient, where that is above 0."""
+    if not isinstance(formula, sympy.binomial):
         return sympy.loggamma(formula.args[0] + int(isinstance(formula, sympy.factorial)), evaluate=False)
     n, k = formula.args
     top, *bottom = (sympy.loggamma(count + 1, evaluate=False) for count in (n, k, n - k))
-    return Where(AllOf(AtMost(0, k), AtMost(k, n)), top - sympy.Add(*bottom), -oo)
+    return top - sympy.Add(*bottom)
 
 
 def _may_overflow(formula: Expr) -> bool:
@@ -128,7 +136,7 @@ def _may_overflow(formula: Expr) -> bool:
         return any(map(_may_overflow, formula.args))
     if isinstance(formula, Where):
         return any(map(_may_overflow, formula.args[1:]))
-    is_steep = isinstance(formula, sympy.exp | Exp | _FACTORIALS) or (formula.is_Pow and not formula.exp.is_number)
+    is_steep = isinstance(formula, sympy.exp | Exp | FACTORIALS) or (formula.is_Pow and not formula.exp.is_number)
     return is_steep and not formula.is_number
 
 

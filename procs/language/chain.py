@@ -22,11 +22,11 @@ from procs.formulas.printing import brief
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import Payload, State
 from procs.formulas.trees import find, parameters
-from procs.language.distributions import Tabulated, state_position
 from procs.language.expressions import constant
 from procs.language.extras import optional
 from procs.language.process import PLOT_ITS_PATHS, Process
 from procs.language.starts import Start
+from procs.language.tabulated import Tabulated, state_position
 from procs.language.variables import RandomVariable
 from procs.laws import rates
 from procs.laws.lattice import Row

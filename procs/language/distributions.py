@@ -5,35 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
-import numpy as np
 import sympy
 from sympy import Expr
 
 from procs.errors import ModelError
-from procs.formulas.nodes import Point, Select
-from procs.formulas.numbers import number, to_float
 from procs.formulas.operations import is_list
-from procs.formulas.printing import brief
 from procs.formulas.requirements import Requirement, checked, finite, not_negative, positive
-from procs.formulas.symbols import Payload
-from procs.formulas.trees import contains, find
+from procs.formulas.trees import contains
 from procs.language.expressions import (
     VOCABULARY,
     Expression,
     constant,
     constants,
-    coordinates_of,
     expression,
-    position_of,
+    required,
     resolved,
 )
+from procs.language.mixtures import mixture
 from procs.language.variables import RandomVariable
 from procs.laws import continuous, heavy, lattice
 from procs.laws.draw import Draw, Fresh, independent_copy
 from procs.laws.guards import draw_requirements
-from procs.laws.table import TransitionTable
 from procs.model.dynamics import World
-from procs.model.monitors import Observation, is_random
+from procs.model.monitors import Observation
 
 Need = Callable[[str, Expr], Requirement]
 
@@ -266,113 +260,6 @@ class Categorical(Distribution):
             values = list(range(len(values)))
         law = mixture(list(zip(values, probabilities.values(), strict=True)))
         self._become(law.formula, [law], labels, law.fields)
-
-
-class Tabulated(RandomVariable):
-    """A law on the states of a chain, such as its stationary law. It stays an array, however many states there are."""
-
-    @classmethod
-    def of(cls, table: TransitionTable, world: World, fields: tuple[str, ...]) -> Tabulated:
-        """`table` has one row."""
-        values = table.values_at(lattice.Row.once(Payload(table), 0))
-        return cls._bare(
-            Point(*values) if len(values) > 1 else values[0], World((), world.requirements), table.labels, fields
-        )
-
-    def __repr__(self) -> str:
-        rows = find(lattice.Row, self.formula)
-        if not rows:
-            return super().__repr__()
-        table = rows[0].table
-        shown = [
-            f"{table.name(state)}: {brief(number(weight))}"
-            for state, weight in zip(table.columns[:12], table.weights[:12], strict=True)
-        ]
-        return f"<law {{{', '.join(shown)}{', …' * (len(table.columns) > 12)}}}>"
-
-    def pmf(self, value: Any) -> Any:
-        rows = find(lattice.Row, self.formula)
-        position = (
-            None
-            if not rows or (is_list(value) and not self.fields)
-            else state_position(rows[0].table, value, self.fields)
-        )
-        if position is None:
-            return super().pmf(value)
-        table = rows[0].table
-        entry = np.searchsorted(table.columns, position)
-        if entry == len(table.columns) or table.columns[entry] != position:
-            return sympy.S.Zero if table.weights.dtype == object else 0.0
-        return number(table.weights[entry]) if table.weights.dtype == object else float(table.weights[entry])
-
-
-def state_position(table: TransitionTable, state: Any, fields: tuple[str, ...]) -> int | None:
-    """None if it is no state of the table. An unknown label is an error."""
-    if table.labels is not None:
-        return position_of(state, table.labels)
-    state = coordinates_of(resolved(state), fields)
-    point = tuple(constant("a state", part).formula for part in (state if is_list(state) else [state]))
-    if not all(part.is_number for part in point):
-        return None
-    if table.states is None:
-        return int(point[0]) if point[0].is_Integer and 0 <= point[0] < table.size else None
-    if isinstance(table.states, tuple):
-        wanted = point if len(point) > 1 else point[0]
-        return table.states.index(wanted) if wanted in table.states else None
-    matches = np.flatnonzero(
-        np.isclose(table.states, [to_float(part) for part in point], rtol=1e-12, atol=0).all(axis=1)
-    )
-    return int(matches[0]) if len(matches) else None
-
-
-def required(world: World, *requirements: Requirement) -> World:
-    """A world that has these requirements too. Those on random values are left to the draws that use them."""
-    return world.requiring(one for one in requirements if not is_random(one.holds))
-
-
-def is_rest(weight: Any) -> bool:
-    return isinstance(weight, str) and weight.strip().lower() == "rest"
-
-
-def with_rest(weights: Sequence[Any]) -> list[Expression]:
-    """Probabilities, of which one may be "rest"."""
-    rests = [k for k, weight in enumerate(weights) if is_rest(weight)]
-    if len(rests) > 1:
-        raise ModelError('only one probability can be "rest".')
-    parts = [constant(f"probability number {k + 1}", 0 if k in rests else weight) for k, weight in enumerate(weights)]
-    for k in rests:
-        parts[k] = Expression(1 - sympy.Add(*(part.formula for part in parts)))
-    return parts
-
-
-def pairs_in(name: str, pairs: Any, what: str) -> tuple[list[Any], list[Any]]:
-    if not is_list(pairs) or not len(pairs) or not all(is_list(pair) and len(pair) == 2 for pair in pairs):
-        raise ModelError(f"{name} must be a list of ({what}) pairs.")
-    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-
-
-def mixture(pairs: Any) -> RandomVariable:
-    """The variable that takes each value with its probability. The values may be points, or variables themselves."""
-    listed, weights = pairs_in("a law", pairs, "value, probability")
-    chances = with_rest(weights)
-    values = [
-        [constant("a value", part) for part in (value if is_list(value) else [value])]
-        for value in map(resolved, listed)
-    ]
-    if len(set(map(len, values))) > 1:
-        raise ModelError("the values of a law must all have the same number of coordinates.")
-    choice = lattice.Choice.once(*(chance.formula for chance in chances))
-    world = required(
-        World.join(part.world for part in (*chances, *(p for value in values for p in value))), *choice.requirements()
-    )
-    columns = [Select(choice, *(part.formula for part in column)) for column in zip(*values, strict=True)]
-    if len(columns) == 1:
-        return RandomVariable._of(columns[0], world)
-    return RandomVariable._of(Point(*columns), world, None, numbered_fields(len(columns)))
-
-
-def numbered_fields(count: int) -> tuple[str, ...]:
-    return tuple(f"x{k}" for k in range(1, count + 1))
 
 
 def law(name: str, value: Any) -> Expression:

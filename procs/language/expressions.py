@@ -19,11 +19,12 @@ from procs.formulas.numbers import number
 from procs.formulas.operations import FUNCTIONS, REDUCTIONS, Operand, Operation, apply, as_formula, elementwise, is_list
 from procs.formulas.printing import brief
 from procs.formulas.reading import Names, Text, read
-from procs.formulas.requirements import checked
+from procs.formulas.requirements import Requirement, checked
 from procs.formulas.tracing import StandIn
 from procs.formulas.trees import by_name, contains, parameters
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import World
+from procs.model.monitors import is_random
 from procs.model.unrolling import require_matching_lengths
 
 Same = TypeVar("Same", bound="Expression")  # Jedi, which completes in IPython, reads `Self` as the base class
@@ -273,3 +274,8 @@ def _compare_labels(operation: Operation, *operands: Any) -> Expr:
         return operation(own.formula, other.formula)
     places = (own.labels.index(label) if label in own.labels else -1 for label in other.labels)
     return operation(own.formula, Select(other.formula, *places))
+
+
+def required(world: World, *requirements: Requirement) -> World:
+    """A world that has these requirements too. Those on random values are left to the draws that use them."""
+    return world.requiring(one for one in requirements if not is_random(one.holds))

@@ -21,9 +21,9 @@ from procs.formulas.trees import contains, find, linear_parts, parameters, subst
 from procs.language import routes
 from procs.language.answers import Answer, Explanation
 from procs.language.checks import AGREE, Check
-from procs.language.distributions import Tabulated
 from procs.language.expressions import Expression, expression
 from procs.language.questions import P, Question
+from procs.language.tabulated import Tabulated
 from procs.language.variables import Described, RandomVariable, event
 from procs.laws.draw import Once, redraw
 from procs.laws.lattice import Choice

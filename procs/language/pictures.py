@@ -13,10 +13,10 @@ import numpy as np
 import sympy
 from matplotlib.axes import Axes
 
+from procs.arrays import Floats
 from procs.display import plots
 from procs.display.expressions import written
 from procs.display.plots import answers, laws
-from procs.display.plots.tracks import Floats
 from procs.errors import Declined, ModelError, NoAnswer, NoSimulatedAnswer, Undefined
 from procs.formulas.nodes import TRUE, AllOf, Point, Where, components
 from procs.formulas.numbers import as_function

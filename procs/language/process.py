@@ -181,7 +181,7 @@ class Process(Valued):
         on: Any = None,
     ) -> Paths:
         """Simulated paths. A stopped process needs no `until`. `on` is a Dask client or "gpu"."""
-        from procs.language.paths import sample_process
+        from procs.language.sampling import sample_process
 
         return sample_process(self, until, paths, seed, times, dt, workers, on)
 

@@ -16,7 +16,7 @@ from procs.formulas.printing import brief
 from procs.formulas.requirements import Requirement, finite
 from procs.formulas.symbols import State
 from procs.formulas.trees import find, substitute
-from procs.language.distributions import Categorical, mixture, numbered_fields, required
+from procs.language.distributions import Categorical
 from procs.language.expressions import (
     Expression,
     constant,
@@ -24,8 +24,10 @@ from procs.language.expressions import (
     coordinates_of,
     expression,
     position_of,
+    required,
     resolved,
 )
+from procs.language.mixtures import mixture, numbered_fields
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Fresh, redraw
 from procs.laws.lattice import Row

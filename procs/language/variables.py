@@ -137,7 +137,7 @@ class RandomVariable(Valued, Described):
 
     def sample(self, size: int = 1, seed: int | None = None, workers: int | None = None, on: Any = None) -> np.ndarray:
         """Independent values of the variable. `on` is a Dask client or "gpu"."""
-        from procs.language.paths import sample_variable
+        from procs.language.sampling import sample_variable
 
         return sample_variable(self, size, seed, workers, on)
 

@@ -13,8 +13,9 @@ from procs.formulas.nodes import AllOf, AtMost, Equal, Point
 from procs.formulas.operations import apply, formula_in, is_list
 from procs.formulas.requirements import Requirement, finite, not_negative, positive, probability, whole
 from procs.language import routes
-from procs.language.distributions import Distribution, Need, numbered_fields, required, with_rest
-from procs.language.expressions import Expression, constant, coordinates_of, resolved
+from procs.language.distributions import Distribution, Need
+from procs.language.expressions import Expression, constant, coordinates_of, required, resolved
+from procs.language.mixtures import numbered_fields, with_rest
 from procs.language.questions import Cov
 from procs.laws import vectors
 from procs.laws.lattice import TOTAL_TOLERANCE, totals_one

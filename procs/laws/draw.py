@@ -11,6 +11,7 @@ from sympy import Expr, S
 
 from procs.errors import Declined
 from procs.formulas.lists import length_of
+from procs.formulas.logarithms import FACTORIALS, log_of_factorials
 from procs.formulas.nodes import TRUE, AllOf, AtMost, Equal, Maximum, Minimum, Node, Where, is_whole
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import Internal
@@ -164,6 +165,7 @@ def _log_density(law: type[Draw], count: int) -> tuple[list[Expr], Expr]:
 
 
 def _logarithm(factor: Expr) -> Expr:
+    """Inside the support no factor is negative, so this is a plain sum of terms, unlike `logarithms.log_size`."""
     if factor.is_Mul:
         return sympy.Add(*map(_logarithm, factor.args))
     if isinstance(factor, sympy.exp):
@@ -172,12 +174,7 @@ def _logarithm(factor: Expr) -> Expr:
         return factor.exp * _logarithm(factor.base)
     if factor.is_Pow:
         return Where(Equal(factor.exp, 0), 0, factor.exp * sympy.log(Maximum(factor.base, 0)))  # 0⁰ is 1
-    if isinstance(factor, sympy.binomial):
-        n, k = factor.args
-        return _logarithm(sympy.gamma(n + 1) / (sympy.gamma(k + 1) * sympy.gamma(n - k + 1)))
-    if isinstance(factor, sympy.gamma | sympy.factorial):
-        return sympy.loggamma(factor.args[0] + int(isinstance(factor, sympy.factorial)))
-    return sympy.log(factor)
+    return log_of_factorials(factor) if isinstance(factor, FACTORIALS) else sympy.log(factor)
 
 
 def _filled(formula: Expr, values: Mapping[Expr, Expr]) -> Expr:

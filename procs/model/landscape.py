@@ -13,7 +13,8 @@ import attrs
 import numpy as np
 from sympy import Expr, oo
 
-from procs.compiling.evaluation import Evaluation, Floats
+from procs.arrays import Floats
+from procs.compiling.evaluation import Evaluation
 from procs.errors import Declined, NoLimit
 from procs.formulas.nodes import TRUE, Where
 from procs.formulas.numbers import to_float

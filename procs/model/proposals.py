@@ -14,6 +14,7 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, ModelError
+from procs.formulas.groups import unlinked_groups
 from procs.formulas.lists import Item, Listing, Speller, Total, length_of, like
 from procs.formulas.logarithms import log_size
 from procs.formulas.nodes import TRUE, AllOf, AtMost, Call, Equal, Less, Modulo, Where, is_whole
@@ -142,13 +143,7 @@ def ways(proposal: Mapping[State, Expr], to: Mapping[State, Expr]) -> list[Way] 
 
 def independent_parts(proposal: Mapping[State, Expr]) -> list[dict[State, Expr]]:
     """The coordinates, in groups that share no draw."""
-    parts: list[tuple[set[Draw], dict[State, Expr]]] = []
-    for state, formula in proposal.items():
-        draws = set(_fresh_draws(formula))
-        joined = [part for part in parts if part[0] & draws]
-        formulas = {other: value for part in joined for other, value in part[1].items()} | {state: formula}
-        parts = [*(part for part in parts if not part[0] & draws), (draws.union(*(p[0] for p in joined)), formulas)]
-    return [formulas for _, formulas in parts]
+    return list(map(dict, unlinked_groups(proposal.items(), lambda item: _fresh_draws(item[1]))))
 
 
 def _mirror(draw: Draw) -> Expr:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import attrs
+import sympy
 from sympy import Expr, S
 
-from procs.formulas.nodes import FALSE, TRUE, AtMost, Condition, Less, Node, Where
+from procs.formulas.nodes import FALSE, TRUE, AnyOf, AtMost, Condition, Equal, Less, Node, Where
+from procs.formulas.numbers import to_float
 from procs.formulas.printing import brief
 from procs.formulas.requirements import Requirement, not_negative
 from procs.formulas.symbols import TIME, State
@@ -89,7 +92,7 @@ class System:
         """What must hold in each state that a step or a flow leaves."""
         if isinstance(self.dynamics, Stepping):
             return draw_requirements(self.dynamics.following)
-        rates = [not_negative("a rate", jump.rate) for jump in self.dynamics.jumps]
+        rates = [_sound_rate(jump.rate) for jump in self.dynamics.jumps]
         taken = (Where(Less(0, jump.rate), value, 0) for jump in self.dynamics.jumps for value in jump.to)
         gaps = (event.to[self.coordinates.index(event.rate)] - event.rate for event in self.dynamics.scheduled)
         due = [not_negative("the gap to the next event", gap) for gap in gaps]
@@ -209,3 +212,18 @@ def _column(dynamics: Stepping | Flow, position: int, coordinate: State) -> list
 def afterwards(formula: Expr) -> Expr:
     """A formula of the state, at the end of a step."""
     return rewrite(formula, lambda node: node.after if isinstance(node, State) else None)
+
+
+def quiet_until(rate: Expr) -> Expr | None:
+    """For a rate like t^(a − 1), which is infinite at time 0: a time before which all but no jump comes."""
+    if rate.free_symbols != {TIME} or substitute(rate, {TIME: S.Zero}).is_finite:
+        return None
+    near, far = (to_float(substitute(rate * TIME, {TIME: sympy.Rational(1, 10**k)})) for k in (60, 30))
+    power = math.log10(far / near) / 30 if 0 < near < far < math.inf else 0
+    return sympy.Rational(1, 10 ** math.ceil(6 / power)) if power > 0.03 else None
+
+
+def _sound_rate(rate: Expr) -> Requirement:
+    """A rate may be infinite at time 0, if its integral is not."""
+    sound = not_negative("a rate", rate)
+    return attrs.evolve(sound, holds=AnyOf(Equal(TIME, 0), sound.holds)) if quiet_until(rate) else sound

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csgraph
 
+from procs.arrays import Floats
 from procs.errors import Declined
 from procs.model.graphs import strong_components
-from procs.numeric.compiled.search import Floats
 from procs.numeric.compiled.sparse import closed_among
 from procs.numeric.exploring import Graph
 from procs.numeric.linear import Absorbing, Bounded, among, without_loops

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from procs.arrays import Floats, Wholes
 from procs.errors import Declined
 from procs.laws.table import TransitionTable
 from procs.model.dynamics import World
 from procs.model.stages import staged_whole
 from procs.numeric.absorption import closed_classes
-from procs.numeric.compiled.search import Floats, Wholes
 from procs.numeric.exploring import MOST_STATES
 from procs.numeric.finite import Problem
 from procs.numeric.linear import without_loops

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from procs.arrays import Floats, Wholes
 from procs.errors import Declined
 from procs.model.stages import Staged
 from procs.numeric.compiled import search
-from procs.numeric.compiled.search import ENDED, EVIDENCE, EXPANDED, FAULT, FIRST_PAYOFF, FOUND, Floats, Places, Wholes
+from procs.numeric.compiled.search import ENDED, EVIDENCE, EXPANDED, FAULT, FIRST_PAYOFF, FOUND, Places
 from procs.numeric.expansion import Expansion
 
 MOST_STATES = 2**22

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from sympy import Expr
 
+from procs.arrays import Floats
 from procs.errors import Declined
 from procs.formulas.nodes import is_condition
 from procs.formulas.numbers import to_float
@@ -24,7 +25,6 @@ from procs.model.phases import numerically
 from procs.model.query import Density
 from procs.model.stages import Staged, staged
 from procs.numeric.absorption import Absorption, Mask
-from procs.numeric.compiled.search import Floats
 from procs.numeric.expansion import Expansion, expansion
 from procs.numeric.exploring import MOST_STATES, Explorer, Graph, moved_once, padded
 from procs.numeric.forward import SMALL_MASS, Forward

@@ -12,10 +12,10 @@ import attrs
 import numpy as np
 from scipy.integrate import solve_ivp
 
+from procs.arrays import Floats
 from procs.errors import Declined, ModelError
 from procs.formulas.numbers import to_float
 from procs.model.stages import Staged
-from procs.numeric.compiled.search import Floats
 from procs.numeric.expansion import Expansion
 from procs.numeric.exploring import Explorer, Graph, padded
 from procs.numeric.transient import flow_matrix

@@ -16,6 +16,7 @@ import sympy
 from numpy.typing import NDArray
 from sympy import Expr, S
 
+from procs.arrays import Floats
 from procs.errors import Declined
 from procs.formulas.columns import look_up
 from procs.formulas.nodes import Maximum
@@ -28,7 +29,6 @@ from procs.model.dynamics import Flow, Jump, Source, World
 from procs.model.lowering import lower
 from procs.model.monitors import InTheLimit, RunningMax, is_random
 from procs.numeric import finite
-from procs.numeric.compiled.search import Floats
 from procs.numeric.ranges import Line, range_for, with_closed_barriers
 from procs.numeric.truncation import Number
 

@@ -17,9 +17,9 @@ from scipy import linalg as dense
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse import linalg as sparse
 
+from procs.arrays import Floats
 from procs.errors import Declined
 from procs.numeric.compiled import sparse as loops
-from procs.numeric.compiled.search import Floats
 
 EPSILON = 2.0**-52
 TINY = 1e-290

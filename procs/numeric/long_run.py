@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from procs.arrays import Floats
 from procs.errors import Declined, NoLimit
 from procs.laws.table import TransitionTable
 from procs.model.classes import Classes
 from procs.model.messages import alternates
 from procs.model.stages import Staged
 from procs.numeric.absorption import Absorption, closed_classes
-from procs.numeric.compiled.search import Floats
 from procs.numeric.exploring import Graph
 from procs.numeric.linear import without_loops
 from procs.numeric.stationary import stationary_law

@@ -13,6 +13,7 @@ import numpy as np
 import sympy
 from sympy import Expr, S
 
+from procs.arrays import Floats
 from procs.errors import Declined
 from procs.formulas.nodes import Comparison, Where, is_condition
 from procs.formulas.numbers import as_function, to_float
@@ -20,7 +21,6 @@ from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, spell_out, substitute
 from procs.model.intervals import closed, leaves_through, natural_interval
 from procs.model.monitors import At, First, Observation
-from procs.numeric.compiled.search import Floats
 from procs.numeric.truncation import Unbounded
 
 _UNLIKELY = 24  # a part of the line that is exp(−this) as likely is cut off

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csgraph
 
+from procs.arrays import Floats
 from procs.errors import Declined
-from procs.numeric.compiled.search import Floats, Places
+from procs.numeric.compiled.search import Places
 from procs.numeric.compiled.sparse import totals_along_tree
 from procs.numeric.linear import EPSILON, Absorbing, Bounded, among, without_loops
 

@@ -14,7 +14,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sympy import Expr
 
-from procs.compiling.evaluation import Evaluation, Floats
+from procs.arrays import Floats
+from procs.compiling.evaluation import Evaluation
 from procs.errors import Declined, Undefined
 from procs.formulas.numbers import to_float
 from procs.model.landscape import Landscape, landscape_of

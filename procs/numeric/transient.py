@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import block_array, csr_array, diags_array, eye_array
-from scipy.special import gammaln
 
+from procs.arrays import Floats
 from procs.errors import Declined
-from procs.numeric.compiled.search import Floats
+from procs.laws.weights import poisson_weights
 from procs.numeric.compiled.sparse import carry
 from procs.numeric.exploring import Graph
 from procs.numeric.linear import EPSILON
@@ -51,16 +51,10 @@ def carried(graph: Graph, masses: Floats, length: float, is_continuous: bool) ->
     return vector.reshape(count, -1).T, error
 
 
-def _poisson_weights(mean: float) -> Floats:
-    counts = np.arange(int(mean + 13 * math.sqrt(mean) + 60))
-    weights = np.exp(counts * math.log(mean) - mean - gammaln(counts + 1))
-    return weights / weights.sum()
-
-
 def _by_steps(matrix: Any, vector: Floats, steps: float, is_continuous: bool) -> tuple[Floats, float]:
     if steps * max(16, math.sqrt(matrix.nnz)) > _MOST_WORK:
         raise Declined(f"{steps:.3g} steps on so many states would take too long")
-    shares = _poisson_weights(steps) if is_continuous else np.broadcast_to(0.0, int(steps))
+    shares = poisson_weights(steps) if is_continuous else np.broadcast_to(0.0, int(steps))
     rows = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
     total, batch, work = np.zeros(len(vector)), max(1, int(5e7 / matrix.nnz)), 0
     for first in range(0, len(shares), batch):
@@ -75,7 +69,7 @@ def by_squaring(matrix: Floats, vector: Floats, steps: float, is_continuous: boo
     if is_continuous:
         halvings = max(0, math.ceil(math.log2(steps)) + 1)
         power, short = np.eye(len(matrix)), np.zeros_like(matrix)
-        for weight in _poisson_weights(steps / 2**halvings)[:30]:
+        for weight in poisson_weights(steps / 2**halvings)[:30]:
             short, power = short + weight * power, power @ matrix
         matrix, count = short, 2**halvings
     else:

@@ -12,8 +12,9 @@ from procs.formulas.operations import is_list
 from procs.formulas.requirements import not_negative, positive, probability, whole
 from procs.formulas.symbols import State
 from procs.formulas.trees import find, linear_parts
-from procs.language.distributions import Bernoulli, law, required, with_rest
-from procs.language.expressions import Expression
+from procs.language.distributions import Bernoulli, law
+from procs.language.expressions import Expression, required
+from procs.language.mixtures import with_rest
 from procs.language.process import Process, first
 from procs.language.rules import Rules
 from procs.language.variables import StoppingTime

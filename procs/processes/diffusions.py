@@ -17,8 +17,8 @@ from procs.formulas.nodes import AllOf, AtMost
 from procs.formulas.operations import is_list
 from procs.formulas.requirements import Requirement, finite, not_negative
 from procs.formulas.trees import find
-from procs.language.distributions import is_rest
 from procs.language.expressions import resolved, whole_number
+from procs.language.mixtures import is_rest
 from procs.language.process import Process
 from procs.language.rules import Rules
 from procs.language.starts import read_start

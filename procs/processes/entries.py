@@ -20,8 +20,8 @@ from procs.formulas.numbers import number, to_float
 from procs.formulas.operations import is_list
 from procs.formulas.printing import brief
 from procs.formulas.trees import contains
-from procs.language.distributions import is_rest
 from procs.language.expressions import constant, names_of, position_of, resolved
+from procs.language.mixtures import is_rest
 from procs.laws.draw import Draw
 from procs.laws.table import as_weight
 from procs.tables.frames import frame_matrix, is_frame

@@ -92,7 +92,7 @@ def discrete_chain(data: Any, start: Any, absorbing: Any, options: Mapping[str, 
     """The chain is given its counts, so that its probabilities are exact."""
     moves = read_steps(data, checked(options, SequenceOptions))
     staying = _positions(absorbing, moves)
-    cells = chains.discrete(moves, staying)
+    cells = chains.discrete(chains.without_absorbing(moves, staying), staying)
     arguments = {"transitions": _matrix(moves, cells, cells.counts), "normalize": True}
     arguments |= {"absorbing": [moves.states[k] for k in staying]} if staying else {}
     return _chain(moves, cells, "steps", start, arguments)
@@ -105,7 +105,8 @@ def continuous_chain(data: Any, start: Any, absorbing: Any, snapshots: bool | No
     moves = read_timed_moves(data, given)
     if snapshots is None:
         snapshots = "dt" in given or looks.look_like_snapshots(moves)
-    cells = (looks.snapshots if snapshots else chains.continuous)(moves, _positions(absorbing, moves))
+    staying = _positions(absorbing, moves)
+    cells = (looks.snapshots if snapshots else chains.continuous)(chains.without_absorbing(moves, staying), staying)
     cells = cells._replace(values=np.array(list(map(typed, cells.values))))
     noun = "steps between snapshots" if snapshots else "jumps"
     return _chain(moves, cells, noun, start, {"rates": _matrix(moves, cells, cells.values)})

@@ -12,7 +12,9 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.display.documents import Tabular
+from procs.display.numbers import with_error
 from procs.errors import ModelError
 from procs.formulas.printing import brief
 from procs.model.derivation import Note, Step, Table
@@ -32,7 +34,7 @@ class ByMove(Mapping[tuple[Any, Any], float]):
     states: Sequence[Any]
     rows: NDArray[np.intp]
     columns: NDArray[np.intp]
-    numbers: NDArray[np.float64]
+    numbers: Floats
 
     @functools.cached_property
     def _places(self) -> dict[Any, int]:
@@ -96,10 +98,6 @@ class Fit(Tabular):
             Table(("", "estimate", "standard error"), rows + ((f"{more:,} more", "", ""),) * bool(more)),
             Note(f"Log-likelihood {self.log_likelihood:.3f}, AIC {self.aic:.3f}."),
         ]
-
-
-def with_error(value: float, error: float) -> str:
-    return f"{value:.6g}" + ("" if math.isnan(error) else f" ± {error:.2g}")
 
 
 def _name(key: Any) -> str:

@@ -19,8 +19,8 @@ from procs.formulas.operations import is_list
 from procs.formulas.reading import free_names
 from procs.formulas.symbols import Internal, Payload, State
 from procs.formulas.trees import contains, substitute
-from procs.language.distributions import is_rest, pairs_in, with_rest
 from procs.language.expressions import Expression
+from procs.language.mixtures import is_rest, pairs_in, with_rest
 from procs.language.rules import Invocation, Rules, is_function
 from procs.laws.lattice import Choice, Listed
 from procs.processes.stating import demand

@@ -7,8 +7,7 @@ from typing import Any
 
 from procs.formulas.nodes import Point
 from procs.formulas.requirements import Requirement, checked
-from procs.language.distributions import required
-from procs.language.expressions import Expression, constant
+from procs.language.expressions import Expression, constant, required
 from procs.language.rules import Rules
 from procs.language.starts import Start
 from procs.laws.guards import draw_requirements

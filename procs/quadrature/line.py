@@ -11,11 +11,12 @@ import sympy
 from scipy.special import expit
 from sympy import Expr
 
+from procs.arrays import Floats
 from procs.errors import Declined
 from procs.formulas.numbers import to_float
 from procs.formulas.trees import linear_parts
 from procs.laws.draw import Draw
-from procs.quadrature.points import EPSILON, Floats, Indices, Points
+from procs.quadrature.points import EPSILON, Indices, Points
 
 FARTHEST = 1e300
 _WELL_INSIDE = 1e30  # a value for an endless piece, whose powers do not overflow

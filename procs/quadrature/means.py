@@ -11,6 +11,7 @@ import numpy as np
 import sympy
 from sympy import Expr, S
 
+from procs.arrays import Floats
 from procs.errors import Declined
 from procs.formulas.lists import Ranked
 from procs.formulas.nodes import Extreme, Select, Where
@@ -21,7 +22,7 @@ from procs.model.query import Density
 from procs.quadrature import structure
 from procs.quadrature.line import Landmark, Line, slope_of
 from procs.quadrature.panels import ERROR, SIZE, VALUE, Accuracy, Integrand, integrated, totals, weighted
-from procs.quadrature.points import EPSILON, Budget, Floats, Indices, Points
+from procs.quadrature.points import EPSILON, Budget, Indices, Points
 from procs.quadrature.structure import Laws
 
 GOAL, _ACCEPTED = 1e-8, 1e-5  # relative errors

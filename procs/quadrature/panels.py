@@ -15,9 +15,10 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.special import expit
 
+from procs.arrays import Floats
 from procs.errors import Declined
 from procs.quadrature.line import FARTHEST, Line, Pieces
-from procs.quadrature.points import EPSILON, Floats, Indices
+from procs.quadrature.points import EPSILON, Indices
 
 # A result is an array of three rows: the mean, the mean of the absolute value, and the error.
 VALUE, SIZE, ERROR = range(3)

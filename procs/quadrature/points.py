@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import special
 from sympy import Expr
 
+from procs.arrays import Floats
 from procs.errors import Declined
 from procs.formulas import nodes
 from procs.formulas.lists import Ranked
@@ -20,7 +21,6 @@ from procs.formulas.numbers import to_float
 from procs.laws.ranks import items_of
 from procs.laws.special import Special
 
-Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 EPSILON = 2.0**-52
 _CALL_COST = 2000  # of a Python callable at one point, in multiplications

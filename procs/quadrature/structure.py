@@ -9,7 +9,8 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined
-from procs.formulas.nodes import AllOf, AnyOf, Call, Comparison, Extreme, Modulo, Not, Where, is_condition
+from procs.formulas.groups import guarded_product, unlinked_groups
+from procs.formulas.nodes import AllOf, AnyOf, Call, Comparison, Extreme, Modulo, Not, Where
 from procs.formulas.trees import contains, find, linear_parts, nodes, substitute
 from procs.laws.draw import Draw
 from procs.laws.lattice import Tabled
@@ -42,16 +43,8 @@ def factors_of(formula: Expr) -> list[Expr]:
 
 def independent_parts(formula: Expr, laws: Laws) -> list[Expr]:
     """Formulas with no draw in common, whose product it is."""
-    groups: list[tuple[set[Expr], list[Expr]]] = []
-    for factor in factors_of(formula):
-        own = set(needed(factor, laws))
-        linked = [group for group in groups if group[0] & own or group[0] == own]
-        groups = [group for group in groups if group not in linked]
-        groups.append((own.union(*(group[0] for group in linked)), [*(f for _, fs in linked for f in fs), factor]))
-    return [
-        Where(AllOf(*filter(is_condition, fs)), sympy.Mul(*itertools.filterfalse(is_condition, fs)), 0)
-        for _, fs in groups
-    ]
+    groups = unlinked_groups(factors_of(formula), lambda factor: needed(factor, laws) or [S.One])  # constants make one
+    return list(map(guarded_product, groups))
 
 
 def separate_terms(formula: Expr, laws: Laws) -> list[Expr]:

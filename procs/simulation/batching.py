@@ -7,13 +7,13 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
+from procs.arrays import Floats
 from procs.errors import NoSimulatedAnswer, Undefined
 from procs.formulas.nodes import TRUE
 from procs.model.messages import NO_VALUE
 from procs.model.query import Estimand, QuantileOf
 from procs.simulation.chains import Schedule, read_chains
 from procs.simulation.chunks import Runner, chunks_of
-from procs.simulation.compiled.streams import Floats
 
 
 class Batched(NamedTuple):
@@ -36,9 +36,10 @@ class Batcher:
 
     @classmethod
     def around(cls, estimand: Estimand, schedule: Schedule, batches: int, trial: Floats) -> Batcher:
-        met = _given(estimand, trial) != 0
+        uncentred = cls(estimand, schedule, batches, np.zeros(len(estimand.variables)))
+        met = uncentred.given(trial) != 0
         origins = [np.median(row[met][:4096]) if met.any() else 0.0 for row in trial[: len(estimand.variables)]]
-        return cls(estimand, schedule, batches, np.nan_to_num(origins, posinf=0.0, neginf=0.0))
+        return attrs.evolve(uncentred, origins=np.nan_to_num(origins, posinf=0.0, neginf=0.0))
 
     @property
     def values_in_a_chain(self) -> int:
@@ -64,7 +65,7 @@ class Batcher:
         return sums
 
     def given(self, values: Floats) -> Floats:
-        return _given(self.estimand, values)
+        return np.ones(values.shape[1:]) if self.estimand.given is TRUE else values[-1]
 
     def in_batches(self, terms: Floats) -> Floats:
         """From chains × readings to the sums over batches × their two halves."""
@@ -76,7 +77,3 @@ class Batcher:
         """About an origin, so that a large mean costs a spread no digits. They are 0 where the condition fails."""
         rows = (values[: len(self.origins)] - self.origins[:, None, None]) * self.given(values)
         return [] if isinstance(self.estimand, QuantileOf) else list(self.estimand.products(list(rows)))
-
-
-def _given(estimand: Estimand, values: Floats) -> Floats:
-    return np.ones(values.shape[1:]) if estimand.given is TRUE else values[-1]

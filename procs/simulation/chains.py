@@ -10,6 +10,7 @@ import numpy as np
 import sympy
 from sympy import Expr, S
 
+from procs.arrays import Floats
 from procs.formulas.nodes import AtMost, Equal, Modulo, Where
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import TIME, State
@@ -21,7 +22,6 @@ from procs.model.monitors import InTheLimit
 from procs.model.normal_form import normal_form
 from procs.model.system import Slot
 from procs.simulation.chunks import Runner
-from procs.simulation.compiled.streams import Floats
 from procs.simulation.kernel import compile_program
 from procs.simulation.program import PATH_NUMBER, RECORDED
 from procs.simulation.recording import recorded_at

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, TypeVar
 import attrs
 import numpy as np
 
+from procs.arrays import Floats, Wholes
 from procs.compiling.intrinsics import TILE
 from procs.errors import ModelError
 from procs.formulas.symbols import TIME
 from procs.progress import Meter
 from procs.simulation.compiled import driver, streams
-from procs.simulation.compiled.driver import Wholes
 from procs.simulation.compiled.layout import BLOCK_ROW, DONE, INSTANT_BLOCK, LANES, ROW, UNFINISHED
-from procs.simulation.compiled.streams import Floats
 from procs.simulation.kernel import Diverged, Kernel
 
 if TYPE_CHECKING:

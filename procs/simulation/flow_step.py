@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 
 import attrs
 import sympy
@@ -11,15 +10,14 @@ from sympy import Expr, S, oo
 
 from procs.compiling.emitter import Sharply
 from procs.formulas.grain import OnLattice
-from procs.formulas.nodes import FALSE, AllOf, AnyOf, AtMost, Comparison, Equal, Less, Minimum, Not, Select, Where
-from procs.formulas.numbers import to_float
+from procs.formulas.nodes import FALSE, AllOf, AnyOf, AtMost, Comparison, Less, Minimum, Not, Select, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, linear_parts, mentions, rewrite, substitute
 from procs.laws.continuous import Uniform
 from procs.model.dynamics import Flow
 from procs.model.rewards import has_tame_rate
-from procs.model.system import JUMPED, System
+from procs.model.system import JUMPED, System, quiet_until
 from procs.simulation.bridges import Bridge
 from procs.simulation.hazards import steady_wait, varying_wait
 from procs.simulation.motion import Motion
@@ -51,7 +49,7 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
 
     # An exact scheme needs no short steps, but a barrier needs finite ones: they double, so any time is soon reached.
     longest = STEP if is_stepped or grid is not None or not (flow.noise or watches_paths) else Minimum(STEP, 1 + TIME)
-    firsts = {jump.rate: first for jump in flow.jumps if (first := _first_step(jump.rate))}
+    firsts = {jump.rate: first for jump in flow.jumps if (first := quiet_until(jump.rate))}
     if firsts:  # steps grow geometrically from there
         longest = Minimum(longest, TIME / 4 + min(firsts.values()))
     meets_deadline = FALSE if deadline is oo else Sharply(deadline - TIME, longest * _JUST_OVER)
@@ -69,17 +67,12 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
         jumps = AllOf(jumps, Not(cut))
     flowed = system.updated(flowed, placeholders | {JUMPED: S.Zero})
     new, is_free = _with_jump(system, flow, flowed, jumps, rates), Not(jumps)
+    before_deadlines = _before_deadlines(system)
     for event in flow.scheduled:  # one at a time: another that is also due waits for a step of no length
-        is_due, landed = (
-            AllOf(is_free, AtMost(event.rate, flowed[TIME])),
-            _before_deadlines(system).after_move(event.to),
-        )
+        is_due, landed = AllOf(is_free, AtMost(event.rate, flowed[TIME])), before_deadlines.after_move(event.to)
         new = {state: Where(is_due, substitute(landed[state], flowed), value) for state, value in new.items()}
         is_free = AllOf(is_free, Not(is_due))
     program = program_of(system, new, is_stepped)
-    checks = program.step_checks
-    later = (attrs.evolve(c, holds=AnyOf(Equal(TIME, 0), c.holds)) if c.value in firsts else c for c in checks)
-    program = attrs.evolve(program, step_checks=tuple(later))
     if any(not has_tame_rate(jump.rate, system.states) for jump in flow.jumps):
         program = attrs.evolve(program, lasting_checks=(_no_explosion(system, flow),))
     # An event that falls on the time asked about counts, and so do all the others at that instant.
@@ -94,15 +87,6 @@ def _before_deadlines(system: System) -> System:
         return Less(*node.args) if isinstance(node, AtMost) and node.args[1] == TIME else None
 
     return attrs.evolve(system, slots=tuple(slot._replace(update=rewrite(slot.update, rule)) for slot in system.slots))
-
-
-def _first_step(rate: Expr) -> Expr | None:
-    """For a rate like t^(a − 1), which is infinite at time 0: a time before which all but no jump comes."""
-    if rate.free_symbols != {TIME} or substitute(rate, {TIME: S.Zero}).is_finite:
-        return None
-    near, far = (to_float(substitute(rate * TIME, {TIME: sympy.Rational(1, 10**k)})) for k in (60, 30))
-    power = math.log10(far / near) / 30 if 0 < near < far < math.inf else 0
-    return sympy.Rational(1, 10 ** math.ceil(6 / power)) if power > 0.03 else None
 
 
 def _with_jump(

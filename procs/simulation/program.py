@@ -67,6 +67,7 @@ class Program:
             step={state: change(value) for state, value in self.step.items()},
             begin_checks=tuple(check.rewritten(change) for check in self.begin_checks),
             step_checks=tuple(check.rewritten(change) for check in self.step_checks),
+            lasting_checks=tuple(check.rewritten(change) for check in self.lasting_checks),
             done=change(self.done),
             settled=change(self.settled),
             outputs=tuple(map(change, self.outputs)),

@@ -10,6 +10,7 @@ import numpy as np
 import sympy
 from sympy import Expr, S, oo
 
+from procs.arrays import Floats, Wholes
 from procs.compiling.emitter import Sharply
 from procs.errors import Declined, NoSimulatedAnswer
 from procs.formulas.columns import look_up
@@ -24,8 +25,6 @@ from procs.model.normal_form import normal_form
 from procs.model.system import System
 from procs.model.unrolling import unrolled
 from procs.simulation.chunks import Runner
-from procs.simulation.compiled.driver import Wholes
-from procs.simulation.compiled.streams import Floats
 from procs.simulation.estimate import Place
 from procs.simulation.kernel import compile_program
 from procs.simulation.pilot import calibrated, coarsest_step, program_for

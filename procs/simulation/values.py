@@ -14,6 +14,7 @@ import numpy as np
 import sympy
 from sympy import Expr
 
+from procs.arrays import Floats, Wholes
 from procs.errors import Declined, ModelError, NoSimulatedAnswer
 from procs.formulas.nodes import AnyOf, AtMost
 from procs.formulas.symbols import TIME
@@ -25,8 +26,6 @@ from procs.model.normal_form import normal_form
 from procs.model.system import System
 from procs.model.unrolling import unrolled
 from procs.simulation.chunks import Runner
-from procs.simulation.compiled.driver import Wholes
-from procs.simulation.compiled.streams import Floats
 from procs.simulation.estimate import Options
 from procs.simulation.kernel import Diverged, compile_program
 from procs.simulation.pilot import calibrated, coarsest_step, program_for

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, cast
 
+from procs.display.numbers import with_error
 from procs.formulas.numbers import number
 from procs.formulas.printing import brief
 from procs.language.chain import Chain
 from procs.processes.counting import Counting, Hawkes
-from procs.processes.fitted import ByMove, Fit, with_error
+from procs.processes.fitted import ByMove, Fit
 
 _MOST_STATES_ASKED_ABOUT = 12
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import DataError, note
 from procs.tables import names
 from procs.tables.columns import DATES, NUMBERS, Column, column_of
@@ -33,7 +33,7 @@ class Clock(NamedTuple):
 
 
 class Times(NamedTuple):
-    values: NDArray[np.float64]  # NaN where there is none
+    values: Floats  # NaN where there is none
     unit: str | None  # if they were dates
 
 
@@ -93,7 +93,7 @@ def _from_calendar(columns: Sequence[Column]) -> Clock | None:
         return None
     first = next(iter(found.values()))
 
-    def part(name: str, default: int) -> NDArray[np.float64]:
+    def part(name: str, default: int) -> Floats:
         if name not in found:
             return np.full(len(first), float(default))
         if found[name].kind == NUMBERS:

@@ -16,6 +16,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import DataError
 from procs.tables.dates import is_clock, is_date, read_dates, read_iso_dates
 from procs.tables.names import fits_name
@@ -91,13 +92,13 @@ class Column:
             (kind for kind in (NUMBERS, DATES) if known.count(kind) > 0.7 * len(known)), LABELS if known else EMPTY
         )
 
-    def lenient_numbers(self) -> NDArray[np.float64]:
+    def lenient_numbers(self) -> Floats:
         """NaN for whatever is no number."""
         if self.texts:
             return self.texts.numbers(self.cells)
         return np.full(len(self), np.nan) if self.kind == DATES else self.cells.astype(np.float64)
 
-    def numbers(self, missing: Sequence[str] = ()) -> NDArray[np.float64]:
+    def numbers(self, missing: Sequence[str] = ()) -> Floats:
         """NaN where there is no value."""
         values = self.lenient_numbers()
         odd = np.flatnonzero(~((values > -_LARGEST) & (values < _LARGEST)))
@@ -114,7 +115,7 @@ class Column:
             values[values == Style().value(code)] = np.nan
         return values
 
-    def counts(self) -> NDArray[np.float64]:
+    def counts(self) -> Floats:
         """NaN where there is none."""
         values = self.numbers()
         for row in np.flatnonzero((values < 0) | (values > np.floor(values)))[:1].tolist():

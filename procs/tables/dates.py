@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import DataError, note, suggestion
 
 Moments = NDArray[np.datetime64]
@@ -146,7 +147,7 @@ def _parts(found: dict[str, str]) -> tuple[float, ...]:
     return year, month + 3 * (part("quarter") - 1), part("day", "other"), seconds, "either" in found
 
 
-def with_centuries(years: NDArray[np.float64]) -> NDArray[np.float64]:
+def with_centuries(years: Floats) -> Floats:
     """Years of two digits are put in the shortest span that holds them all, which ends between 1969 and 2068."""
     short = np.unique(years[years < 100])
     if not len(short):
@@ -188,7 +189,7 @@ def _is_even(moments: Moments) -> bool:
     return bool(len(gaps) > 2 and np.ptp(gaps) < 1e-6 * gaps.min())
 
 
-def dates_in_numbers(values: NDArray[np.float64], are_dates: bool) -> Moments | None:
+def dates_in_numbers(values: Floats, are_dates: bool) -> Moments | None:
     """From 20240131 or 202401; or, if they are known to be dates, from a spreadsheet's days or from Unix time."""
     low, high = values.min(), values.max()
     for scale in (1, 100):
@@ -202,7 +203,7 @@ def dates_in_numbers(values: NDArray[np.float64], are_dates: bool) -> Moments | 
     return None
 
 
-def are_recent_serials(values: NDArray[np.float64]) -> bool:
+def are_recent_serials(values: Floats) -> bool:
     """Whether all lie where a spreadsheet's numbers do for the dates from 1980 to 2050."""
     return bool(values.min() > 29_220 and values.max() < 54_790)
 
@@ -214,7 +215,7 @@ def unit_named(unit: str) -> str:
     return plural
 
 
-def in_units(moments: NDArray, unit: str, by_calendar: bool = False) -> NDArray[np.float64]:
+def in_units(moments: NDArray, unit: str, by_calendar: bool = False) -> Floats:
     """Time since 1970, or the length of a duration. By the calendar, each month of monthly data is 1/12 of a year."""
     if by_calendar and unit in ("years", "months") and moments.dtype.kind == "M" and _is_monthly(moments):
         return moments.astype("datetime64[M]").astype(np.int64) / (12 if unit == "years" else 1)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import DataError, listing, note
 from procs.tables import names
 from procs.tables.clocks import Clock, Times, find_clock, read_times, read_watch, with_time_of_day
@@ -26,15 +27,15 @@ class Events(NamedTuple):
     Without `since`, each watch began at its first event, which therefore says nothing about the rate.
     """
 
-    times: NDArray[np.float64]
+    times: Floats
     bounds: NDArray[np.intp]
-    since: NDArray[np.float64] | None
-    until: NDArray[np.float64]
+    since: Floats | None
+    until: Floats
     unit: str | None = None
     source: str = ""
 
     @property
-    def beginnings(self) -> NDArray[np.float64]:
+    def beginnings(self) -> Floats:
         return self.times[self.bounds[:-1]] if self.since is None else self.since
 
     @property
@@ -119,7 +120,7 @@ def _from_records(records: Records, read: Times, options: Mapping[str, Any]) -> 
     return _watched(sequences, *read_watch(options, unit))._replace(unit=unit, source=records.source)
 
 
-def _are_gaps(column: Column, times: NDArray[np.float64], cuts: Any, unit: str | None) -> bool:
+def _are_gaps(column: Column, times: Floats, cuts: Any, unit: str | None) -> bool:
     if unit and not column.holds_lengths:
         return False
     if column.is_called(names.DURATION):
@@ -138,7 +139,7 @@ def _are_gaps(column: Column, times: NDArray[np.float64], cuts: Any, unit: str |
     return False
 
 
-def _watched(sequences: list[NDArray[np.float64]], since: float, until: float) -> Events:
+def _watched(sequences: list[Floats], since: float, until: float) -> Events:
     kept = [times[np.searchsorted(times, since) : np.searchsorted(times, until, "right")] for times in sequences]
     kept = [times for times in kept if len(times) or np.isfinite(until - since)]
     if not kept:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import DataError, note
 from procs.tables.edge_list import matrix_of_listed_moves
 from procs.tables.labelled import Labelled, shared_labels
@@ -110,7 +111,7 @@ def _block_under(sheet: Sheet, top: int, header: list[str], side: int, labels: l
     return _matrix(sheet, values, _Block(rows, columns, [labels[k] for k in rows], [header[k] for k in columns]))
 
 
-def _is_sum(values: NDArray[np.float64]) -> bool:
+def _is_sum(values: Floats) -> bool:
     return len(values) > 2 and np.allclose(np.nansum(values[:-1], axis=0), np.nan_to_num(values[-1]), rtol=0.02)
 
 
@@ -152,7 +153,7 @@ def _matrix_by_shape(sheet: Sheet) -> Labelled:
     return _matrix(sheet, values, _Block(rows, columns, labels, header and [header[k] for k in columns]))
 
 
-def _has_numbers_for_a_header(values: NDArray[np.float64], rows: NDArray[np.intp], columns: NDArray[np.intp]) -> bool:
+def _has_numbers_for_a_header(values: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> bool:
     """There is one row too many; or the first counts up over rows of probabilities, of which some may be left out."""
     first = values[rows[0], columns]
     if len(rows) == len(columns) + 1:
@@ -171,15 +172,15 @@ def _header_above(sheet: Sheet, first: int, columns: NDArray[np.intp], is_number
     return None
 
 
-def _are_codes(values: NDArray[np.float64]) -> bool:
+def _are_codes(values: Floats) -> bool:
     return bool(np.all(np.isfinite(values) & (values == np.rint(values)))) and len(set(values.tolist())) == len(values)
 
 
-def _count_up(values: NDArray[np.float64]) -> bool:
+def _count_up(values: Floats) -> bool:
     return len(values) > 1 and _are_codes(values) and bool(np.all(np.diff(values) == 1))
 
 
-def _matrix(sheet: Sheet, values: NDArray[np.float64], block: _Block) -> Labelled:
+def _matrix(sheet: Sheet, values: Floats, block: _Block) -> Labelled:
     def part(grid: NDArray[Any]) -> NDArray[Any]:
         rows, columns = map(_as_slice, block[:2])
         return grid[rows][:, columns]
@@ -216,7 +217,7 @@ def _as_slice(positions: NDArray[np.intp]) -> Any:
 def _fill_gaps(
     sheet: Sheet,
     codes: NDArray[np.int32],
-    values: NDArray[np.float64],
+    values: Floats,
     gaps: NDArray[np.bool_],
     place: Callable[[int], str],
 ) -> None:

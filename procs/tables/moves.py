@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import DataError, note
 from procs.tables import names
 from procs.tables.columns import LABELS, NUMBERS, Column, joined
@@ -26,8 +27,8 @@ class Moves(NamedTuple):
     states: list[Any]
     origins: NDArray[Any]
     targets: NDArray[Any]
-    weights: NDArray[np.float64] | None = None
-    gaps: NDArray[np.float64] | None = None  # the time that each took
+    weights: Floats | None = None
+    gaps: Floats | None = None  # the time that each took
     is_last: NDArray[np.bool_] | None = None  # whether each ends its sequence
     starts: NDArray[Any] | None = None  # the first state of each sequence; the last, if there is only one
     source: str = ""

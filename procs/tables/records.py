@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import listing, note
 from procs.tables import names
 from procs.tables.clocks import Clock, find_clock
@@ -73,7 +74,7 @@ def is_counter(column: Column) -> bool:
     )
 
 
-def _are_whole(values: NDArray[np.float64]) -> bool:
+def _are_whole(values: Floats) -> bool:
     return np.array_equal(values, np.rint(values), equal_nan=True)
 
 

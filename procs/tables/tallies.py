@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import DataError, note
 from procs.tables import names
 from procs.tables.clocks import Times, read_watch
@@ -20,7 +20,7 @@ from procs.tables.table import Table
 class Tallies(NamedTuple):
     """The number of events in each of some periods of one length."""
 
-    counts: NDArray[np.float64]
+    counts: Floats
     length: float
     unit: str | None
     source: str

@@ -14,6 +14,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import DataError
 from procs.tables.numbers import Style
 
@@ -38,7 +39,7 @@ def coded(items: Iterable[Hashable], *reserved: Hashable) -> tuple[NDArray[np.in
 @attrs.frozen(eq=False, slots=False)
 class Texts:
     text: Callable[[int], str]
-    values: NDArray[np.float64]  # NaN where a text is no number, or has not been looked at yet
+    values: Floats  # NaN where a text is no number, or has not been looked at yet
     style: Style
     sample: str = ""  # how the file begins
     alike: Callable[[NDArray[np.int32]], NDArray[np.bytes_] | None] = lambda _: None  # cells of one length, as bytes
@@ -68,7 +69,7 @@ class Texts:
         passes[used] = [bool(test(self.text(code))) for code in used.tolist()]
         return passes[codes]
 
-    def numbers(self, codes: NDArray[np.int32]) -> NDArray[np.float64]:
+    def numbers(self, codes: NDArray[np.int32]) -> Floats:
         """NaN for a cell that is no number."""
         values = self.values[codes]
         unknown = np.isnan(values)

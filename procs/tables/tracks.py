@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.errors import DataError, note
 from procs.tables.clocks import read_times
 from procs.tables.columns import Column
@@ -18,7 +19,7 @@ class Tracks(NamedTuple):
     """Sequences end to end. `follows[k]` says whether record k + 1 is of the same sequence as record k."""
 
     values: NDArray[Any]
-    times: NDArray[np.float64] | None
+    times: Floats | None
     follows: NDArray[np.bool_]
     column: Column  # the values as they were written, in this order
     unit: str | None
@@ -31,7 +32,7 @@ class Tracks(NamedTuple):
         return Tracks(self.values[positions], times, np.diff(sequences) == 0, self.column.rows(positions), *self[4:])
 
     @property
-    def gaps(self) -> NDArray[np.float64]:
+    def gaps(self) -> Floats:
         """From each record to the next, of whatever sequence. Without times, they are 1."""
         return np.ones(len(self.follows)) if self.times is None else np.diff(self.times)
 
@@ -85,13 +86,13 @@ def in_order(
     return tracks
 
 
-def _is_sorted(times: NDArray[np.float64] | None, groups: NDArray[Any] | None) -> bool:
+def _is_sorted(times: Floats | None, groups: NDArray[Any] | None) -> bool:
     is_later = True if times is None else times[1:] >= times[:-1]
     if groups is None:
         return bool(np.all(is_later))
     return bool(np.all((groups[1:] > groups[:-1]) | ((groups[1:] == groups[:-1]) & is_later)))
 
 
-def _is_newest_first(times: NDArray[np.float64], groups: NDArray[Any] | None) -> bool:
+def _is_newest_first(times: Floats, groups: NDArray[Any] | None) -> bool:
     steps = np.diff(times) if groups is None else np.diff(times)[groups[1:] == groups[:-1]]
     return bool(np.count_nonzero(steps < 0) > np.count_nonzero(steps > 0))

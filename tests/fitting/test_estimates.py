@@ -242,7 +242,7 @@ def test_what_the_data_does_not_settle_is_refused(fit, cause):
 def test_a_fitted_process_is_an_ordinary_one():
     process = Brownian.fit([0, 3, 2, 5, 4], dt=0.5)
     assert E(process[3]).exact() == 10
-    assert repr(process) == "<Brownian fitted to 4 steps: drift 2 ± 2, volatility 2.82843 ± 1>"
+    assert repr(process) == "<Brownian fitted to 4 steps: drift 2.0 ± 2.0, volatility 2.8 ± 1.0>"
     assert pickle.loads(pickle.dumps(process)).fitted.estimates == process.fitted.estimates
     assert not hasattr(Brownian(), "fitted") and not hasattr(process.starting_at(0), "fitted")
 

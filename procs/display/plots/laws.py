@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from procs.arrays import Floats
 from procs.display.plots import caption, label, legend
-from procs.display.plots.tracks import Floats
 
 _BINS, _MOST_BARS, _MOST_POINTS = 48, 64, 5000
 _TAIL = 0.002  # the share at each end that may be left off, so that a long tail does not squash the rest

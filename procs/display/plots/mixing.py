@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
+from procs.arrays import Floats
 from procs.display.plots import axes, caption
 from procs.display.plots.laws import plot_law
-from procs.display.plots.tracks import Floats, Tracks
+from procs.display.plots.tracks import Tracks
 from procs.errors import ModelError
 
 _FEWEST_LAGS, _FADED = 20, 0.02

@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from procs.arrays import Floats
 from procs.display.plots import caption, label, legend
-from procs.display.plots.tracks import Floats, Tracks
+from procs.display.plots.tracks import Tracks
 from procs.errors import ModelError
 
 MOST_LINES = 100

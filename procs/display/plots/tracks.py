@@ -7,9 +7,8 @@ from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from procs.arrays import Floats
 
 
 @attrs.frozen(eq=False)

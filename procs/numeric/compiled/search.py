@@ -10,11 +10,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats, Wholes
 from procs.compiling.intrinsics import bits_of, call_kernel
 from procs.compiling.jit import compiled, inlined
 
-Floats = NDArray[np.float64]
-Wholes = NDArray[np.int64]
 Places = NDArray[np.int32]
 
 FAULT, EVIDENCE, ENDED, FIRST_PAYOFF = range(4)  # the columns of `facts`

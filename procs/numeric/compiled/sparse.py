@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats, Wholes
 from procs.compiling.jit import compiled, inlined
-from procs.numeric.compiled.search import Floats, Places, Wholes
+from procs.numeric.compiled.search import Places
 
 FINISHED, NEEDS_ROOM, OUT_OF_WORK = range(3)
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.compiling.jit import compiled
 
 
 @compiled
 def alias_cells(
-    starts: NDArray[np.int64], columns: NDArray[np.int64], chances: NDArray[np.float64], places: NDArray[np.int64]
-) -> NDArray[np.float64]:
+    starts: NDArray[np.int64], columns: NDArray[np.int64], chances: Floats, places: NDArray[np.int64]
+) -> Floats:
     """Row k gets the equally likely cells places[k]:places[k + 1]: a threshold, the outcome below it, and
     that above.
     """

@@ -7,8 +7,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from procs.arrays import Floats, Wholes
 from procs.compiling.intrinsics import TILE, call_kernel, load, store, transpose_tile
 from procs.compiling.jit import borrowing, compiled, inlined, summing
 from procs.simulation.compiled.layout import (
@@ -28,9 +28,7 @@ from procs.simulation.compiled.layout import (
     UNFINISHED,
     WRITTEN,
 )
-from procs.simulation.compiled.streams import LONE_STREAM, Floats, Words, fill
-
-Wholes = NDArray[np.int64]
+from procs.simulation.compiled.streams import LONE_STREAM, Words, fill
 
 # The items of `Job.progress`, with which a job can be paused and resumed.
 ACTIVE, STARTED, ENDED, CLOCK, STEPS, EXPIRY, FAILED_LANE = range(7)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from procs.arrays import Floats
 from procs.compiling.intrinsics import bits_of, from_bits, load, load_stream, store, store_stream
 from procs.compiling.jit import borrowing, inlined
 from procs.compiling.vector_math import log_of_normal, sine_and_cosine_of_turns
@@ -15,7 +16,6 @@ LONE_STREAM = 8 * 4 * STREAMS  # how many bytes into the state it lies
 UNIFORM, NORMAL, EXPONENTIAL = range(3)
 
 Words = NDArray[np.uint64]
-Floats = NDArray[np.float64]
 _ONE = np.float64(1).view(np.uint64)
 
 

@@ -14,12 +14,11 @@ import sympy
 from numba import cuda
 from numba.cuda.cudadrv.driver import CudaAPIError
 
+from procs.arrays import Floats, Wholes
 from procs.errors import Unavailable
 from procs.formulas.nodes import TRUE
 from procs.model.query import Estimand
 from procs.simulation.chunks import NO_OFFSETS, NO_RECORDS, Ended, Result, Runner, Work
-from procs.simulation.compiled.driver import Wholes
-from procs.simulation.compiled.streams import Floats
 from procs.simulation.kernel import Kernel
 from procs.simulation.places import device
 from procs.simulation.tally import Part, Summariser

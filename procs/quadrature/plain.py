@@ -1,0 +1,61 @@
+"""One integral of a plain formula, which has no draw to say where its mass is. QUADPACK does the work."""
+
+from __future__ import annotations
+
+import itertools
+import math
+
+import numpy as np
+from sympy import Expr, S
+
+from procs.errors import Declined
+from procs.formulas.numbers import as_function, to_float
+from procs.model.combination import Measured
+
+_QUADRATURE_ERROR = 1e-8  # relative  # relative
+
+
+def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
+    """To about ten digits. The line is split where a scan finds the mass, which a bare quadrature can miss."""
+    from scipy.integrate import quad
+
+    function, (start, end) = as_function(integrand, x), map(to_float, (low, high))
+    anchor, offsets = next((point for point in (start, end) if math.isfinite(point)), 0.0), np.logspace(-9, 9, 2000)
+    scan = (
+        np.linspace(start, end, 4000)
+        if math.isfinite(end - start)
+        else np.concatenate([anchor - offsets[::-1], anchor + offsets])
+    )
+    scan = scan[(scan > start) & (scan < end)]
+    if len(scan) < 2:
+        raise Declined("a quadrature in it has no range")
+    heights = function(scan)
+    masses = np.abs(np.nan_to_num(heights, posinf=1e300, neginf=1e300)) * np.gradient(scan)
+    cumulative = np.cumsum(masses)
+    beside_gaps = np.convolve(np.isnan(heights), np.ones(21), "same") > 0  # an overflow comes only far from the mass
+    if np.isnan(heights).all() or masses[beside_gaps].sum() > 1e-30 * cumulative[-1]:
+        raise Declined("an integrand in it has no value on a part of its range")
+    if (
+        not cumulative[-1] < 1e290
+        or max(masses[:50].sum() * math.isinf(start), masses[-50:].sum() * math.isinf(end)) > 1e-6 * cumulative[-1]
+    ):
+        raise Declined("an integral in it does not seem to converge")
+    shares = np.array([1e-15, 1e-9, 1e-4, 0.1, 0.5, 0.9, 1 - 1e-4, 1 - 1e-9, 1 - 1e-15])
+    cuts = [
+        start,
+        *np.unique(scan[np.minimum(np.searchsorted(cumulative, shares * cumulative[-1]), len(scan) - 1)]),
+        end,
+    ]
+    options = {"epsabs": 1e-13 * cumulative[-1], "epsrel": 1e-11, "limit": 200, "full_output": 1}
+    parts = [
+        quad(lambda point: float(np.nan_to_num(function(np.float64(point)))), *pair, **options)[:2]
+        for pair in itertools.pairwise(cuts)
+    ]
+    value, error = map(math.fsum, zip(*parts, strict=True))
+    if not error <= _QUADRATURE_ERROR / 10 * cumulative[-1]:
+        raise Declined("a quadrature in it did not converge")
+    return (
+        Measured(value, _QUADRATURE_ERROR * cumulative[-1])
+        if abs(value) > _QUADRATURE_ERROR * cumulative[-1] / 100
+        else S.Zero
+    )
