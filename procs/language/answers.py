@@ -84,7 +84,7 @@ class Answer:
         return with_error(self.value, self.error) if self.estimate else to_its_error(self.value, self.error)
 
     def __repr__(self) -> str:
-        return f"{self.method} {self}"
+        return f"{self.method} {self}" + (f" ({self.doubt})" if self.doubt else "")
 
     def _repr_latex_(self) -> str | None:
         if not isinstance(self.value, float | Expr):
@@ -104,7 +104,13 @@ class Answer:
             "{:.0%} accepted": self.acceptance,
         }
         mixing = [text.format(value) for text, value in named.items() if value is not None]
-        return ", ".join([f"{self.paths:,} path{'s' * (self.paths != 1)}", *unfinished, *mixing, f"seed {self.seed}"])
+        facts = [f"{self.paths:,} path{'s' * (self.paths != 1)}", *unfinished, *mixing, f"seed {self.seed}"]
+        return ", ".join(facts) + (f"; {self.doubt}" if self.doubt else "")
+
+    @property
+    def doubt(self) -> str | None:
+        """Why a simulated answer's error bar may be too narrow, if its sample gives a reason."""
+        return self.estimate.doubt if self.estimate else None
 
     @property
     def paths(self) -> int | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,14 +13,16 @@ from sympy import Expr
 
 from procs.display.documents import Html
 from procs.display.numbers import decimal
-from procs.errors import ModelError, NoAnswer, NoSimulatedAnswer
+from procs.errors import ModelError, NoAnswer, NoSimulatedAnswer, ProcsError
+from procs.formulas.nodes import is_condition
 from procs.formulas.numbers import number, to_float
 from procs.formulas.printing import brief
 from procs.language import routes
 from procs.language.answers import Answer
 from procs.language.expressions import constant
 from procs.model.derivation import Note, Table
-from procs.simulation.estimate import Estimate, Options
+from procs.model.query import Covariance, QuantileOf
+from procs.simulation.estimate import MOST_FOR_A_QUANTILE, UNVARIED, Estimate, Options
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,9 +31,9 @@ if TYPE_CHECKING:
 
 AGREE, DISAGREE, INCONCLUSIVE = "agree", "disagree", "inconclusive"
 
-# A right answer is 4 standard errors off once in 16,000 runs, and then 4.5 off in a second run once in 150,000.
-# One that is wrong by 7 fails both with probability 0.992.
-_SUSPICIOUS, _CONFIRMED = 4.0, 4.5
+# A right answer is 3 standard errors off once in 370 runs, and then 4.5 off in a second run once in 150,000.
+# The second run is larger, so that it catches a wrong answer even where the standard error is itself uncertain.
+_SUSPICIOUS, _CONFIRMED, _ENLARGEMENT = 3.0, 4.5, 3
 _FEWEST_HITS = 10
 
 
@@ -48,7 +51,7 @@ class Check:
 
     def __repr__(self) -> str:
         parts = [f"{self.answer.method} {decimal(float(self.answer))}"] if self.answer else []
-        parts += [repr(self.simulated)] if self.simulated else []
+        parts += [f"simulated {self.simulated}"] if self.simulated else []
         return " | ".join([*parts, self.verdict if self else f"{self.verdict}: {self.reason}"])
 
     def _repr_html_(self) -> str:
@@ -130,21 +133,20 @@ def check(question: Question, claim: Any, options: Options, answer: Answer | Non
             (AGREE, f"the claim matches the answer, though {obstacles[0]}") if claimed else (INCONCLUSIVE, obstacles[0])
         )
     elif reference is not None:
-        verdict = _test(
-            question, simulation, float(reference), reference.error, options, f"the {reference.method} answer"
-        )
+        verdict = compared(simulation, float(reference), reference.error, f"the {reference.method} answer")
+        if verdict[0] == DISAGREE and _misses_rare_paths(simulation):
+            verdict = INCONCLUSIVE, "most of the variance lies in paths that are too rare for the simulation to meet"
     elif claimed is not None:
-        verdict = _test(question, simulation, to_float(claimed.value), claimed.slack, options, "the claim")
+        verdict = compared(simulation, to_float(claimed.value), claimed.slack, "the claim")
     else:
         verdict = INCONCLUSIVE, "only simulation applies, so there is nothing to compare it with"
     return Check(verdict[0], verdict[1].rstrip("."), reference, simulation)
 
 
-def _test(
-    question: Question, simulation: Answer, value: float, slack: float, options: Options, name: str
-) -> tuple[str, str]:
-    estimate = simulation.estimate
-    assert estimate is not None
+def compared(simulation: Answer, value: float, slack: float, name: str) -> tuple[str, str]:
+    """The verdict on a value that may be off by `slack`, and the reason for it."""
+    estimate, options = simulation.estimate, simulation.options
+    assert estimate is not None and options is not None
     if math.isinf(value) or math.isinf(estimate.value):
         if value == estimate.value and estimate.paths:
             return AGREE, "both are infinite"
@@ -152,26 +154,24 @@ def _test(
             return INCONCLUSIVE, "a simulation cannot confirm that a mean is infinite"
         return DISAGREE, f"some simulated paths never end, but {name} is finite"
     distance = _distance(estimate, value, slack)
-    if estimate.doubt:
+    if estimate.doubt and (estimate.doubt != UNVARIED or distance > _SUSPICIOUS):
         return INCONCLUSIVE, estimate.doubt
     if distance > _SUSPICIOUS:
-        if estimate.sampling == 0 and not estimate.counts:
-            return (
-                INCONCLUSIVE,
-                "every simulated path gave the same other value; a rare event may make up the difference",
-            )
-        second = routes.simulated(question, attrs.evolve(options, attempt=options.attempt + 1)).estimate
+        paths = min(_ENLARGEMENT * estimate.paths, max(estimate.paths, MOST_FOR_A_QUANTILE))
+        try:
+            larger = attrs.evolve(options, paths=paths, within=None, attempt=options.attempt + 1)
+            second = routes.simulated(simulation.question, larger).estimate
+        except NoSimulatedAnswer as refusal:
+            return INCONCLUSIVE, str(refusal)
         assert second is not None
         if second.doubt:
             return INCONCLUSIVE, second.doubt
         again = _distance(second, value, slack)
+        apart = f"two simulations lie {distance:.1f} and {again:.1f} standard errors from {name}"
         if again > _CONFIRMED:
-            return DISAGREE, f"two simulations lie {distance:.1f} and {again:.1f} standard errors from {name}"
-        if again > 3:
-            return (
-                INCONCLUSIVE,
-                f"two simulations lie {distance:.1f} and {again:.1f} standard errors from {name}; use more paths",
-            )
+            return DISAGREE, apart if distance + again < math.inf else f"two simulations rule out {name}"
+        if again > _SUSPICIOUS:
+            return INCONCLUSIVE, f"{apart}; use more paths"
         distance = again
     if estimate.bracket > max(2 * estimate.noise, 0.005 * abs(value)):
         return (
@@ -183,12 +183,32 @@ def _test(
     return AGREE, f"the simulation lies {distance:.1f} standard errors from {name}"
 
 
+def _misses_rare_paths(simulation: Answer) -> bool:
+    """Whether something that it averages has far more variance than a sample of its size shows.
+
+    A sample cannot hint at an event that it never met, so this asks the other routes.
+    """
+    question, options = simulation.question, simulation.options
+    assert options is not None
+    for estimand in (one for one in question._query.estimands if not isinstance(one, QuantileOf)):
+        for term in (one for one in dict.fromkeys(estimand.products(estimand.variables)) if not is_condition(one)):
+            variance = type(question)(Covariance(term, term, estimand.given), question.world)
+            with contextlib.suppress(ProcsError):
+                truth = float(routes.deterministic(variance))
+                seen = routes.simulated(variance, attrs.evolve(options, paths=simulation.paths, within=None))
+                if truth > 2 * seen.value:
+                    return True
+    return False
+
+
 def _distance(estimate: Estimate, value: float, slack: float) -> float:
     """How many standard errors separate an estimate from a value that is itself uncertain by `slack`."""
     slack += 1e-12 * max(abs(value), abs(estimate.value)) + (1e-13 if estimate.counts is None else 0)
     gap = abs(estimate.value - value) - slack - estimate.bracket
     if gap <= 0:
         return 0.0
+    if estimate.counts and not -slack <= value <= 1 + slack:
+        return math.inf
     if estimate.counts is None or estimate.bias:
         return gap / estimate.noise if estimate.noise else math.inf
     from scipy.special import betainc, ndtri

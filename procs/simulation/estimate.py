@@ -8,6 +8,8 @@ from typing import Any
 import attrs
 
 GPU = "gpu"
+MOST_FOR_A_QUANTILE = 2**25  # values, all of which are kept
+UNVARIED = "every path gave the same value, and a rare event may have gone unseen"
 
 
 @attrs.frozen
@@ -50,7 +52,7 @@ class Estimate:
     bracket: float = 0.0  # how far the unfinished paths could move the value, either way
     bias: float = 0.0  # the estimated size of the time step's bias
     counts: tuple[int, int] | None = None  # for a plain probability: hits and trials
-    doubt: str | None = None  # why the error bar should not decide a check
+    doubt: str | None = None  # why the error bar may be too narrow
     mixing: Mixing | None = None  # for a limit
 
     @property

@@ -13,7 +13,7 @@ from procs.model.combination import Combination
 from procs.model.divergence import with_infinite_answers
 from procs.model.monitors import InTheLimit
 from procs.model.query import Query, prepared, with_probabilities
-from procs.simulation.estimate import Estimate, Options
+from procs.simulation.estimate import UNVARIED, Estimate, Options
 from procs.simulation.levels import Levels
 from procs.simulation.pilot import BUDGET
 
@@ -95,7 +95,7 @@ def _paths_wanted(estimate: Estimate, options: Options, runs: Sequence[Levels]) 
 
 
 def _combined(query: Query, runs: Sequence[Levels], thorough: bool = False) -> Estimate:
-    """The estimands are simulated independently, so their errors add in squares."""
+    """The estimands are simulated independently, so their sampling errors add in squares."""
     parts = [run.estimate(thorough) for run in runs]
     if query.formula in query.estimands:
         return parts[0]
@@ -107,21 +107,21 @@ def _combined(query: Query, runs: Sequence[Levels], thorough: bool = False) -> E
     )
     value = combination.value
 
-    def total(field: str) -> float:
-        return math.hypot(*combination.effects([getattr(part, field) for part in parts]))
+    def effects(field: str) -> list[float]:
+        return combination.effects([getattr(part, field) for part in parts])
 
-    doubt = next((part.doubt for part in parts if part.doubt), None)
+    doubt = min(filter(None, (part.doubt for part in parts)), key=UNVARIED.__eq__, default=None)
     if any(part.counts and min(part.counts[0], part.counts[1] - part.counts[0]) in range(1, 10) for part in parts):
         doubt = "one of its events was too rare to measure"
-    sampling = total("sampling")
+    sampling, bracket, bias = math.hypot(*effects("sampling")), sum(effects("bracket")), sum(effects("bias"))
     mixing = min(filter(None, (part.mixing for part in parts)), key=lambda one: one.effective_size, default=None)
-    spread = total("spread") if any(run.plan for run in runs) else sampling * math.sqrt(paths)
-    return Estimate(value, sampling, paths, unfinished, spread, total("bracket"), total("bias"), None, doubt, mixing)
+    spread = math.hypot(*effects("spread")) if any(run.plan for run in runs) else sampling * math.sqrt(paths)
+    return Estimate(value, sampling, paths, unfinished, spread, bracket, bias, None, doubt, mixing)
 
 
 def _finished(query: Query, runs: Sequence[Levels]) -> Estimate:
     result = _combined(query, runs, thorough=True)
-    if math.isnan(result.value) or result.bracket > 0.49:
+    if math.isnan(result.value) or any(run.estimate().bracket > 0.49 for run in runs if result.bracket):
         if result.unfinished:
             raise NoSimulatedAnswer(
                 f"{result.unfinished:,} of {result.paths:,} paths had not finished when their steps ran out"

@@ -21,12 +21,12 @@ from procs.model.monitors import At, InTheLimit, is_random
 from procs.model.query import Estimand, QuantileOf
 from procs.simulation.chunks import Runner, after_chunks
 from procs.simulation.compiled.layout import HOPELESS
-from procs.simulation.estimate import Estimate, Options, Place
+from procs.simulation.estimate import MOST_FOR_A_QUANTILE, Estimate, Options, Place
 from procs.simulation.kernel import Diverged, Kernel, compile_program
 from procs.simulation.long_run import FEWEST_BATCHES, Batches, planned
-from procs.simulation.pilot import calibrated, coarsest_step, program_for
+from procs.simulation.pilot import BUDGET, calibrated, coarsest_step, program_for
 from procs.simulation.places import placed
-from procs.simulation.tally import MOST_FOR_A_QUANTILE, Summariser, Tally
+from procs.simulation.tally import KEPT_OF_A_LONG_TAIL, Summariser, Tally
 
 _REFINEMENT = 4
 _LONGEST_PATH = 2**21  # steps; a time step is not shortened past this
@@ -39,7 +39,7 @@ class Sample:
 
     def __init__(self, estimand: Estimand, runner: Runner, key: tuple[int, ...], place: Place) -> None:
         runner, trial = calibrated(runner)
-        self.runner, self.key = placed(runner, place), key
+        self.runner, self.key, self.local_runner = placed(runner, place), key, runner
         self.tally = Tally.around(estimand, trial)
         if self.runner.cap < 2**62 and not runner.kernel.program.is_stepped and HOPELESS not in trial.statuses:
             self.tally.require_finished(trial.unfinished, len(trial.statuses))
@@ -53,7 +53,20 @@ class Sample:
         return MOST_FOR_A_QUANTILE if isinstance(self.tally.estimand, QuantileOf) else math.inf
 
     def estimate(self, thorough: bool = False) -> Estimate:
+        if thorough:
+            self.require_a_variance()
         return self.tally.estimate(thorough)
+
+    def require_a_variance(self) -> None:
+        """In a small sample a lognormal tail looks like a power, so a larger one has the last word."""
+        try:
+            self.tally.require_a_variance()
+        except NoSimulatedAnswer:
+            if (paths := int(min(KEPT_OF_A_LONG_TAIL, BUDGET / 4 / self.path_cost))) < 2 * self.paths:
+                raise
+            larger = Sample(self.tally.estimand, self.local_runner, self.key, Place(self.runner.workers))
+            larger.grow_to(paths)
+            larger.tally.require_a_variance()
 
     @property
     def path_cost(self) -> float:

@@ -27,18 +27,18 @@ from procs.simulation.chains import Chains, Schedule
 from procs.simulation.chunks import after_chunks
 from procs.simulation.compiled.streams import Floats
 from procs.simulation.diagnostics import r_hat
-from procs.simulation.estimate import Estimate, Mixing, Options
+from procs.simulation.estimate import MOST_FOR_A_QUANTILE, Estimate, Mixing, Options
 from procs.simulation.pilot import BUDGET
 from procs.simulation.places import placed
 from procs.simulation.settling import Settling, settling
-from procs.simulation.tails import tail_doubt
+from procs.simulation.tails import QUANTILE_REACHES, mean_doubt, quantile_error, require_a_variance, widening
 from procs.simulation.tally import value_and_slopes
 
 FEWEST_BATCHES = 8
 _GROUPS = 1024  # batches beyond this many are added to earlier ones, so memory does not grow with the chains
 _MEMORIES_IN_A_BATCH = 16
 _MOST_READINGS = 2**22  # of one chain
-_KEPT, MOST_READINGS_FOR_A_QUANTILE = 2**19, 2**25
+_KEPT = 2**19
 
 
 class Plan(NamedTuple):
@@ -51,7 +51,7 @@ def planned(estimand: Estimand, world: World, options: Options) -> Plan:
     variables += [estimand.given] * (estimand.given is not TRUE)
     if not world.is_continuous and any(time is not None and time % 1 for time in (options.steps, options.burn_in)):
         raise ModelError("in discrete time, steps and burn_in must be whole numbers.")
-    _require_a_variance(estimand, world)
+    _require_a_light_target(estimand, world)
     found = settling(variables, world, options, 20 * (options.steps or 0) * (options.paths or 1))
     burn_in, length = _lengths(found, options)
     memory = found.memory if found.memory < math.inf else found.burn_in / 8
@@ -69,7 +69,7 @@ def planned(estimand: Estimand, world: World, options: Options) -> Plan:
     return Plan(chains, Batcher.around(estimand, schedule, batches, found.values))
 
 
-def _require_a_variance(estimand: Estimand, world: World) -> None:
+def _require_a_light_target(estimand: Estimand, world: World) -> None:
     """A chain explores a heavy tail so slowly that its own values do not show it. A sampler's target does."""
     target = Target.of(world)
     if target is None or isinstance(estimand, QuantileOf):
@@ -129,7 +129,7 @@ class Batches:
 
     @property
     def most_paths(self) -> float:
-        return MOST_READINGS_FOR_A_QUANTILE // self.chains.schedule.readings if self.is_quantile else math.inf
+        return MOST_FOR_A_QUANTILE // self.chains.schedule.readings if self.is_quantile else math.inf
 
     @property
     def is_quantile(self) -> bool:
@@ -137,7 +137,7 @@ class Batches:
 
     def grow_to(self, paths: int) -> None:
         numbers = after_chunks(self.chunks, paths - self.paths, self.chains.chunk_size)
-        room = (MOST_READINGS_FOR_A_QUANTILE if self.is_quantile else _KEPT) - self.kept_readings
+        room = (MOST_FOR_A_QUANTILE if self.is_quantile else _KEPT) - self.kept_readings
         work = functools.partial(self.batcher.run, self.key, numbers.start + room / self.chains.schedule.readings)
         with self.runner.meter.running("simulating", paths - self.paths):
             for part in self.runner.spread(work, numbers, self.batcher.values_in_a_chain):
@@ -173,12 +173,12 @@ class Batches:
     def errors(self, deviations: Floats, count: float) -> tuple[float, float]:
         """The standard error of a mean, from sums about it in batches × halves; and any drift between the halves."""
         batches = len(deviations)
-        widening = 1 + 1.3 / (batches - 1)  # so that a normal interval is as wide as Student's
+        wholes, changes = deviations @ [1, 1], deviations @ [1, -1]
         error, noise = (
-            widening * math.sqrt(batches) * float(np.std(deviations @ signs, ddof=1)) / count
-            for signs in ([1, 1], [1, -1])
+            widening(sums, batches) * math.sqrt(batches) * float(np.std(sums, ddof=1)) / count
+            for sums in (wholes, changes)
         )
-        drift = abs(float(np.sum(deviations @ [1, -1]))) / count
+        drift = abs(float(np.sum(changes))) / count
         return error, 2 * drift if drift > 3.5 * noise and self.batches == 1 else 0.0
 
     def smooth(self, sums: Floats, count: float, kept: Floats, thorough: bool) -> Estimate:
@@ -191,7 +191,9 @@ class Batches:
         doubt = "its average was still drifting along the chains" if drift > 4 * error else None
         if isinstance(self.estimand, Mean) and is_condition(self.estimand.variables[0]):
             return self.probability(min(max(value, 0.0), 1.0), error, drift, count)
-        doubt = doubt or (tail_doubt(terms) if thorough and len(terms) else None)
+        if thorough and len(terms):
+            require_a_variance(terms)
+            doubt = doubt or mean_doubt(terms, len(terms), spread or error)
         return Estimate(value, error, self.paths, spread=spread, bias=drift, doubt=doubt)
 
     def probability(self, value: float, error: float, drift: float, count: float) -> Estimate:
@@ -205,17 +207,17 @@ class Batches:
         return Estimate(value, error, self.paths, spread=error * math.sqrt(trials), bias=drift, counts=(hits, trials))
 
     def quantile(self, kept: Floats) -> Estimate:
-        """The error comes from the quantiles at three standard errors of the cdf on either side."""
+        """The error comes from the quantiles at a few standard errors of the cdf on either side."""
         assert isinstance(self.estimand, QuantileOf)
         given, level = self.batcher.given(kept), to_float(self.estimand.level)
         values = kept[0][given != 0]
         middle = float(np.quantile(values, level, method="inverted_cdf"))
         tests = (kept[0] <= middle, kept[0] < middle)
-        reaches = (self.errors(self.batcher.in_batches((t - t[given != 0].mean()) * given), len(values)) for t in tests)
-        reach = 3 * max(math.hypot(*pair) for pair in reaches)
-        if not reach < level < 1 - reach:
+        errors = (self.errors(self.batcher.in_batches((t - t[given != 0].mean()) * given), len(values)) for t in tests)
+        noise = max(math.hypot(*pair) for pair in errors)
+        reaches = QUANTILE_REACHES * noise
+        if not reaches[-1] < level < 1 - reaches[-1]:
             return Estimate(math.nan, math.inf, self.paths)
-        low, high = np.quantile(values, [level - reach, level + reach], method="inverted_cdf")
-        error = 0.0 if low == high else float(max(high - middle, middle - low)) / 3
-        size = level * (1 - level) / (reach / 3) ** 2 if reach else len(values)
+        error = quantile_error(middle, *np.quantile(values, [level - reaches, level + reaches], method="inverted_cdf"))
+        size = level * (1 - level) / noise**2 if noise else len(values)
         return Estimate(middle, error, self.paths, spread=error * math.sqrt(size))

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 from sympy import Expr
 
 from procs.errors import Declined, ModelError
@@ -36,7 +37,7 @@ from procs.simulation.estimate import Options, Place
 from procs.simulation.pilot import BUDGET
 from procs.simulation.places import placed
 from procs.simulation.shaking import shaken, unit_of_time
-from procs.simulation.tails import tail_doubt
+from procs.simulation.tails import largest_share, require_a_variance
 
 _FEWEST_CHAINS, _MOST_CHAINS = 8, 2**12
 _SHORTEST, _LONGEST = 2**7, 2**17  # units of time to settle in
@@ -85,7 +86,7 @@ def settling(variables: Sequence[Expr], world: World, options: Options, work: fl
         # In a small sample a few values always carry much of the variance, so with few chains every reading counts.
         sample = late[:, :, ::4] if chains >= 256 else np.dstack([late, trial.after])
         means = (sample[k].ravel() for k, variable in zip(asked, variables, strict=True) if not is_condition(variable))
-        if cycling < 4 and all(map(_alike, late, trial.after)) and not any(map(tail_doubt, means)):
+        if cycling < 4 and all(map(_alike, late, trial.after)) and all(map(_shares_its_variance, means)):
             other = None if elsewhere is None else _trial(watched, elsewhere, unit, length, chains, options, False)
             if other is None or all(map(_alike, other.after, trial.after)):
                 values = trial.after[asked]
@@ -158,6 +159,11 @@ def _levels(*samples: Floats) -> Floats:
     return np.unique(np.quantile(np.nan_to_num(pooled), _LEVELS, method="inverted_cdf"))
 
 
+def _below(values: Floats, levels: Floats) -> NDArray[np.bool_]:
+    """levels × chains × readings."""
+    return values <= levels[:, None, None]
+
+
 def _alike(one: Floats, other: Floats) -> bool:
     """Whether two stretches of independent chains spend the same shares of time below each of some levels.
 
@@ -165,7 +171,7 @@ def _alike(one: Floats, other: Floats) -> bool:
     """
     levels, chains = _levels(one, other), len(one)
     slack = 1e-9 * np.median(np.abs(levels))  # values that are closing in on a constant have reached it
-    shares = [[np.mean(x[:, :, None] <= levels + shift, axis=1) for shift in (0, slack)] for x in (one, other)]
+    shares = [[_below(x, levels + shift).mean(axis=2).T for shift in (0, slack)] for x in (one, other)]
     gaps = np.hstack([shares[0][0] - shares[1][1], shares[1][0] - shares[0][1]])
     share, errors = np.tile(shares[1][0].mean(axis=0), 2), gaps.std(axis=0, ddof=1) / math.sqrt(chains)
     allowed = np.maximum((4 + 20 / chains) * errors, 0.01 * np.sqrt(share * (1 - share)) + 0.5 / one.size)
@@ -174,11 +180,16 @@ def _alike(one: Floats, other: Floats) -> bool:
     return bool(errors.max() < 0.012 or r_hat(np.hstack([one[:256], other[:256]])) < 1.03)
 
 
+def _shares_its_variance(values: Floats) -> bool:
+    require_a_variance(values)
+    return largest_share(values) <= 0.05
+
+
 def _cycling(values: Floats) -> float:
     """About 1 if the law stands still. If it goes round a cycle, the chains all change together, and it is large."""
-    changes = np.diff((values[:, :, None] <= _levels(values)).astype(np.int8), axis=1)
-    counts = np.count_nonzero(changes, axis=(0, 1))
-    return float(np.max(np.square(changes.sum(axis=0, dtype=np.float64)).sum(axis=0) / (counts + 16)))
+    changes = np.diff(_below(values, _levels(values)).view(np.int8))
+    counts = np.array([np.count_nonzero(one) for one in changes])
+    return float(np.max(np.square(changes.sum(axis=1, dtype=np.int32)).sum(axis=1) / (counts + 16)))
 
 
 def _last_unsettled(trial: _Trial, length: int) -> int:

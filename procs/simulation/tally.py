@@ -19,11 +19,17 @@ from procs.simulation.chunks import Ended, Runner, chunks_of
 from procs.simulation.compiled.driver import sums_of_products
 from procs.simulation.compiled.layout import DONE, HOPELESS, UNFINISHED
 from procs.simulation.compiled.streams import Floats
-from procs.simulation.estimate import Estimate
-from procs.simulation.tails import tail_doubt
+from procs.simulation.estimate import MOST_FOR_A_QUANTILE, Estimate
+from procs.simulation.tails import (
+    QUANTILE_REACHES,
+    mean_doubt,
+    needs_a_longer_look,
+    quantile_error,
+    require_a_variance,
+    widening,
+)
 
-_KEPT = 2**17  # values, to judge the tails by
-MOST_FOR_A_QUANTILE = 2**25
+_KEPT, KEPT_OF_A_LONG_TAIL = 2**17, 2**21  # values, to judge the tails by
 
 
 class Part(NamedTuple):
@@ -93,6 +99,7 @@ class Summariser:
 class Tally:
     estimand: Estimand
     origins: Floats
+    room: int  # how many more values it will keep
     chunks: int = 0
     paths: int = 0
     unfinished: int = 0
@@ -105,18 +112,23 @@ class Tally:
     def around(cls, estimand: Estimand, trial: Ended) -> Tally:
         rows, _ = _usable(estimand, trial)
         medians = [np.median(row[np.isfinite(row)]) if np.isfinite(row).any() else 0.0 for row in rows]
-        return cls(estimand, np.zeros(1) if _is_probability(estimand) else np.array(medians))
+        if _is_probability(estimand):
+            return cls(estimand, np.zeros(1), 0)
+        return cls(estimand, np.array(medians), MOST_FOR_A_QUANTILE if isinstance(estimand, QuantileOf) else _KEPT)
 
-    @property
-    def room(self) -> int:
-        """How many more values it will keep."""
-        if _is_probability(self.estimand):
-            return 0
-        return max(0, (MOST_FOR_A_QUANTILE if isinstance(self.estimand, QuantileOf) else _KEPT) - self.count)
+    def keep(self, rows: Floats) -> None:
+        rows, later = rows[:, : self.room], rows[:, self.room :]
+        self.kept.append(rows)
+        self.room -= rows.shape[1]
+        if not self.room and sum(part.shape[1] for part in self.kept) == _KEPT:
+            values = np.hstack(self.kept)
+            if np.isfinite(values).all() and any(map(needs_a_longer_look, values)):
+                self.room = KEPT_OF_A_LONG_TAIL - _KEPT
+                self.keep(later)
 
     def add(self, part: Part) -> None:
         if self.room:
-            self.kept.append(part.rows[:, : self.room])
+            self.keep(part.rows)
         self.sums = np.cumsum(np.vstack([self.sums[None], part.sums]) if self.paths else part.sums, axis=0)[-1]
         self.chunks += len(part.sums)
         self.paths, self.unfinished, self.steps = (
@@ -165,23 +177,32 @@ class Tally:
         covariance = (self.sums[1:, 1:] - self.count * np.outer(means, means)) / (self.count - 1)
         value, slopes = value_and_slopes(self.estimand, means, self.origins)
         spread = math.sqrt(max(0.0, float(slopes @ covariance @ slopes)))
-        doubt = tail_doubt(slopes @ np.hstack(self.kept)) if thorough else None
-        return Estimate(float(value), spread / math.sqrt(self.count), self.paths, 0, spread, doubt=doubt)
+        terms = np.concatenate([slopes @ rows for rows in self.kept])
+        error = widening(terms, self.count) * spread / math.sqrt(self.count)
+        doubt = mean_doubt(terms, self.count, spread) if thorough else None
+        return Estimate(float(value), error, self.paths, 0, spread, doubt=doubt)
+
+    def require_a_variance(self) -> None:
+        if self.kept and self.count > 1 and not self.infinite and not isinstance(self.estimand, QuantileOf):
+            _, slopes = value_and_slopes(self.estimand, self.sums[0, 1:] / self.count, self.origins)
+            require_a_variance(np.concatenate([slopes @ rows for rows in self.kept]))
 
     def quantile(self) -> Estimate:
-        """The error comes from the order statistics that lie three binomial standard errors either side."""
+        """The error comes from the order statistics on either side. Unfinished paths count against each end."""
         assert isinstance(self.estimand, QuantileOf)
         values, level = np.concatenate([rows[0] for rows in self.kept]), to_float(self.estimand.level)
         total = len(values) * (1 + self.unfinished / self.count)
-        reach = max(3 * math.sqrt(total * level * (1 - level)), 1)
-        ranks = (
-            np.ceil(np.array([level * total - reach - (total - len(values)), level * total, level * total + reach])) - 1
-        )
-        if ranks[0] < 0 or ranks[2] >= len(values):
+        reaches = np.maximum(QUANTILE_REACHES * math.sqrt(total * level * (1 - level)), 1)
+        lows, middle, highs = ranks = [
+            np.ceil(level * total + shift).astype(int) - 1
+            for shift in (len(values) - total - reaches, np.zeros(1), reaches + 1)
+        ]
+        if lows[-1] < 0 or highs[-1] >= len(values):
             return Estimate(math.nan, math.inf, self.paths, self.unfinished)
-        low, middle, high = np.partition(values, ranks.astype(int))[ranks.astype(int)]
-        error = 0.0 if low == high else max(high - middle, middle - low) / 3
-        return Estimate(float(middle), float(error), self.paths, self.unfinished, float(error) * math.sqrt(total))
+        values.partition(np.concatenate(ranks))
+        value = float(values[middle[0]])
+        error = quantile_error(value, values[lows], values[highs])
+        return Estimate(value, error, self.paths, self.unfinished, error * math.sqrt(total))
 
 
 def value_and_slopes(estimand: Estimand, means: Floats, origins: Floats) -> tuple[float, Floats]:
