@@ -13,7 +13,20 @@ from procs.exact.facts import Facts
 from procs.exact.field import simplified
 from procs.exact.invariants import reachable
 from procs.exact.solver import NotMine, Solver, function
-from procs.formulas.nodes import FALSE, TRUE, AllOf, AtMost, Comparison, Equal, Less, Maximum, Node, Select, is_whole
+from procs.formulas.nodes import (
+    FALSE,
+    TRUE,
+    AllOf,
+    AtMost,
+    Comparison,
+    Equal,
+    Less,
+    Maximum,
+    Modulo,
+    Node,
+    Select,
+    is_whole,
+)
 from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains, find, linear_parts, mentions, spell_out, substitute
 from procs.laws.averaging import outcomes, over_fresh_draws
@@ -112,6 +125,9 @@ def ladder_of(solver: Solver, world: World, may_die: bool = False) -> Ladder:
 def stationary_variable(solver: Solver, ladder: Ladder, presuming: bool) -> Expr:
     """A formula in draws that has the stationary law."""
     ratio, top = ladder.ratio, ladder.bottom + len(ladder.ups)
+    # With rates that grow geometrically, the flows can balance in a chain that escapes, and then explodes.
+    if not ladder.up.is_rational_function(_X) and _converges(solver, sympy.cancel(ladder.down / ladder.up)):
+        raise NoLimit(_NO_LAW)
     solver.note(
         "The chain moves by one at a time, so the flows across each gap balance. From {} on,", sympy.Integer(top)
     )
@@ -207,7 +223,8 @@ def limit_of_dying_ladder(solver: Solver, value: Expr, world: World) -> Expr:
 
 def dead_or_boundless(solver: Solver, value: Expr, limit: Expr, bottom: Expr, dies: Expr) -> Expr:
     gone, grown = (substitute(value, {limit: end}) for end in (bottom, oo))
-    if dies != 1 and not (grown.is_number and grown.is_finite):
+    swings = any(mentions(wave, [limit]) for wave in find(Modulo | sympy.sin | sympy.cos, value))
+    if dies != 1 and (swings or not (grown.is_number and grown.is_finite)):
         raise NoLimit("with positive probability this population grows without bound, so it has no limit law.")
     return solver.mean(gone if dies == 1 else dies * gone + (1 - dies) * grown, World())
 

@@ -37,6 +37,8 @@ class Cases:
         try:
             result = self.attempt(solver, fixed)
         except Undecided as doubt:
+            if facts.decide(doubt.condition) is not None:
+                raise Declined("the sign of a formula in its parameters cannot be told") from None
             if depth > _DEEPEST or not parameters(doubt.condition) or contains(doubt.condition, sympy.Dummy):
                 raise Declined("it falls into too many cases") from None
             return self.both(doubt.condition, facts.adding(*facts.assumed[assumed:]), fixed, steps, depth)

@@ -90,7 +90,7 @@ def on_a_schedule(solver: Solver, value: Expr, world: World) -> Expr:
     )
 
     def arrival(count: Expr) -> Expr:
-        return At(total, count) if count.is_positive else S.Zero
+        return At(total, count) if solver.facts.holds(Less(0, count)) else S.Zero
 
     def rule(node: Expr) -> Expr | None:
         if is_renewal and isinstance(node, Before):

@@ -27,6 +27,7 @@ from procs.laws.shaped import POINT, Shaped
 from procs.laws.sums import sum_of_copies
 from procs.model.autonomous import in_own_coordinate
 from procs.model.dynamics import Flow, Stepping, World
+from procs.model.generator import between_jumps
 from procs.model.hopeless import left_behind
 from procs.model.logarithms import in_logarithms
 from procs.model.lowering import lower_processes
@@ -86,11 +87,16 @@ def _without_passage(solver: Solver, node: Expr, world: World) -> Expr | None:
         raise NotMine  # a level that is approached need not be reached
     if left_behind(opposite(condition), system) != Not(opposite(condition)):
         raise NotMine
+    test = passage.args[0]
+    if mentions(condition, system.moving):  # it may be on the level at that very time, and beyond it just after
+        if not isinstance(test, Less | AtMost) or 0 in solver.facts.signs(between_jumps(system, condition.gap)):
+            raise NotMine
+        test = (Less if passage == node.args[0] else AtMost)(*test.args)
     if passage != node.args[0]:
-        return Not(at(passage.args[0], time))
+        return Not(at(test, time))
     if not world.behind(passage).is_continuous:
         time -= 1
-    return at(passage.args[0], time) if solver.facts.holds(Less(0, node.args[1])) else S.Zero
+    return at(test, time) if solver.facts.holds(Less(0, node.args[1])) else S.Zero
 
 
 class _Advance:

@@ -282,7 +282,7 @@ def has_linear_growth(system: System) -> bool:
     """Then no moment explodes, and Dynkin's formula holds for the output.
 
     A push away from 0 like 1/x does no harm. Nor does a variance that another coordinate sets, to a first power
-    (Heston).
+    (Heston), unless weighting the paths by this coordinate makes that one explode.
     """
     flow, states = system.dynamics, system.states
     assert isinstance(flow, Flow)
@@ -297,6 +297,8 @@ def has_linear_growth(system: System) -> bool:
         square = sympy.expand(sympy.Add(*(loadings[k] ** 2 for loadings in flow.noise)))
         if not (scaled := sympy.expand(square / x**2)).has(x) and degree(system.outputs[0], [x], set()) <= 1:
             square = scaled * x
+            others = [pair for pair in own if pair[0] != k and mentions(system.outputs[0], [x])]
+            grows += [degree(_pull(flow, k, x, j), states, culprits) > 1 for j, _ in others]
         drift = sympy.expand(flow.drift[k])
         drift -= drift.coeff(x, -1) / x if drift.coeff(x, -1).is_positive else 0
         grows.append(degree(drift, states, culprits) > 1 or degree(square, states, culprits) > 2)
@@ -304,3 +306,13 @@ def has_linear_growth(system: System) -> bool:
         sizes = (degree(sympy.expand(jump.to[k] - x), states, culprits) for k, x in own)
         grows.append(degree(jump.rate, states, culprits) + max(sizes, default=0) > 1)
     return not any(grows) and not culprits
+
+
+def _pull(flow: Flow, position: int, x: State, other: int) -> Expr:
+    """The drift that another coordinate gains when paths are weighted by x (Girsanov), less any fall by a root."""
+    terms = sympy.Add.make_args(sympy.expand(sympy.Add(*(row[position] * row[other] for row in flow.noise)) / x))
+    return sympy.Add(*(term for term in terms if not _falls_by_a_root(*term.as_coeff_Mul())))
+
+
+def _falls_by_a_root(scale: Expr, power: Expr) -> bool:
+    return bool(scale < 0 and power.is_Pow and not power.exp.is_integer)

@@ -10,7 +10,7 @@ import numpy as np
 import sympy
 from sympy import Expr, S
 
-from procs.errors import Declined
+from procs.errors import Declined, Undefined
 from procs.exact import elimination
 from procs.exact.elimination import Row
 from procs.exact.field import Field
@@ -21,10 +21,12 @@ from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import Less
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, split_product, substitute
-from procs.laws.averaging import exponential_terms
+from procs.laws.averaging import exponential_terms, over_fresh_draws
 from procs.laws.draw import Draw
+from procs.laws.heavy import HeavyTailed
 from procs.laws.lattice import Choice
 from procs.laws.lattice import Row as RowDraw
+from procs.model.divergence import infinite_mean
 from procs.model.dynamics import Source, World
 from procs.model.generator import generator
 from procs.model.graphs import strong_components
@@ -44,6 +46,8 @@ def polynomial_moments(solver: Solver, value: Expr, world: World) -> Expr:
     if not all(exponential_terms(value, one) is not None for one in seen):
         raise NotMine
     system = with_switches(lower([value], world).without_unused())
+    if any(not draw.is_fresh for source in world.sources for draw in find(HeavyTailed, *source.dynamics.formulas)):
+        raise NotMine  # a change with mean 0 for each value of such a parameter need have no mean over all of them
     if system.is_continuous:
         culprits: set[Expr] = set()
         degree(system.outputs[0], system.states, culprits)
@@ -67,6 +71,16 @@ def polynomial_moments(solver: Solver, value: Expr, world: World) -> Expr:
 
 class _Infinite(Exception):
     """The mean change of some function is not finite."""
+
+
+def _if_integrable(formula: Expr) -> Expr:
+    """The mean over fresh draws. Taken one draw at a time, infinite parts of both signs could cancel unseen."""
+    if contains(formula, HeavyTailed):
+        try:
+            infinite_mean(substitute(formula, dict.fromkeys(find(State, formula), S.One)))
+        except Undefined:
+            return S.NaN
+    return over_fresh_draws(formula)
 
 
 def _vector_of(field: Field, formula: Expr, states: Sequence[State]) -> Row:
@@ -93,7 +107,7 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
             seen.add(part)
             if len(seen) > _MOST_TERMS:
                 raise NotMine
-            change = sympy.expand(generator(phase.system, part))
+            change = sympy.expand(generator(phase.system, part, _if_integrable))
             if change.has(S.Infinity, S.NegativeInfinity, S.NaN):
                 raise _Infinite(change)
             if part != 1 and change != 0:

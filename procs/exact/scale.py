@@ -8,17 +8,20 @@ import functools
 from collections.abc import Callable, Iterator
 
 import attrs
+import numpy as np
 import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, NoLimit, Undefined
 from procs.exact.barriers import edges_of, ends_of
 from procs.exact.exits import single_exit
+from procs.exact.facts import over_atoms
 from procs.exact.integrals import antiderivative, at_end, integral_of_pieces
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import AllOf, AtMost, Less, Node
+from procs.formulas.numbers import as_function, to_float
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, substitute
+from procs.formulas.trees import contains, find, linear_parts, mentions, parameters, rewrite, substitute
 from procs.laws.continuous import Gamma, Normal
 from procs.laws.draw import Draw
 from procs.laws.shaped import POINT, Shaped
@@ -29,6 +32,7 @@ from procs.model.monitors import At, First, InTheLimit, Observation
 from procs.model.normal_form import Before
 
 _TIME = sympy.Dummy("T")
+_PASSES = "it passes through a point where its noise vanishes"
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -60,6 +64,13 @@ class Line:
             raise NotMine
         variance = sympy.Add(*(loading**2 for (loading,) in flow.noise))
         low, high = natural_interval(flow.drift[0], variance, state, start)
+        for root in _symbolic_zeros(variance, state):
+            if contains(start, Draw):
+                raise NotMine
+            if solver.facts.holds(AtMost(root, start)):
+                low = root if low is -oo or solver.facts.no_later(low, root) else low
+            else:
+                high = root if high is oo or solver.facts.no_later(root, high) else high
         if not all(
             solver.facts.presume(AtMost(*pair)) for pair in ((low, start), (start, high)) if not contains(start, Draw)
         ):
@@ -110,13 +121,56 @@ class Line:
         return is_beyond and not leaves_through(self.drift, self.x, end, -edge.side)
 
     def is_reached(self, end: Expr) -> bool:
-        """Feller's test at an end with a finite scale: near a simple zero of the variance it passes, near a
-        double one not.
+        """Feller's test at an end with a finite scale.
+
+        It passes if the variance vanishes more slowly than the squared distance, or the drift than the distance.
         """
-        return bool(
-            end.is_finite
-            and (self.variance.subs(self.x, end) != 0 or self.variance.diff(self.x).subs(self.x, end) != 0)
-        )
+
+        def outlasts(formula: Expr, order: int) -> bool:
+            own = sympy.cancel((self.x - end) * formula.diff(self.x) / formula)
+            return self.solver.facts.holds(Less(at_end(self.solver, own, self.x, end, inward), order))
+
+        inward = 1 if end == self.low else -1
+        return not end.is_infinite and (outlasts(self.variance, 2) or (self.drift != 0 and outlasts(self.drift, 1)))
+
+    def is_trap(self, end: Expr) -> bool:
+        """Whether a path that is at this end stays there."""
+        return not end.is_infinite and all(substitute(f, {self.x: end}) == 0 for f in (self.drift, self.variance))
+
+    def require_noise(self, low: Expr, high: Expr) -> None:
+        """Between two places. The natural interval knows only the zeros of factors of degree 1 or 2."""
+        bounds = [
+            (Less if place in (self.low, self.high) else AtMost)(*pair)
+            for place, pair in ((low, (low, self.x)), (high, (self.x, high)))
+            if not place.is_infinite
+        ]
+        for base in _bases(self.variance, self.x):
+            signs = self.solver.facts.adding(*bounds).signs(base)
+            if 0 in signs and (
+                signs >= {-1, 1} if base.free_symbols != {self.x} else _nears_zero(base, self.x, low, high)
+            ):
+                raise Declined("its noise may vanish on the way")
+
+
+def _bases(variance: Expr, x: Expr) -> list[Expr]:
+    """The factors that can make it 0."""
+    powers = (factor.as_base_exp() for factor in sympy.Mul.make_args(over_atoms(sympy.factor, variance)))
+    return [base for base, exponent in powers if base.has(x) and not exponent.is_negative]
+
+
+def _symbolic_zeros(variance: Expr, x: Expr) -> Iterator[Expr]:
+    for base in _bases(variance, x):
+        if (line := linear_parts(base, [x])) and line[0] and parameters(root := -line[1] / line[0][x]):
+            yield root
+
+
+def _nears_zero(formula: Expr, x: Expr, low: Expr, high: Expr) -> bool:
+    """By a scan for a change of sign, or for a dip far below its neighbours."""
+    start, end = (to_float(place if place.is_number else far) for place, far in ((low, -oo), (high, oo)))
+    start, end = max(start, min(end, 0) - 100), min(end, max(start, 0) + 100)
+    heights = as_function(formula, x)(np.linspace(start, end, 20_001)[1:-1])
+    sizes = np.abs(heights)
+    return bool(np.nanmin(heights) <= 0 <= np.nanmax(heights) or np.any(4 * sizes[2:-2] < sizes[:-4] + sizes[4:]))
 
 
 def by_scale_and_speed(solver: Solver, value: Expr, world: World) -> Expr:
@@ -136,16 +190,20 @@ def by_scale_and_speed(solver: Solver, value: Expr, world: World) -> Expr:
     def payoff(place: Expr, stops: bool) -> Expr:
         return _payoff(value, passage, line.state, place if stops else None)
 
-    return solver.mean(_mean(line, *_sides(line, low, high, payoff)), world)
+    sides = list(_sides(line, low, high, payoff))
+    line.require_noise(*(side.place for side in sides))
+    return solver.mean(_mean(line, *sides), world)
 
 
 def _sides(line: Line, low: Expr, high: Expr, payoff: Callable[[Expr, bool], Expr]) -> Iterator[_Side]:
     """Between two barriers, or the ends of the range where those lie beyond it."""
     solver = line.solver
     for barrier, end, inward in ((low, line.low, 1), (high, line.high, -1)):
+        if barrier.is_finite and parameters(end):  # the question is then solved for each order of the two
+            solver.facts.sign(barrier - end)
         is_inside = barrier.is_finite and (end.is_infinite or solver.facts.presume(Less(0, inward * (barrier - end))))
         if not is_inside and barrier != end and leaves_through(line.drift, line.x, end, inward):
-            raise Declined("it passes through a point where its noise vanishes")
+            raise Declined(_PASSES)
         place = barrier if is_inside else end
         can_end = is_inside or line.has_finite_scale(end, inward)
         stops = is_inside or (barrier == end and can_end and line.is_reached(end))
@@ -230,8 +288,23 @@ def _mean(line: Line, low: _Side, high: _Side) -> Expr:
 def stationary_variable(solver: Solver, world: World, presuming: bool = False) -> Expr:
     """A draw whose density is in proportion to the speed density."""
     line = Line.of(solver, world)
-    holds = solver.facts.presume if presuming else solver.facts.holds
-    x, shape = line.x, line.weight(1) / line.variance
+    line.require_noise(line.low, line.high)
+    ends = ((line.low, 1), (line.high, -1))
+    if any(leaves_through(line.drift, line.x, *end) for end in ends):
+        raise Declined(_PASSES)
+    traps = [(end, inward) for end, inward in ends if line.is_trap(end)]
+    if any(line.start == end for end, _ in traps):
+        solver.note("It starts where its drift and its noise are both 0, so it stays there.")
+        return line.start
+    solver.nonzero(*(line.start - end for end, _ in traps))
+    variable = _with_speed_density(line, solver.facts.presume if presuming else solver.facts.holds)
+    if any(line.has_finite_scale(*end) for end in traps):
+        raise NoLimit(_NO_LAW)
+    return variable
+
+
+def _with_speed_density(line: Line, holds: Callable[[Expr], bool]) -> Expr:
+    solver, x, shape = line.solver, line.x, line.weight(1) / line.variance
     solver.note(
         "With no flow through the ends, the stationary density is in proportion to the speed density {}.", shape
     )

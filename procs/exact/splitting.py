@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+from collections.abc import Callable
+
 import attrs
 import sympy
 from sympy import Expr, S
@@ -16,6 +20,7 @@ from procs.formulas.trees import contains, find, mentions, rewrite, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.continuous import Gamma
 from procs.laws.draw import Draw, Once, redraw
+from procs.laws.heavy import HeavyTailed
 from procs.model.dynamics import Flow, Stepping, World
 from procs.model.messages import BOTH_INFINITIES
 from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, is_random
@@ -108,7 +113,7 @@ def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     chosen = draws[0] if draws else foreign[0]
 
-    def fixed_at(solver: Solver, level: Expr) -> Expr:
+    def fixed_at(solver: Solver, level: Expr, value: Expr) -> Expr:
         def change(formula: Expr) -> Expr:
             return substitute(formula, {chosen: level})
 
@@ -117,7 +122,8 @@ def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
     if draws and chosen.finite_values(_MOST_CASES) and not any(contains(part, Draw) for part in chosen.parameters):
         solver.note("Condition on the value of {}.", chosen)
         cases = [
-            (weight, fixed_at(solver, level)) for weight, (level,) in outcomes([chosen], _MOST_CASES, lambda _: True)
+            (weight, fixed_at(solver, level, value))
+            for weight, (level,) in outcomes([chosen], _MOST_CASES, lambda _: True)
         ]
         infinite = [(weight, mean) for weight, mean in cases if mean.is_infinite]
         solver.nonzero(*(weight for weight, _ in infinite))
@@ -150,12 +156,48 @@ def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
         for pair in ((low, level), (level, high))
         if not any(end.is_infinite or is_random(end) for end in pair)
     ]
-    inner = solver.given(*bounds).by_cases([level], lambda solver: fixed_at(solver, level))
-    special = (Equal(formula, 0) for formula in solver.generic if formula.has(level))
-    if is_whole and any(solver.facts.adding(*bounds).decide(case) is not False for case in special):
-        raise Declined("its formula needs special cases for some values of a random parameter")
-    solver.forget(level)
-    return solver.part(substitute(inner, {level: chosen}), world)
+
+    def averaged(value: Expr, then: Callable[[Expr], Expr] = lambda mean: mean) -> Expr:
+        inner = solver.given(*bounds).by_cases([level], lambda solver: fixed_at(solver, level, value))
+        special = (Equal(formula, 0) for formula in solver.generic if formula.has(level))
+        if is_whole and any(solver.facts.adding(*bounds).decide(case) is not False for case in special):
+            raise Declined("its formula needs special cases for some values of a random parameter")
+        solver.forget(level)
+        mean = substitute(then(inner), {level: chosen})
+        return solver.part(mean if draws else _if_it_comes(solver, chosen, mean, value, world), world)
+
+    result = averaged(value)
+    may_be_heavy = not draws or contains(chosen, HeavyTailed)
+    if may_be_heavy and not result.is_infinite and not _is_never_negative(value):
+        _require_a_mean(solver, functools.partial(averaged, value**2))
+    return result
+
+
+def _if_it_comes(solver: Solver, time: Expr, mean: Expr, value: Expr, world: World) -> Expr:
+    """`mean` where the time is finite. Elsewhere nothing that is read at it has a value."""
+    with contextlib.suppress(Declined), solver.quietly():
+        if solver.mean(Less(time, S.Infinity), world) == 1:
+            return mean
+    missing = {seen: S.NaN for seen in find(At, value) if seen.args[1] == time}
+    return Where(Less(time, S.Infinity), mean, substitute(value, missing))
+
+
+def _is_never_negative(value: Expr) -> bool:
+    reals = {seen: sympy.Dummy(real=True) for seen in find(Observation, value, skip=Observation)}
+    parts = value.args[1:] if isinstance(value, Where) else (value,)
+    return all(substitute(part, reals).is_extended_nonnegative for part in parts)
+
+
+def _require_a_mean(solver: Solver, mean_square: Callable[[Callable[[Expr], Expr]], Expr]) -> None:
+    """E|V| is at most the root of E V², and at most the mean of the root of its conditional mean square."""
+    is_doubtful = False
+    for bound in (lambda square: square, sympy.sqrt):
+        with contextlib.suppress(Declined, Undefined), solver.quietly():
+            is_doubtful = mean_square(bound).has(S.Infinity)
+            if not is_doubtful:
+                return
+    if is_doubtful:
+        raise Declined("the time or the parameter has so heavy a tail that this mean may not exist")
 
 
 def after_one_step(solver: Solver, value: Expr, world: World) -> Expr:

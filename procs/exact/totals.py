@@ -25,6 +25,7 @@ from procs.model.monitors import (
     at,
     is_random,
 )
+from procs.model.structure import is_fixed
 
 
 def limit_of_stopped(solver: Solver, value: Expr, world: World) -> Expr:
@@ -56,9 +57,8 @@ def total_over_all_time(solver: Solver, value: Expr, world: World) -> Expr:
             "A discount of {} is the chance of surviving a unit of time, so add up until an independent end.", base
         )
         return _until_killed(solver, gain, base, world)
-    is_one_chain = (
-        len(world.sources) == 1 and not world.is_continuous and not mentions(sympy.Tuple(*world.formulas), [TIME])
-    )
+    rule = sympy.Tuple(*world.sources[0].dynamics.formulas) if len(world.sources) == 1 else TIME
+    is_one_chain = not world.is_continuous and not mentions(rule, [TIME]) and is_fixed(rule)
     if (
         is_one_chain
         and isinstance(gain, Equal)

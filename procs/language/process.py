@@ -95,7 +95,13 @@ class Process(Valued):
 
     @property
     def _begins(self) -> Expr:
-        return sympy.Integer(any(source.begins_late for source in self.world.behind(self.formula).sources))
+        """1 for draws, which have no value at time 0, and for their means. Their sums start from 0."""
+        late = {
+            x for source in self.world.behind(self.formula).sources if source.begins_late for x in source.coordinates
+        }
+        is_a_mean = any(power.exp.is_negative and power.base.has(TIME) for power in find(sympy.Pow, self.formula))
+        is_bare = not late.isdisjoint(find(State, self.formula, skip=monitors.Summed))
+        return sympy.Integer(is_bare or (bool(late) and is_a_mean))
 
     @property
     def _own_stop(self) -> Expr:

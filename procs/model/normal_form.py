@@ -19,6 +19,7 @@ from procs.formulas.nodes import (
     Extreme,
     Less,
     Minimum,
+    Node,
     Not,
     Select,
     Unequal,
@@ -26,7 +27,7 @@ from procs.formulas.nodes import (
     is_condition,
 )
 from procs.formulas.symbols import TIME, Payload, State
-from procs.formulas.trees import build, contains, find, linear_parts, split_sum, substitute
+from procs.formulas.trees import build, contains, find, linear_parts, mentions, split_sum, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, World
@@ -41,6 +42,7 @@ from procs.model.monitors import (
     Previous,
     Reached,
     RunningMax,
+    Stopped,
     Summed,
     at,
     is_random,
@@ -139,6 +141,10 @@ class _Normaliser:
             if isinstance(process, Accumulated | Summed | Marked):
                 return S.Zero
             return at(process.args[isinstance(process, Previous)], time)
+        if isinstance(process, RunningMax):
+            sign, inner = process.args[0].as_coeff_Mul()
+            if isinstance(inner, Stopped):
+                return at(Stopped(RunningMax(sign * inner.args[0]), inner.args[1]), time)
         shift, stopping = time.as_coeff_Add()
         if shift.is_Integer and -64 <= shift < 0 and contains(stopping, Observation) and self.is_discrete(process):
             for _ in range(-shift):
@@ -176,12 +182,24 @@ class _Normaliser:
         else:
             reaches, exceeds = AtMost(level, process), Less(level, process)
         reached, exceeded = (substitute(leaves[0], {peak: Reached(First(test, 0))}) for test in (reaches, exceeds))
+        if isinstance(leaves[0], At) and self.may_end_on_a_level(process, time := leaves[0].args[1]):
+            flows = [source.dynamics for source in self.world.behind(process).sources]
+            leaps = any(flow.jumps or flow.scheduled for flow in flows) or contains(process, Node)
+            exceeded = AnyOf(Less(First(exceeds, 0), time), at(exceeds, time if leaps else S.Zero))
         if isinstance(node, Equal | Unequal):
             equal = AllOf(reached, Not(exceeded))
             return AllOf(has_value, equal if isinstance(node, Equal) else Not(equal))
         if slope > 0:
             return AllOf(has_value, Not(reached if isinstance(node, Less) else exceeded))
         return AllOf(has_value, exceeded if isinstance(node, Less) else reached)
+
+    def may_end_on_a_level(self, process: Expr, time: Expr) -> bool:
+        """Whether it may flow up to a level at just this time, so that it is about to pass but has not yet."""
+        flows = [source.dynamics for source in self.world.behind(process).sources if isinstance(source.dynamics, Flow)]
+        if any(flow.noise for flow in flows):
+            return contains(time, Observation)
+        is_clocked = mentions(process, [TIME]) or contains(process, Accumulated)
+        return any(is_clocked or any(flow.drift) for flow in flows)
 
     def as_race(self, node: Comparison) -> Expr | None:
         if not contains(node, First, skip=At | Monitor) or contains(node, State | Monitor, skip=Observation):

@@ -61,10 +61,11 @@ def limit_mean(staged: Staged, graph: Graph, start: Floats) -> Partial:
         means[members], errors[members], edges[members] = (
             law @ payoff[members],
             bounds @ np.abs(payoff[members]),
-            law @ at_edge[members],
+            max(law @ at_edge[members], law @ leaks[members] / (law @ own.sum(axis=1))),
         )
     value, error = (float(start[:, 0] @ part) for part in absorption.values(means))
-    # What is lost is the share of time at the edge, and the chance of leaving on the way. Both must vanish.
+    # What is lost is the share of time at the edge, and the chance of leaving on the way. Both must vanish. So must
+    # the share of moves across the edge, since a chain that explodes takes no time there.
     lost = (
         float(start[:, 0] @ absorption.values(edges, (leaks, 0 * leaks))[0]) + 1e-300 if graph.frontier.any() else 0.0
     )
