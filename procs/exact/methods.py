@@ -61,6 +61,7 @@ METHODS = (
     first_times.first_success,
     series.by_its_tails,
     counting.by_arrival_times,
+    reflection.before_a_known_passage,
     first_times.at_a_known_time,
     first_times.by_killing,
     first_times.with_growing_weight,

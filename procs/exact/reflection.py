@@ -10,13 +10,14 @@ from sympy import Expr, S, oo
 from procs.exact.barriers import Interval, interval_of, lattice_of, with_process_at
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import FALSE, TRUE, AtMost, Comparison, Equal, Less, Minimum, Where
-from procs.formulas.trees import contains, find, power, substitute
+from procs.formulas.trees import contains, find, power, split_sum, substitute
 from procs.laws.continuous import Gamma, Normal
 from procs.laws.lattice import NegativeBinomial
 from procs.laws.sums import finite_law
 from procs.model.dynamics import World
 from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, RunningMax, at, is_random
 from procs.model.normal_form import Before, normal_form
+from procs.model.query import Density
 from procs.model.structure import Drifting, as_walk
 
 
@@ -122,6 +123,35 @@ def _mirror_weight(solver: Solver, interval: Interval, beyond: Expr) -> Expr:
         raise NotMine
     solver.nonzero(*law.values())
     return power(law[-interval.spacing] / law[interval.spacing], beyond / interval.spacing)
+
+
+def before_a_known_passage(solver: Solver, value: Expr, world: World) -> Expr:
+    """E[f(X[u])·δ(T − s)] for u < s. A Brownian motion that has not met its barrier by time u starts afresh there."""
+    spikes = [spike for spike in find(Density, value) if contains(spike, First)]
+    if len(spikes) != 1:
+        raise NotMine
+    shift, passage = split_sum(spikes[0].args[0], find(First, spikes[0]))
+    if not isinstance(passage, First) or passage.args[1] != 0 or is_random(shift):
+        raise NotMine
+    rest = substitute(value, {spikes[0]: S.One})
+    seen = find(Observation, rest, skip=Observation)
+    if len(seen) != 1 or not isinstance(seen[0], At) or is_random(time := seen[0].args[1]):
+        raise NotMine
+    interval = interval_of(solver, passage.args[0], world)
+    motion, span = interval.motion, -shift - time
+    if not isinstance(motion, Drifting) or interval.low.is_infinite == interval.high.is_infinite:
+        raise NotMine
+    if motion.variance == 0 or interval.in_logs or not solver.facts.holds(Less(0, span)):
+        raise NotMine
+    solver.nonzero(motion.variance)
+    end, side = (interval.high, 1) if interval.low.is_infinite else (interval.low, -1)
+    gap, spread = end - at(interval.process, time), motion.variance * span
+    bell = sympy.exp(-((gap - motion.drift * span) ** 2) / (2 * spread)) / sympy.sqrt(2 * sympy.pi * spread)
+    density = side * gap / span * bell
+    solver.note(
+        "From time {}, a path that has not met the barrier needs {} more, with density {}.", time, span, density
+    )
+    return solver.part(Where(Before(time, passage), rest * density, 0), world)
 
 
 def by_reversing_time(solver: Solver, value: Expr, world: World) -> Expr:

@@ -98,12 +98,18 @@ def _likely_counts(mean: float) -> list[tuple[int, float]]:
 
 
 def by_its_tails(solver: Solver, value: Expr, world: World) -> Expr:
-    """f(V) = f(0) + Σ (f(k + 1) − f(k))·[V > k], for a renewal count, or a first time under continuous draws."""
+    """f(V) = f(0) + Σ (f(k + 1) − f(k))·[V > k], for a count of events, or a first time under continuous draws.
+
+    The count is a renewal count, or any other that has marks on its events.
+    """
     seen = find(Observation, value, skip=Observation)
     if len(world.sources) != 1 or not seen or parameters(value, *world.formulas):
         raise NotMine
     (source,) = world.sources
-    if getattr(source.dynamics, "scheduled", ()) and all(isinstance(one, At) for one in seen):
+    marks = [marked.args[1] for marked in find(Marked, value)]
+    if any(sum_of_copies(mark, sympy.Integer(_MOST_TAILS), Once) is None for mark in marks):
+        raise NotMine
+    if (marks or getattr(source.dynamics, "scheduled", ())) and all(isinstance(one, At) for one in seen):
         variable = At(source.coordinates[0], seen[0].args[1])
     elif not source.is_continuous and isinstance(variable := seen[0], First):
         if all(draw.is_lattice for draw in find(Draw, *source.formulas)):
@@ -147,5 +153,6 @@ def _given_count(node: Expr, variable: Expr, count: Expr) -> Expr | None:
 
 
 def _must_end(source: Source) -> bool:
-    """Whether the draws have finitely many values, so that the tail of a count may come to be exactly 0."""
-    return all(draw.finite_values(64) for draw in find(Draw, *source.formulas))
+    """Whether all is decided by draws with finitely many values, so that a tail may come to be exactly 0."""
+    has_rates = bool(getattr(source.dynamics, "jumps", ()))
+    return not has_rates and all(draw.finite_values(64) for draw in find(Draw, *source.formulas))

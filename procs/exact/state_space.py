@@ -14,6 +14,7 @@ from procs.exact.elimination import Row
 from procs.exact.field import Field, inverse
 from procs.exact.solver import Solver
 from procs.formulas.exact_values import RATIONAL, ExactCompiler, Value, canonical, from_formula, to_formula
+from procs.formulas.logarithms import Log
 from procs.formulas.nodes import Node
 from procs.formulas.trees import contains
 from procs.laws import lattice
@@ -22,7 +23,7 @@ from procs.model.stages import Move, Stage, Staged, Transfer
 
 Key = tuple[Value, ...]  # the values of the steering states
 TOO_MANY = "it has too many states to list, or endlessly many"
-_SYMBOLIC_COST = 400  # of a state with a symbol in it, beside 1 for one of numbers
+_SYMBOLIC_COST = 400  # of a state with a symbol in it or a test with a logarithm, beside 1 for one of numbers
 _LARGEST_STATE = 2**2000
 
 
@@ -65,7 +66,8 @@ class Mover:
         self.transfer = _compiled(compile, move.transfer)
         self.draws = [(compile(needed), self.law_of(draw)) for draw, needed in move.draws]
         self.checks = [
-            [(check, compile(check.holds)) for check in move.checks_after(k)] for k in range(len(move.draws) + 1)
+            [(one, compile(one.holds), _SYMBOLIC_COST * contains(one.holds, Log)) for one in move.checks_after(k)]
+            for k in range(len(move.draws) + 1)
         ]
 
     def law_of(self, draw: Draw) -> Callable[[Sequence[Value]], list[tuple[int, Any]]]:
@@ -139,7 +141,8 @@ class Mover:
             yield from self.draw_from(depth + 1, weight * chance, state, values)
 
     def check(self, depth: int, state: Key, values: list[Value]) -> None:
-        for requirement, holds in self.checks[depth]:
+        for requirement, holds, cost in self.checks[depth]:
+            self.space.solver.work.spend(cost, TOO_MANY)
             if holds(values) == 0:
                 place = f" in state {self.space.describe(state)}" if self.has_state else ""
                 raise requirement.error(to_formula(self.compile(requirement.value)(values)), place)

@@ -5,9 +5,9 @@ A value is an `int` or FLINT's `fmpq` where it can be, and a sympy formula other
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
 from typing import Any
 
 import sympy
@@ -98,7 +98,7 @@ class ExactCompiler:
         if isinstance(node, nodes.Junction):
             return _junction(node.func, parts)
         if node.is_Add or node.is_Mul:
-            return reduce(_sum if node.is_Add else _product, parts)
+            return functools.reduce(_sum if node.is_Add else _product, parts)
         return _function(node.func, parts)
 
 
@@ -111,7 +111,12 @@ def _product(left: Evaluator, right: Evaluator) -> Evaluator:
 
 
 def _symbolically(function: Any, arguments: Sequence[Value]) -> Value:
-    return from_formula(build(function, *map(to_formula, arguments)))
+    return _built(function, *map(to_formula, arguments))
+
+
+@functools.lru_cache(maxsize=256)  # neighbouring states need many of the same values
+def _built(function: Any, *arguments: Expr) -> Value:
+    return from_formula(build(function, *arguments))
 
 
 def _function(function: Any, parts: list[Evaluator]) -> Evaluator:

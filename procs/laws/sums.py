@@ -9,10 +9,11 @@ from procs.formulas.nodes import Equal, Where
 from procs.formulas.symbols import Internal
 from procs.formulas.trees import find, linear_parts
 from procs.laws.averaging import outcomes
-from procs.laws.draw import Draw
+from procs.laws.draw import Draw, redraw
 from procs.laws.lattice import Binomial
 
 _MOST_VALUES = 64
+_FEW_COPIES = 5  # so few that each can be integrated out in turn
 
 
 def finite_law(formula: Expr, most: int = _MOST_VALUES) -> dict[Expr, Expr] | None:
@@ -35,6 +36,8 @@ def sum_of_copies(formula: Expr, count: Expr, kind: type[Internal]) -> Expr | No
         if None not in sums:
             return count * line[1] + sympy.Add(*map(sympy.Mul, line[0].values(), sums))
     law = finite_law(formula)
+    if law is None and count.is_Integer and count <= _FEW_COPIES:
+        return sympy.Add(*(redraw(formula, lambda draw: draw.is_fresh, kind) for _ in range(count)))
     if law is None:
         return None
     # How often each value comes is multinomial: a binomial among the copies that earlier values left over.

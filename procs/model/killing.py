@@ -46,7 +46,7 @@ def with_killing(value: Expr, world: World) -> tuple[Expr, World] | None:
             start=(*(source.start or ()), S.Zero),
             dynamics=Flow((*flow.drift, S.Zero), tuple((*row, S.Zero) for row in flow.noise), jumps),
         )
-        survives = Where(Equal(At(killed, total), 0), Where(event, inner / factor, 0), 0)
+        survives = Where(event, Where(Equal(At(killed, total), 0), inner / factor, 0), 0)
         return survives, World((wider,), world.requirements)
     return None
 

@@ -13,9 +13,9 @@ from sympy import Expr, S, oo
 from procs.errors import Declined
 from procs.formulas.nodes import AllOf, AtMost, Comparison, Condition, Equal, Less, Not
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import find, linear_parts, mentions, rewrite
+from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite
 from procs.model.dynamics import Flow, Stepping
-from procs.model.system import System
+from procs.model.system import Peak, System
 
 NoLater = Callable[[Expr, Expr], bool]
 
@@ -40,6 +40,7 @@ def with_switches(system: System) -> System:
         return _as_switch(node, system.is_continuous) if isinstance(node, Comparison) else renamed.get(node)
 
     system = system.rewritten(lambda formula: rewrite(formula, rule))
+    system = attrs.evolve(system, moving=_still_moving(system, clock))
     if not any(mentions(formula, renamed.values()) for formula in system.formulas):
         return system
     dynamics = system.dynamics
@@ -56,6 +57,16 @@ def with_switches(system: System) -> System:
         moving=system.moving | {clock} if system.is_continuous else system.moving,
         meanings={**system.meanings, clock: TIME},
     )
+
+
+def _still_moving(system: System, clock: State) -> frozenset[State]:
+    """A slot that followed the time only through switches stands still within each phase."""
+    moving = set(system.moving)
+    for slot in system.slots:
+        followed = [state.after for state in (clock, *moving)]
+        if not mentions(slot.update, followed) and not contains(slot.update, Peak):
+            moving.discard(slot.symbol)
+    return frozenset(moving)
 
 
 def _as_switch(test: Comparison, is_continuous: bool) -> Expr | None:

@@ -102,6 +102,8 @@ class Problem:
                 self.explorer = scout
                 yield MOST_STATES
                 return
+            if not graph.frontier.any() and limit < min(4 * len(graph), 4**9):
+                continue  # the later stages start from all these states, so a smaller cut would show nothing
             yield limit
             if self.work > _MOST_WORK_IN_PARTS:
                 return

@@ -7,6 +7,7 @@ extrapolated away.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -19,15 +20,16 @@ from sympy import Expr, S
 from procs.arrays import Floats
 from procs.errors import Declined
 from procs.formulas.columns import look_up
-from procs.formulas.nodes import Maximum
+from procs.formulas.nodes import Comparison, Maximum, Not
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import State
-from procs.formulas.trees import contains, find, substitute
+from procs.formulas.trees import contains, find, rewrite, substitute
 from procs.laws.draw import Draw
 from procs.model.autonomous import in_own_coordinate
+from procs.model.deadlines import deadline_of
 from procs.model.dynamics import Flow, Jump, Source, World
-from procs.model.lowering import lower
-from procs.model.monitors import InTheLimit, RunningMax, is_random
+from procs.model.monitors import At, First, InTheLimit, Observation, RunningMax, is_random
+from procs.model.normal_form import Before
 from procs.numeric import finite
 from procs.numeric.ranges import Line, range_for, with_closed_barriers
 from procs.numeric.truncation import Number
@@ -86,7 +88,7 @@ def _line(value: Expr, world: World) -> Line:
         raise Declined("the grid method has no place for a separate draw")
     if contains(value, RunningMax):
         raise Declined("the grid method follows a maximum only where it is compared with a level")
-    horizon = 0.0 if contains(value, InTheLimit) else to_float(lower([value], world).last_time())
+    horizon = 0.0 if contains(value, InTheLimit) else to_float(deadline_of(value))
     line = Line(x, flow.drift[0], sympy.Add(*(loading**2 for (loading,) in flow.noise)), start, horizon)
     if not line.is_steady and not 0 < horizon < math.inf:
         raise Declined("its coefficients depend on the time, and it has no deadline")
@@ -135,4 +137,20 @@ def _as_chain(value: Expr, line: Line, grid: Floats, is_open: tuple[bool, ...]) 
     position, start = State.new(), sympy.Integer(np.searchsorted(grid, to_float(line.start)))
     jumps = tuple(Jump(rate, (position + step,)) for rate, step in _jumps(line, grid, is_open, position))
     source = Source((position,), (start,), Flow((S.Zero,), (), jumps))
+    value = rewrite(value, functools.partial(_as_a_race, line.horizon))
+    if any(seen.args[0] == line.x and _is_early(seen, line.horizon) for seen in find(At, value)):
+        raise Declined("the grid method can remember an earlier value only as a comparison with a level")
     return substitute(value, {line.x: look_up(grid, position)}), World((source,))
+
+
+def _as_a_race(horizon: float, node: Expr) -> Expr | None:
+    """X[1] > 0 as first(X > 0, after=1) ≤ 1. Remembering that doubles the states, and X[1] would square them."""
+    seen = find(Observation, node, skip=Observation) if isinstance(node, Comparison) else ()
+    if len(seen) != 1 or not isinstance(seen[0], At) or not _is_early(seen[0], horizon):
+        return None
+    process, time = seen[0].args
+    return Not(Before(time, First(substitute(node, {seen[0]: process}), time)))
+
+
+def _is_early(seen: At, horizon: float) -> bool:
+    return bool(seen.args[1].is_number and to_float(seen.args[1]) < horizon)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import itertools
 import math
@@ -15,12 +16,13 @@ from sympy import Expr, S
 
 from procs.arrays import Floats
 from procs.errors import Declined
-from procs.formulas.nodes import Comparison, Where, is_condition
+from procs.formulas.nodes import FALSE, TRUE, Comparison, Where, is_condition
 from procs.formulas.numbers import as_function, to_float
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, spell_out, substitute
 from procs.model.intervals import closed, leaves_through, natural_interval
-from procs.model.monitors import At, First, Observation
+from procs.model.monitors import At, First, InTheLimit, Observation
+from procs.model.normal_form import Before
 from procs.numeric.truncation import Unbounded
 
 _UNLIKELY = 24  # a part of the line that is exp(−this) as likely is cut off
@@ -137,17 +139,20 @@ def _levels(formula: Expr, x: State) -> list[float]:
 def _stops_everything(value: Expr, x: State, level: float) -> bool:
     """Whether nothing is read of a path after it has been at this level."""
     passages = find(First, value)
-    if (
-        len(passages) != 1
-        or passages[0].args[1] != 0
-        or any(not mentions(seen, passages) for seen in find(Observation, value, skip=Observation))
-    ):
+    if len(passages) != 1 or passages[0].args[1] != 0 or contains(value, InTheLimit):
         return False
-    near = (
-        substitute(passages[0].args[0], {x: sympy.Rational(repr(level)) + shift})
-        for shift in (0, S(1) / 10**9, -S(1) / 10**9)
-    )
-    return all(seen.args[1] == passages[0] for seen in find(At, value)) and any(test == 1 for test in near)
+    (passage,), place = passages, sympy.Rational(repr(level))
+    near = (substitute(passage.args[0], {x: place + shift}) for shift in (0, S(1) / 10**9, -S(1) / 10**9))
+    return any(test == 1 for test in near) and not any(_is_read_after(value, seen, passage) for seen in find(At, value))
+
+
+def _is_read_after(value: Expr, seen: Expr, passage: Expr) -> bool:
+    """A knock-out option reads the path at its expiry, but only if the passage has not come by then."""
+    if not (time := seen.args[1]).is_number:
+        return time != passage
+    later = (moment for race in find(Before, value) for moment in race.args if moment.is_number and moment >= time)
+    outcomes = [{Before(passage, moment): TRUE, Before(moment, passage): FALSE} for moment in later]
+    return mentions(substitute(value, dict(collections.ChainMap(*outcomes))), [seen])
 
 
 def _outwards(line: Line, side: int, end: float, levels: list[float], may_escape: bool) -> tuple[set[float], bool]:
