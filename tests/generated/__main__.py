@@ -1,0 +1,60 @@
+"""A long run: `python -m tests.generated COUNT SEED [FAMILY ...]`. It prints each fault as a program that shows it."""
+
+import argparse
+import functools
+import signal
+import sys
+import time
+from collections import Counter
+
+from tests.generated.families import FAMILIES, for_each_case
+from tests.generated.judging import ROUTES, Fault, judge
+
+PATIENCE = 40  # seconds of processor time for one question, by all its routes
+
+
+class Hang(BaseException):
+    pass
+
+
+def hang(*_):
+    raise Hang(f"no end after {PATIENCE} s")
+
+
+def ask(counts, case):
+    counts["questions"] += 1
+    signal.setitimer(signal.ITIMER_PROF, PATIENCE)
+    try:
+        counts.update(judge(case))
+    except (Exception, Hang) as error:
+        counts["faults"] += 1
+        shown = error if isinstance(error, Fault) else repr(error)
+        print(f"FAULT {shown}\n  {case}\n  {case.program(case.parameters)}", flush=True)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("count", type=int)
+    parser.add_argument("seed", type=int)
+    parser.add_argument("families", nargs="*", default=FAMILIES, help=", ".join(FAMILIES))
+    options, total = parser.parse_args(), Counter()
+    signal.signal(signal.SIGPROF, hang)
+    for family in options.families:
+        counts, began = Counter(), time.process_time()
+        share = FAMILIES[family][1] / sum(FAMILIES[name][1] for name in options.families)
+        for_each_case(family, round(options.count * share), options.seed, functools.partial(ask, counts))
+        print(
+            f"{family}: {counts['questions']:,} questions, {counts['declined', 'exact']:,} with no exact answer, "
+            f"{counts['faults']} faults, {time.process_time() - began:.0f} s",
+            flush=True,
+        )
+        total += counts
+    print(f"\n{total['questions']:,} questions, {total['faults']} faults\n{'':10}", *(f"{name:>10}" for name in ROUTES))
+    for row in ("asked", "declined", *ROUTES[:-1]):
+        print(f"{row:10}", *(f"{total[row, route] or '':>10}" for route in ROUTES))
+    return bool(total["faults"])
+
+
+sys.exit(main())

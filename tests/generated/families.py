@@ -1,0 +1,50 @@
+"""The families of cases, and a seeded stream from each."""
+
+from hypothesis import HealthCheck, Phase, given, seed, settings
+
+from tests.generated import along_paths, diffusions, draws, first_steps
+
+# Each with its share of a long run, in parts of 100.
+FAMILIES = {
+    "exits": (diffusions.exits, 1),
+    "pinned": (diffusions.pinned, 2),
+    "gaussian": (diffusions.gaussian_paths, 3),
+    "renewals": (along_paths.renewals, 1),
+    "jumps": (along_paths.jumps, 4),
+    "static": (draws.static, 10),
+    "passages": (first_steps.passages_and_limits, 20),
+    "iid": (along_paths.independent_draws, 7),
+    "unlimited": (along_paths.unlimited_horizon, 4),
+    "settling": (along_paths.settling, 14),
+    "horizon": (along_paths.finite_horizon, 34),
+}
+
+
+def for_each_case(family, count, number, action):
+    """Calls `action` on `count` different cases, which `number` fixes."""
+    seen = set()
+
+    class Enough(BaseException):
+        """Hypothesis would take an `Exception` for a failure."""
+
+    @seed(number)
+    @settings(
+        max_examples=100 * count + 100,
+        phases=[Phase.generate],
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(FAMILIES[family][0]())
+    def take(cases):
+        for case in cases:
+            if len(seen) == count:
+                raise Enough
+            if repr(case) not in seen:
+                seen.add(repr(case))
+                action(case)
+
+    try:
+        take()
+    except Enough:
+        return
