@@ -5,8 +5,6 @@ Each stretch between two of the times becomes a few draws, and the question one 
 
 from __future__ import annotations
 
-import math
-
 import sympy
 from sympy import Expr, S
 
@@ -15,15 +13,13 @@ from procs.exact.facts import Facts
 from procs.exact.linear import LinearRule, over_time
 from procs.exact.series import mean_of_draws
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AtMost, Less, Not, Where, opposite
+from procs.formulas.nodes import AtMost, Less, Not, opposite
 from procs.formulas.requirements import not_negative
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
 from procs.laws.averaging import outcomes
-from procs.laws.continuous import Uniform
-from procs.laws.draw import Draw, Once, redraw
+from procs.laws.draw import Draw, Once
 from procs.laws.lattice import Binomial, Poisson
-from procs.laws.shaped import POINT, Shaped
 from procs.laws.sums import sum_of_copies
 from procs.model.autonomous import in_own_coordinate
 from procs.model.dynamics import Flow, Stepping, World
@@ -33,11 +29,9 @@ from procs.model.logarithms import in_logarithms
 from procs.model.lowering import lower_processes
 from procs.model.monitors import At, First, InTheLimit, Observation, at, is_random
 from procs.model.normal_form import Before
-from procs.model.structure import change_of, is_fixed
+from procs.model.structure import change_of
 from procs.model.system import System
 
-_FEW_STEPS = 5  # so few that each can be integrated out in turn
-_MOST_UNIFORMS = 30
 Values = dict[State, Expr]
 
 
@@ -146,7 +140,7 @@ class _Advance:
         if self.linear is None:
             if end is S.Infinity:
                 raise NotMine
-            sums = {key: _total_of(change, end - start) for key, change in self.changes.items()}
+            sums = {key: sum_of_copies(change, end - start, Once) for key, change in self.changes.items()}
             if None in sums.values() or any(
                 find(Draw, *draw.parameters[:1]) for draw in find(Binomial, *sums.values())
             ):
@@ -173,20 +167,6 @@ class _Advance:
         if mentions(rate, [TIME]):
             require_not_negative(self.solver.facts, rate, start, end)
         return over_time(self.solver, rate, start, end)
-
-
-def _total_of(step: Expr, count: Expr) -> Expr | None:
-    total = sum_of_copies(step, count, Once)
-    if total is None and count.is_Integer and count <= _FEW_STEPS:
-        return sympy.Add(*(redraw(step, lambda draw: draw.is_fresh, Once) for _ in range(int(count))))
-    if total is None and count.is_Integer and count <= _MOST_UNIFORMS and isinstance(step, Uniform) and is_fixed(step):
-        low, high = step.parameters
-        ramps = (
-            Where(Less(k, POINT), (-1) ** k * math.comb(count, k) * (POINT - k) ** (count - 1), 0) for k in range(count)
-        )
-        density = sympy.Add(*ramps) / math.factorial(count - 1)  # Irwin and Hall's
-        return count * low + (high - low) * Shaped.once(density, 0, count)
-    return total
 
 
 def require_not_negative(facts: Facts, rate: Expr, start: Expr, end: Expr) -> None:

@@ -120,6 +120,7 @@ class Law(Distributed):
         if (
             line is None
             or line[1] != 0
+            or not line[0]
             or None in places
             or any(weight.has(self._point()) for weight in line[0].values())
         ):
