@@ -219,10 +219,11 @@ def _mean(
     if terms is None or last > _MOST_VALUES or not all(solver.facts.decide(AtMost(abs(base), 1)) for _, base in terms):
         raise NotMine
     changes = ((k, substitute(value - tail, {x: sympy.Integer(k)})) for k in range(last + 1))
-    return sympy.Add(
-        *(weight * moment(*key) for key, weight in terms.items() if weight != 0),
-        *(c * chance(k) for k, c in changes if c != 0),
-    )
+    means = [
+        weight * moment(*key) for key, weight in sorted(terms.items(), key=lambda term: -term[0][0]) if weight != 0
+    ]
+    endless = [mean for mean in means if mean.is_infinite]  # of which the highest power outgrows the others
+    return endless[0] if endless else sympy.Add(*means, *(c * chance(k) for k, c in changes if c != 0))
 
 
 def _of_the_end(family: _Family, value: Expr, seen: list[Expr], end: Expr) -> Expr:
@@ -242,6 +243,7 @@ def _of_the_end(family: _Family, value: Expr, seen: list[Expr], end: Expr) -> Ex
 
 def _of_the_total(family: _Family, value: Expr, total: Expr, dies: Expr) -> Expr:
     solver, founders = family.solver, family.founders
+    solver.nonzero(founders)
     root = family.extinction()
     survives = 1 - power(root, founders)
     never = substitute(value, {dies: S.Zero, total: S.NaN})

@@ -19,6 +19,7 @@ from procs.exact.field import simplified
 from procs.exact.roots import root_below_one
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import AllOf, AnyOf, Equal, Less, Not, Select
+from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, power, rewrite, substitute
 from procs.laws.averaging import exponential_terms, over_fresh_draws
 from procs.laws.lattice import Choice
@@ -111,6 +112,8 @@ class _Exit:
                 raise Declined("the process has no noise")
             solver.nonzero(motion.variance)
             return cls(solver, interval, origin, unit, width, motion.drift / unit, None, motion.variance)
+        if motion.rate is not None:
+            solver.nonzero(motion.rate.as_independent(State, as_Add=False)[0])
         law = finite_law(motion.step, 2000)
         step = motion.step / unit
         if law is not None:

@@ -20,6 +20,7 @@ from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, mentions, parameters, rewrite, spell_out, substitute
 from procs.laws.averaging import exponential_terms, outcomes
 from procs.laws.draw import Draw
+from procs.laws.heavy import HeavyTailed
 from procs.laws.lattice import Row
 from procs.model.dynamics import Flow, World
 from procs.model.generator import NotSmooth, generator
@@ -223,7 +224,9 @@ def _is_integrable(solver: Solver, system: System) -> bool:
     """Enough for a driftless process to be a true martingale."""
     (formula,), states = system.outputs, system.states
     draws = find(Draw, *system.dynamics.formulas, *system.initial().values())
-    flow = system.dynamics
+    flow, order = system.dynamics, max(1, degree(formula, states, set()))
+    if any(draw.moment(order) in (S.Infinity, S.NaN) for draw in draws if isinstance(draw, HeavyTailed)):
+        return _is_bounded(reachable(solver.facts, system), formula)
     if not isinstance(flow, Flow):
         if not any(end.is_infinite for draw in draws for end in draw.support()) and all(
             draw.is_lattice for draw in draws

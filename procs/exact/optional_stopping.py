@@ -15,7 +15,7 @@ from procs.exact.finite import finite_state
 from procs.exact.invariants import reachable
 from procs.exact.martingales import drift_of, verdict
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AllOf, AtMost, Condition, Less, Maximum, Minimum
+from procs.formulas.nodes import AllOf, AnyOf, AtMost, Condition, Less, Maximum, Minimum
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, rewrite, substitute
 from procs.laws.averaging import exponential_terms, over_fresh_draws
@@ -56,9 +56,15 @@ def hypothesis(solver: Solver, martingale: Expr, time: Expr, world: World) -> st
 def _by_a_bounded_interval(solver: Solver, martingale: Expr, time: Expr, world: World) -> str | None:
     for passage in time.args if isinstance(time, Minimum) else (time,):
         if isinstance(passage, First) and passage.args[1] == 0:
-            interval = interval_of(solver, passage.args[0], world)
-            in_time = exponential_terms(martingale, TIME)
             others = set(find(State | Monitor, martingale, skip=Monitor)) - {TIME}
+            # Tests of anything else can only make the time come sooner.
+            tests = (
+                test
+                for test in AnyOf.parts(passage.args[0])
+                if set(find(State | Monitor, test, skip=Monitor)) <= others
+            )
+            interval = interval_of(solver, AnyOf(*tests), world)
+            in_time = exponential_terms(martingale, TIME)
             if (
                 interval.low.is_infinite
                 or interval.high.is_infinite
@@ -110,7 +116,7 @@ def _is_an_exit(time: Expr, world: World) -> bool:
         return (
             {edge.side for edge in edges} >= {-1, 1}
             and isinstance(walk, Walk)
-            and over_fresh_draws(walk.step**2).is_positive
+            and over_fresh_draws(walk.step**2).is_extended_positive
         )
     return False
 

@@ -21,7 +21,7 @@ from procs.laws.averaging import outcomes
 from procs.laws.continuous import Gamma
 from procs.laws.draw import Draw, Once, redraw
 from procs.laws.heavy import HeavyTailed
-from procs.model.dynamics import Flow, Stepping, World
+from procs.model.dynamics import Flow, Formulas, Source, Stepping, World
 from procs.model.messages import BOTH_INFINITIES
 from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, is_random
 from procs.model.normal_form import Before
@@ -90,7 +90,10 @@ def _multiplied_out(formula: Expr) -> Expr:
 
 def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
     """A start, a parameter or a time that is drawn once: solve for each value of it, and then average."""
-    inside = [*find(Observation, value, skip=Observation), *(f for source in world.sources for f in source.formulas)]
+    inside = [
+        *find(Observation, value, skip=Observation),
+        *(f for source in world.sources for f in _own_formulas(source)),
+    ]
     draws = [draw for draw in find(Draw, *inside, skip=Draw) if not draw.is_fresh]
     draws += [
         inner
@@ -159,9 +162,11 @@ def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
 
     def averaged(value: Expr, then: Callable[[Expr], Expr] = lambda mean: mean) -> Expr:
         inner = solver.given(*bounds).by_cases([level], lambda solver: fixed_at(solver, level, value))
-        special = (Equal(formula, 0) for formula in solver.generic if formula.has(level))
-        if is_whole and any(solver.facts.adding(*bounds).decide(case) is not False for case in special):
-            raise Declined("its formula needs special cases for some values of a random parameter")
+        special = [Equal(formula, 0) for formula in solver.generic if formula.has(level)] if is_whole else []
+        if any(solver.facts.adding(*bounds).decide(case) is not False for case in special):
+            if any(solver.facts.adding(*bounds, Less(low, level)).decide(case) is not False for case in special):
+                raise Declined("its formula needs special cases for some values of a random parameter")
+            inner = Where(Equal(level, low), fixed_at(solver, low, value), inner)
         solver.forget(level)
         mean = substitute(then(inner), {level: chosen})
         return solver.part(mean if draws else _if_it_comes(solver, chosen, mean, value, world), world)
@@ -171,6 +176,13 @@ def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
     if may_be_heavy and not result.is_infinite and not _is_never_negative(value):
         _require_a_mean(solver, functools.partial(averaged, value**2))
     return result
+
+
+def _own_formulas(source: Source) -> Formulas:
+    """Without the first event of a schedule, which is drawn like all the others, and cannot be fixed by itself."""
+    if getattr(source.dynamics, "scheduled", ()):
+        return (*(source.start or ())[:1], *source.dynamics.formulas)
+    return source.formulas
 
 
 def _if_it_comes(solver: Solver, time: Expr, mean: Expr, value: Expr, world: World) -> Expr:

@@ -12,6 +12,7 @@ from sympy import Expr
 from procs.display.expressions import typeset, written
 from procs.errors import Declined, FormulaError, ModelError, NoAnswer, NoExactAnswer, suggestion
 from procs.exact import engine
+from procs.exact.field import simplified
 from procs.exact.increments import as_draws
 from procs.exact.setting import Request
 from procs.exact.solver import Solver
@@ -120,7 +121,7 @@ class Law(Distributed):
         if (
             line is None
             or line[1] != 0
-            or not line[0]
+            or simplified(sympy.Add(*line[0].values()) - 1) != 0  # the rest may be at oo, or spread out
             or None in places
             or any(weight.has(self._point()) for weight in line[0].values())
         ):

@@ -134,7 +134,7 @@ class _Normaliser:
         return not self.world.behind(formula).is_continuous
 
     def observed(self, process: Expr, time: Expr) -> Expr | None:
-        if time == 0 and not _can_fire_at_once(self.world):
+        if time == 0 and not can_fire_at_once(self.world):
             if isinstance(process, State):
                 source = self.world.source_of(process)
                 return None if source.start is None else source.start[source.coordinates.index(process)]
@@ -273,7 +273,7 @@ def _earliest(node: Minimum) -> Expr | None:
     return Minimum(either, *(time for time in node.args if time not in firsts))
 
 
-def _can_fire_at_once(world: World) -> bool:
+def can_fire_at_once(world: World) -> bool:
     """Whether a scheduled event can fall on time 0, so that the value there is not the start."""
     first_times = (
         source.start[source.coordinates.index(event.rate)]
