@@ -2,10 +2,11 @@
 
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
-from tests.generated import along_paths, diffusions, draws, first_steps
+from tests.generated import along_paths, diffusions, draws, edges, first_steps
 
 # Each with its share of a long run, in parts of 100.
 FAMILIES = {
+    "edges": (edges.formulas, 3),
     "exits": (diffusions.exits, 1),
     "pinned": (diffusions.pinned, 2),
     "gaussian": (diffusions.gaussian_paths, 3),
@@ -16,7 +17,7 @@ FAMILIES = {
     "iid": (along_paths.independent_draws, 7),
     "unlimited": (along_paths.unlimited_horizon, 4),
     "settling": (along_paths.settling, 14),
-    "horizon": (along_paths.finite_horizon, 34),
+    "horizon": (along_paths.finite_horizon, 31),
 }
 
 

@@ -28,7 +28,8 @@ def judge(case, one_in=ONE_IN):
     with np.errstate(all="ignore"):
         answers = {"oracle": case.oracle()}
     for route, share in one_in.items():
-        is_chosen = zlib.crc32(f"{route} {case}".encode()) % share == 0
+        is_needed = route == "symbolic" and answers["oracle"] is None
+        is_chosen = is_needed or zlib.crc32(f"{route} {case}".encode()) % share == 0
         is_possible = case.parameters if route == "symbolic" else True
         if is_chosen and is_possible and (route == "exact" or not case.question.startswith("Law")):
             answers[route] = _answer(case, route)
