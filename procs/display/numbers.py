@@ -37,7 +37,7 @@ def _ways_to_show(value: Expr) -> tuple[bool, str, str]:
 
 def exact_and_decimal(value: Expr) -> str:
     has_formula, sign, digits = _ways_to_show(value)
-    return f"{as_text(value)} {sign} {digits}".rstrip() if has_formula else digits
+    return f"{as_text(value) * has_formula} {sign} {digits}".strip()
 
 
 def exact_and_decimal_latex(value: Expr) -> str:

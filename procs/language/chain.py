@@ -79,8 +79,9 @@ class Chain(Process):
     """The methods cover every state of a matrix, and the reachable states of a rule."""
 
     _members: ClassVar[tuple[str, ...]] = (
-        *("transition_matrix", "stationary", "stationary_laws", "classes", "period", "reversed"),
-        *("recurrent_states", "transient_states", "absorbing_states", "spectral_gap", "mixing_time"),
+        *("states", "transition_matrix", "rate_matrix", "stationary", "stationary_laws", "classes"),
+        *("period", "reversed", "spectral_gap", "mixing_time"),
+        *("recurrent_states", "transient_states", "absorbing_states"),
         *("is_irreducible", "is_aperiodic", "is_reversible", "is_recurrent"),
     )
 
@@ -149,21 +150,29 @@ class Chain(Process):
     def _states(self, positions: Any) -> list[Any]:
         return [_plain(self._table.state(position)) for position in positions]
 
+    def states(self) -> list[Any]:
+        """All the states, in the order of the rows of `transition_matrix`."""
+        return self._states(range(self._table.size))
+
     def classes(self) -> list[list[Any]]:
         """The communicating classes, in the order of their first states."""
         return [self._states(members) for members in self._classes.members]
 
     def recurrent_states(self) -> list[Any]:
+        """The states of the closed classes."""
         return self._states(np.flatnonzero(self._classes.is_closed[self._classes.numbers]))
 
     def transient_states(self) -> list[Any]:
+        """The states that may be left for ever."""
         return self._states(np.flatnonzero(~self._classes.is_closed[self._classes.numbers]))
 
     def absorbing_states(self) -> list[Any]:
+        """The states that are never left."""
         is_alone = np.bincount(self._classes.numbers) == 1
         return self._states(np.flatnonzero((self._classes.is_closed & is_alone)[self._classes.numbers]))
 
     def is_irreducible(self) -> bool:
+        """Whether every state can be reached from every other."""
         return self._table.is_irreducible if self._endless_period is None else self._endless_period > 0
 
     @functools.cached_property
@@ -178,7 +187,7 @@ class Chain(Process):
         return bool(np.all(self._classes.periods <= 1)) if self._endless_period is None else self._endless_period <= 1
 
     def period(self, state: Any = None) -> int:
-        """`state` is needed where the classes differ."""
+        """The greatest common divisor of the return times. `state` is needed where the classes differ."""
         if self._endless_period:
             return self._endless_period
         periods = self._classes.periods
@@ -275,6 +284,14 @@ class Chain(Process):
             )
         return sympy.Matrix(table.size, table.size, lambda i, j: _part(entries.value, i * table.size + j))
 
+    def rate_matrix(self) -> sympy.Matrix:
+        """In continuous time, the generator: the rate from each state to each other, in rows that total 0."""
+        if not self.world.is_continuous:
+            raise ModelError("a chain in discrete time has no rates. Use transition_matrix().")
+        if self._weights.size > _LARGEST_EXACT_MATRIX:
+            raise NoExactAnswer("the matrix is too large to write out in formulas. to_networkx() has the rates.")
+        return rates.generator(self._weights).applyfunc(to_sympy)
+
     def is_reversible(self) -> bool:
         """Whether detailed balance holds on every closed class."""
         with contextlib.suppress(Declined):
@@ -327,9 +344,7 @@ class Chain(Process):
         )
 
     def mixing_time(self, epsilon: Any = 0.25) -> Any:
-        """The least n at which the law is within epsilon of the stationary one, in total variation, from
-        every start.
-        """
+        """The least time that brings every start within epsilon of the stationary law, in total variation."""
         distance = constant("epsilon", epsilon).formula
         if not distance.is_number or not 0 < distance < 1:
             raise ModelError(f"epsilon must be a number strictly between 0 and 1, but it is {brief(distance)}.")
@@ -351,7 +366,7 @@ class Chain(Process):
     def to_networkx(self) -> networkx.DiGraph:
         """A graph on the states, with each probability or rate as the edge's `weight`."""
         table, graph = self._shown, optional("networkx").DiGraph()
-        states = self._states(range(table.size))
+        states = self.states()
         graph.add_nodes_from(states)
         graph.add_weighted_edges_from((states[row], states[column], weight) for row, column, weight in table.edges())
         return graph

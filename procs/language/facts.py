@@ -69,7 +69,7 @@ def _about_the_endless(process: Any) -> Asks:
 
 def _about_states(chain: Chain) -> Asks:
     size = chain._table.size
-    asks: Asks = {"states": lambda: listed(chain._states(range(size))), "irreducible": chain.is_irreducible}
+    asks: Asks = {"states": lambda: listed(chain.states()), "irreducible": chain.is_irreducible}
     if not chain.is_irreducible():
         asks["classes"] = lambda: listed([f"{{{listed(members)}}}" for members in chain.classes()])
         asks["transient"] = lambda: listed(chain.transient_states()) or "none"

@@ -112,9 +112,9 @@ def _ask(kind: type[Estimand], name: str, variables: list[Any], given: Any, *oth
     return Question(formula, World.join(part.world for part in (*parts, *conditions)))
 
 
-def P(event_: Any, /, given: Any = None) -> Question:
+def P(condition: Any, /, given: Any = None) -> Question:
     """The probability of an event."""
-    return _ask(Mean, "P", [event("P()", event_)], given)
+    return _ask(Mean, "P", [event("P()", condition)], given)
 
 
 def E(value: Any, /, given: Any = None) -> Question:

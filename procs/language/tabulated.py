@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import sympy
+from sympy import Expr
 
+from procs.display.numbers import decimal
 from procs.formulas.nodes import Point
 from procs.formulas.numbers import number, to_float
 from procs.formulas.operations import is_list
@@ -23,6 +25,8 @@ from procs.language.variables import RandomVariable
 from procs.laws import lattice
 from procs.laws.table import TransitionTable
 from procs.model.dynamics import World
+
+_WIDEST = 24  # characters; a probability that is longer is shown by its decimal
 
 
 class Tabulated(RandomVariable):
@@ -42,7 +46,7 @@ class Tabulated(RandomVariable):
             return super().__repr__()
         table = rows[0].table
         shown = [
-            f"{table.name(state)}: {brief(number(weight))}"
+            f"{table.name(state)}: {_shortly(number(weight))}"
             for state, weight in zip(table.columns[:12], table.weights[:12], strict=True)
         ]
         return f"<law {{{', '.join(shown)}{', …' * (len(table.columns) > 12)}}}>"
@@ -61,6 +65,11 @@ class Tabulated(RandomVariable):
         if entry == len(table.columns) or table.columns[entry] != position:
             return sympy.S.Zero if table.weights.dtype == object else 0.0
         return number(table.weights[entry]) if table.weights.dtype == object else float(table.weights[entry])
+
+
+def _shortly(chance: Expr) -> str:
+    text = brief(chance)
+    return f"≈{decimal(chance)}" if chance.is_number and len(text) > _WIDEST else text
 
 
 def state_position(table: TransitionTable, state: Any, fields: tuple[str, ...]) -> int | None:

@@ -27,6 +27,7 @@ class _Vector(Distribution):
     _longest: ClassVar[int]
 
     def pdf(self, value: Any) -> Any:
+        """The joint density at a list of values."""
         return self._density(self._gaps("pdf()", value))
 
     def cdf(self, value: Any) -> Any:
@@ -34,6 +35,7 @@ class _Vector(Distribution):
         return self._of(AllOf(*(AtMost(gap, 0) for gap in self._gaps("cdf()", value))), self.world).mean()
 
     def mean(self) -> list[Any]:
+        """A list, with one for each coordinate."""
         return [part.mean() for part in coordinates_of(self, self.fields)]
 
     def variance(self) -> list[list[Any]]:

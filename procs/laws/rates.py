@@ -41,6 +41,11 @@ def leaving_rate(rates: TransitionTable, position: Expr) -> Expr:
     return look_up(_totals(rates), position)
 
 
+def generator(rates: TransitionTable) -> sympy.Matrix:
+    rows = [{**row, k: -sympy.Add(*row.values())} for k, row in enumerate(_rows(rates))]
+    return sympy.Matrix([[row.get(column, 0) for column in range(rates.size)] for row in rows])
+
+
 def uniformised(rates: TransitionTable) -> tuple[TransitionTable, Expr]:
     """The table of I + Q/pace, and that pace. It has the same classes, stationary laws and balance, and no period."""
     if _is_exact(rates):

@@ -41,6 +41,7 @@ class RunningMeans:
 
     @property
     def final(self) -> np.ndarray:
+        """The mean of all the draws, for each path."""
         return self.values[:, -1]
 
     def band(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
