@@ -79,6 +79,7 @@ class Law(Distributed):
         super().__init__(whole, event("given=", TRUE if given is None else given))
 
     def subs(self, /, **values: Any) -> Law:
+        """The same question with values for parameters."""
         pair = Expression(
             Point(self.variable.formula, self.given.formula), World.join([self.variable.world, self.given.world])
         ).subs(**values)
@@ -146,6 +147,7 @@ class Law(Distributed):
         )
 
     def explain(self, format: str = "text") -> Explanation:
+        """The derivation of its pmf, or of its cdf."""
         return self._at_a_point().explain(format)
 
     def numeric(self) -> Answer:
@@ -183,6 +185,7 @@ class Law(Distributed):
         )
 
     def solve(self, seed: int | None = None) -> Answer:
+        """The exact law if there is one, else the numeric one, else that of a sample."""
         try:
             return Answer(self.exact(), "exact", 0.0, self)
         except NoExactAnswer:

@@ -203,9 +203,11 @@ class Process(Valued):
         return Where(AtMost(1, TIME), part, missing) if self._begins else part
 
     def running_max(self) -> Process:
+        """The greatest value so far, as a process."""
         return self._numeric("running_max")._each(lambda part: monitors.RunningMax(self._counted(part, -oo)))
 
     def running_min(self) -> Process:
+        """The least value so far, as a process."""
         return self._numeric("running_min")._each(lambda part: -monitors.RunningMax(self._counted(-part, -oo)))
 
     def integral(self) -> Process:
