@@ -32,31 +32,15 @@ from procs.formulas.trees import parameters
 ROUNDING = 1e-12
 
 _UNBOUNDED = {S.Infinity: "inf", S.NegativeInfinity: "minus_inf", S.NaN: "nan"}
+_IN_VECTORS = ("exp", "log", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "erf", "erfc")
 _CALLS: dict[Any, str] = (
-    {sympy.exp: "exp", sympy.log: "log", sympy.sin: "sin", sympy.cos: "cos", sympy.Abs: "abs", sympy.sign: "np.sign"}
-    | {sympy.loggamma: "math.lgamma", Log: "log", Exp: "exp"}
-    | {
-        getattr(sympy, name): f"math.{name}"
-        for name in (
-            "tan",
-            "asin",
-            "acos",
-            "atan",
-            "sinh",
-            "cosh",
-            "tanh",
-            "asinh",
-            "acosh",
-            "atanh",
-            "erf",
-            "erfc",
-            "gamma",
-        )
-    }
+    {getattr(sympy, name): name for name in _IN_VECTORS}
+    | {getattr(sympy, name): f"math.{name}" for name in ("asinh", "acosh", "atanh", "gamma")}
+    | {sympy.loggamma: "math.lgamma", Log: "log", Exp: "exp", sympy.Abs: "abs", sympy.sign: "np.sign"}
 )
 NAMES: dict[str, Any] = (
     {"np": np, "math": math, "inf": math.inf, "minus_inf": -math.inf, "nan": math.nan}
-    | {name: getattr(vector_math, name) for name in ("exp", "log", "sin", "cos")}
+    | {name: getattr(vector_math, name) for name in (*_IN_VECTORS, "power")}
     | {
         name: getattr(intrinsics, name)
         for name in ("read", "write", "load", "store", "choose", "position_in", "call_back")
@@ -156,7 +140,7 @@ class Emitter:
         self.lines: list[str] = []
         self.numbers: dict[Expr, str] = {}
         self.tests: dict[Expr, str] = {}
-        self.is_scalar = False  # for one value at a time, the C library's exp and log are quicker than our own
+        self.is_scalar = False  # for one value at a time, the C library's functions are quicker than our own
         self.is_diffuse: Callable[[Expr], bool] = lambda node: False  # whether no single value has any probability
 
     def named(self, code: str) -> str:
@@ -167,7 +151,7 @@ class Emitter:
     def nested(self, prefix: str) -> Emitter:
         """For a block inside this one, which may use what this one has worked out."""
         inner = Emitter(self.inputs, self.grain, self.leaves, prefix)
-        inner.numbers, inner.tests = dict(self.numbers), dict(self.tests)
+        inner.numbers, inner.tests, inner.is_scalar = dict(self.numbers), dict(self.tests), self.is_scalar
         return inner
 
     def knowing(self, numbers: Mapping[Expr, str]) -> None:
@@ -233,7 +217,8 @@ class Emitter:
         if node.func not in _CALLS:
             raise Declined(f"the function {node.func.__name__} cannot be compiled")
         name = _CALLS[node.func]
-        return self.named(f"{'math.' * (self.is_scalar and name in ('exp', 'log'))}{name}({', '.join(arguments)})")
+        is_called = self.is_scalar and name in _IN_VECTORS and name not in ("sin", "cos")  # ours are quicker anywhere
+        return self.named(f"{'math.' * is_called}{name}({', '.join(arguments)})")
 
     def select(self, position: Expr, *options: Expr) -> str:
         if len(options) > 6 and all(option.is_number for option in options):
@@ -256,7 +241,10 @@ class Emitter:
 
     def power(self, base: Expr, exponent: Expr) -> str:
         if not (exponent.is_Rational and exponent.q <= 2 and abs(exponent) <= 64):
-            return self.named(f"{self.number(base)} ** {self.number(exponent)}")
+            # The C library gives a whole power of a whole number exactly. Ours does so only for 2 and −1.
+            is_whole = self.grain(base) == self.grain(exponent) == 1 and base not in (2, -1)
+            form = "{} ** {}" if self.is_scalar or is_whole else "power({}, {})"
+            return self.named(form.format(self.number(base), self.number(exponent)))
         result = factor = self.number(base) if exponent.q == 1 else self.named(f"np.sqrt({self.number(base)})")
         for bit in f"{abs(exponent.p):b}"[1:]:
             result = self.named(f"{result} * {result}" + (f" * {factor}" if bit == "1" else ""))

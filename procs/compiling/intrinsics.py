@@ -148,6 +148,19 @@ def add_in_any_order(typing: Any, total: Any, term: Any) -> Any:
     return types.float64(types.float64, types.float64), code
 
 
+@intrinsic
+def polynomial(typing: Any, coefficients: Any, x: Any) -> Any:
+    """Horner's rule, written out. LLVM would leave a long one as a loop, and not vectorise the loop around it."""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, *lower = cgutils.unpack_tuple(builder, arguments[0])
+        for coefficient in lower:
+            total = builder.fadd(builder.fmul(total, arguments[1], flags=["contract"]), coefficient, flags=["contract"])
+        return total
+
+    return types.float64(coefficients, types.float64), code
+
+
 TILE = 8
 
 

@@ -72,6 +72,7 @@ class _Writer:
     def compiled(self, stage: Stage | None) -> Expansion:
         inputs = Inputs()
         top = Emitter(inputs, self.grain, self.leaves, "s")
+        top.is_scalar = True
         facts = {FAULT: "0.0", ENDED: "0.0"}
         if stage is not None:
             facts |= {ENDED: top.number(Where(self.is_in_range(), stage.ended, -1))} | dict(

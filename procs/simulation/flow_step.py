@@ -19,7 +19,7 @@ from procs.model.dynamics import Flow
 from procs.model.rewards import has_tame_rate
 from procs.model.system import JUMPED, System, quiet_until
 from procs.simulation.bridges import Bridge
-from procs.simulation.hazards import steady_wait, varying_wait
+from procs.simulation.hazards import ceiling_of, steady_wait, varying_wait
 from procs.simulation.motion import Motion
 from procs.simulation.program import STEP, Program, program_of
 
@@ -44,7 +44,9 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
         *(Where(Sharply(TIME, due), due, oo) for due in (*switches.values(), *system.deadlines)),
         *(event.rate for event in flow.scheduled),
     )
-    varying = any(motion.varies(jump.rate) for jump in flow.jumps)
+    rates = [jump.rate for jump in flow.jumps]
+    ceilings = [ceiling_of(motion, rate) if motion.varies(rate) else rate for rate in rates]
+    varying = None in ceilings
     is_stepped = varying or not motion.is_exact or (watches_paths and not Bridge.is_exact(system, motion))
 
     # An exact scheme needs no short steps, but a barrier needs finite ones: they double, so any time is soon reached.
@@ -55,8 +57,7 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
     meets_deadline = FALSE if deadline is oo else Sharply(deadline - TIME, longest * _JUST_OVER)
     span = Where(meets_deadline, deadline - TIME, longest)
 
-    rates = [jump.rate for jump in flow.jumps]
-    wait = varying_wait(motion, rates, span) if varying else steady_wait(rates) if rates else oo
+    wait = varying_wait(motion, rates, span) if varying else steady_wait(ceilings) if rates else oo
     jumps = Sharply(wait, span) if rates else FALSE
     span = Where(jumps, wait, span)
     arrival = Where(AllOf(meets_deadline, Not(jumps)), deadline, TIME + span)
@@ -65,6 +66,9 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
     if watches_paths:
         flowed, placeholders, cut = Bridge(system, motion, span, flowed).outcome()
         jumps = AllOf(jumps, Not(cut))
+    if not varying and ceilings != rates:  # thinning: a jump that came at the bound's rate is kept by chance
+        present = motion.evaluated(sympy.Add(*rates), flowed)
+        jumps = AllOf(jumps, Sharply(Uniform.fresh(0, 1) * sympy.Add(*ceilings), present))
     flowed = system.updated(flowed, placeholders | {JUMPED: S.Zero})
     new, is_free = _with_jump(system, flow, flowed, jumps, rates), Not(jumps)
     before_deadlines = _before_deadlines(system)

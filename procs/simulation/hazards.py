@@ -6,6 +6,8 @@ import sympy
 from sympy import Expr, S
 
 from procs.formulas.nodes import Maximum, Minimum
+from procs.formulas.symbols import State
+from procs.formulas.trees import find, linear_parts, substitute
 from procs.laws.continuous import Gamma
 from procs.simulation.motion import Motion
 
@@ -14,6 +16,27 @@ _GAUSS_OFFSET = sympy.Rational(28867513459481287, 10**17)  # 1/√12: Gauss's tw
 
 def steady_wait(rates: list[Expr]) -> Expr:
     return Gamma.fresh(1, 1) / sympy.Abs(sympy.Add(*rates), evaluate=False)
+
+
+def ceiling_of(motion: Motion, rate: Expr) -> Expr | None:
+    """A bound on the size of a rate until the next jump, if it is linear in parts whose ranges are known.
+
+    Those are waves, and coordinates that decay to a resting point.
+    """
+    ranges = {wave: (S.Zero, S.One) for wave in find(sympy.sin | sympy.cos, rate) if motion.varies(wave)}
+    for position, state in enumerate(motion.system.coordinates):
+        line = None if any(motion.loadings(position)) else motion.reversion(position)
+        if line is not None and line[0] < 0:
+            rest = -line[1] / line[0]
+            ranges[state] = (state + rest) / 2, (state - rest) / 2
+    stand_ins = {part: State.new() for part in ranges}
+    line = linear_parts(substitute(rate, stand_ins), list(stand_ins.values()))
+    if line is None or any(map(motion.varies, (*line[0].values(), line[1]))):
+        return None
+    terms = [(line[0].get(stand_ins[part], S.Zero), *own) for part, own in ranges.items()]
+    middle = line[1] + sympy.Add(*(slope * centre for slope, centre, _ in terms))
+    sizes = (middle, *(slope * reach for slope, _, reach in terms))
+    return sympy.Add(*(sympy.Abs(size, evaluate=bool(size.is_number)) for size in sizes))
 
 
 def varying_wait(motion: Motion, rates: list[Expr], span: Expr) -> Expr:

@@ -24,7 +24,7 @@ from procs.model.dynamics import Flow
 from procs.simulation.compiled.layout import EVIDENCE, FAULT, FIRST_STATE, LANES
 from procs.simulation.heights import with_heights_kept
 from procs.simulation.program import PATH_NUMBER, STEP, Program
-from procs.simulation.standard_draws import standard_kind, standardiser
+from procs.simulation.standard_draws import standardiser
 from procs.simulation.writer import KERNEL_NAMES, STAY_COUNTABLE, STAY_FINITE, Writer
 
 
@@ -129,7 +129,7 @@ def _grain_of(program: Program) -> Grain:
 def _compiled(program: Program) -> Kernel:
     writer = Writer(program, _grain_of(program))
     source = writer.source()
-    begin_draws, step_draws = (np.array(list(map(standard_kind, draws)), np.int64) for draws in writer.draws)
+    begin_draws, step_draws = (np.array(drawing.kinds, np.int64) for drawing in (writer.to_begin, writer.to_step))
     return Kernel(
         program, source, writer.inputs, writer.rows, begin_draws, step_draws, tuple(writer.checks), writer.cost
     )

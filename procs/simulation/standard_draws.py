@@ -32,6 +32,8 @@ class GammaFrom(Gamma):
 
 # The laws that are drawn by the functions of `compiled/samplers.py`.
 SAMPLERS = {GammaFrom: "gamma", Poisson: "poisson", Binomial: "binomial", Hypergeometric: "hypergeometric"}
+# Those that `compiled/blocks.py` draws many at a time.
+IN_BLOCKS = {GammaFrom: "gammas", Poisson: "poissons", Binomial: "binomials"}
 
 
 def standard_kind(node: Expr) -> int | None:

@@ -7,7 +7,7 @@ from sympy import Expr, S
 
 from procs.compiling.emitter import Sharply
 from procs.formulas.nodes import Maximum, Not, Where
-from procs.laws.continuous import Gamma
+from procs.laws.continuous import Gamma, Normal
 from procs.laws.lattice import Poisson
 
 
@@ -25,7 +25,12 @@ def square_root_step(y: Expr, slope: Expr, inflow: Expr, noise: Expr, span: Expr
     Y is then a scaled noncentral chi-square: a Poisson mixture of gammas.
     """
     scale = noise * grown(slope, span) / 2
-    shape = 2 * inflow / noise + Poisson.fresh(y * sympy.exp(slope * span) / scale)
+    least, centrality = 2 * inflow / noise, y * sympy.exp(slope * span) / scale
+    if least.is_number and least >= S.Half:  # one degree of freedom can carry all of the noncentrality
+        rest = Gamma.fresh(least - S.Half, 1) if least > S.Half else 0
+        moved = scale * ((Normal.fresh(0, 1) + sympy.sqrt(2 * centrality, evaluate=False)) ** 2 / 2 + rest)
+        return Where(Sharply(0, span), moved, y)
+    shape = least + Poisson.fresh(centrality)
     return Where(Sharply(0, span), Where(Sharply(0, shape), scale * Gamma.fresh(shape, 1), 0), y)
 
 

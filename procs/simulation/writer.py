@@ -12,7 +12,6 @@ from sympy import Expr, S
 
 from procs.compiling.emitter import Inputs, Sharply, indented
 from procs.compiling.loops import LOOP_NAMES, ListEmitter
-from procs.errors import Declined
 from procs.formulas.grain import Grain
 from procs.formulas.lists import Index, Item, Ranked, Reduction, Total, length_of, like
 from procs.formulas.nodes import FALSE, TRUE, AllOf, AtMost, Bracketed, Call, Equal, Less, Not, Select, Where
@@ -20,21 +19,17 @@ from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions
 from procs.laws.draw import Draw
-from procs.laws.sampling import Conditional
 from procs.simulation.alias_tables import Position
-from procs.simulation.compiled import layout, samplers, streams
+from procs.simulation.compiled import layout
 from procs.simulation.compiled.layout import BLOCK_ROW, EVIDENCE, FAULT, FIRST_STATE, PATH, RECORDS, ROW, STATUS
-from procs.simulation.heights import searched
+from procs.simulation.drawing import DRAWING_NAMES, Drawing
 from procs.simulation.program import PATH_NUMBER, RECORDED, STEP, Program
-from procs.simulation.standard_draws import SAMPLERS, standard_kind
+from procs.simulation.standard_draws import standard_kind
 
-KERNEL_NAMES = (
-    LOOP_NAMES
-    | {name: getattr(samplers, name) for name in SAMPLERS.values()}
-    | {"fill": streams.fill, "ROW": ROW, "BLOCK_ROW": BLOCK_ROW}
-)
+KERNEL_NAMES = LOOP_NAMES | DRAWING_NAMES | {"ROW": ROW, "BLOCK_ROW": BLOCK_ROW}
 STAY_FINITE, STAY_COUNTABLE = "stay a finite number", "stay below 2**53, past which floats cannot count"
 _EXACT_WHOLES = 2**53
+_AT_A_STEP = "step * lanes + lane"  # where a lane's random numbers lie in their rows
 
 
 class Writer:
@@ -46,7 +41,7 @@ class Writer:
         self.rows = {state: FIRST_STATE + k for k, state in enumerate(states)}
         self.lists = {state: self.inputs.reserve(state.length) for state in program.begin if state.length}
         self.first_output = FIRST_STATE + len(states)
-        self.draws: tuple[list[Draw], list[Draw]] = ([], [])
+        self.to_begin, self.to_step = Drawing(), Drawing()
         self.checks: list[Requirement] = []
         self.cost = 0.0
 
@@ -62,50 +57,46 @@ class Writer:
             f"if mode == {layout.FINISH}:",
             *indented([*_over_lanes(self.finish()), "return ended"]),
             f"if mode == {layout.BEGIN}:",
-            *indented(_over_lanes(["at = lane", *self.begin()])),
+            *indented(self.begin()),
             "else:",
             *indented(advance),
             *_over_lanes(self.status()),
         ]
 
     def instant(self) -> list[str]:
-        emitter = self.emitter("b", self.draws[0])
+        ahead = self.drawn_ahead(self.to_begin, self.program.outputs, "lane", {})
+        emitter = self.emitter("b", self.to_begin)
         _put(emitter, self.program.outputs, lambda row, value: f"write(work, lane + ({row}) * steps, {value})")
-        self.cost = emitter.cost + 0.4 * len(self.draws[0])
-        return _over_lanes(["at = lane", *emitter.lines])
+        self.cost = emitter.cost + self.to_begin.cost
+        return [*ahead, *_over_lanes(["at = lane", *emitter.lines])]
 
     def row(self, state: State) -> int:
         return ({RECORDED: RECORDS, PATH_NUMBER: PATH} | self.rows)[state]
 
-    def emitter(self, prefix: str, draws: list[Draw]) -> ListEmitter:
+    def emitter(self, prefix: str, drawing: Drawing | None = None) -> ListEmitter:
         def leaves(emitter: ListEmitter, node: Expr) -> str | None:
             if isinstance(node, State):
                 return _load(self.row(node))
             if isinstance(node, Position):
                 return emitter.number(node.args[0])
-            if standard_kind(node) is not None:
-                draws.append(node)
-                return f"read(noise, at + {len(draws) - 1} * BLOCK_ROW)"
-            if isinstance(node, Conditional):
-                return searched(emitter, node)
-            if isinstance(node, Draw):
-                if node.func not in SAMPLERS:
-                    raise Declined("there is no way to draw from a law that is known only by its density")
-                return f"{SAMPLERS[node.func]}(stream, {', '.join(map(emitter.number, node.parameters))})"
+            if drawing and isinstance(node, Draw):
+                return drawing.single(emitter, node)
             return self.inputs.names[STEP] if node == STEP else None
 
         def kept(emitter: ListEmitter, node: Expr) -> str | None:
-            if (kind := standard_kind(node)) is not None:
-                length = length_of(node)
-                address = self.inputs.reserve(length + streams.BATCH)
-                emitter.named(f"fill({kind}, stream - {streams.LONE_STREAM}, {address}, {emitter.count(length)})")
-                emitter.extra_cost += 0.6 * length
-                return address
-            return emitter.stored(node) if isinstance(node, Draw) else self.lists.get(node)
+            return drawing.listed(emitter, node) if drawing and isinstance(node, Draw) else self.lists.get(node)
 
         emitter = ListEmitter(self.inputs, self.grain, leaves, prefix, kept)
         emitter.is_diffuse = self.is_diffuse
         return emitter
+
+    def drawn_ahead(self, drawing: Drawing, formulas: Iterable[Expr], at: str, known: Mapping[Expr, str]) -> list[str]:
+        def new_emitter() -> ListEmitter:
+            emitter = self.emitter("d", drawing)
+            emitter.knowing(known)
+            return emitter
+
+        return [] if self.program.is_lone else drawing.ahead(formulas, new_emitter, at)
 
     @functools.cache  # noqa: B019
     def is_diffuse(self, node: Expr) -> bool:
@@ -156,7 +147,7 @@ class Writer:
         return new
 
     def trace(self, prefix: str, known: Mapping[Expr, str]) -> list[str]:
-        emitter = self.emitter(prefix, [])
+        emitter = self.emitter(prefix)
         emitter.knowing(known)
         traced = self.program.outputs[: self.program.traced]
         _put(emitter, traced, lambda row, value: f"write(trace, at + (1 + {row}) * BLOCK_ROW, {value})")
@@ -165,33 +156,37 @@ class Writer:
         return emitter.lines
 
     def begin(self) -> list[str]:
-        emitter = self.emitter("b", self.draws[0])
+        ahead = self.drawn_ahead(self.to_begin, self.program.begin.values(), "lane", {})
+        emitter = self.emitter("b", self.to_begin)
         emitter.lines.append(_store(FAULT, "0.0"))
         self.faults(emitter, self.program.begin_checks, "True")
         new = self.assign(emitter, {state: self.grain.snapped(state, to) for state, to in self.program.begin.items()})
         if self.program.done is TRUE:
-            self.cost = emitter.cost + 0.4 * len(self.draws[0])
-        return [*emitter.lines, *(self.trace("bt", new) if self.program.traced else ())]
+            self.cost = emitter.cost + self.to_begin.cost
+        traced = self.trace("bt", new) if self.program.traced else []
+        return [*ahead, *_over_lanes(["at = lane", *emitter.lines, *traced])]
 
     def advance_apart(self) -> list[str]:
-        program, emitter = self.program, self.emitter("a", self.draws[1])
+        program, emitter = self.program, self.emitter("a", self.to_step)
         if program.done is TRUE:
             return ["pass"]
+        ahead = self.drawn_ahead(self.to_step, self.stepped, _AT_A_STEP, {})
         new = self.step(emitter, emitter.named(f"not {emitter.test(program.done)}"), not program.traced)
         lines = [*emitter.lines, *(self.trace("at", new) if program.traced else ())]
-        steps = ["for step in range(steps):", *indented(_over_lanes(["at = step * lanes + lane", *lines]))]
+        steps = ["for step in range(steps):", *indented([*ahead, *_over_lanes([f"at = {_AT_A_STEP}", *lines])])]
         return [*steps, f"if mode == {layout.HURRY}: return 0"]
 
     def advance_together(self) -> list[str]:
         """The clock is kept outside the loop over lanes, and only the steps that are due are traced."""
-        program, outer, emitter = self.program, self.emitter("t", []), self.emitter("a", self.draws[1])
+        program, outer, emitter = self.program, self.emitter("t"), self.emitter("a", self.to_step)
         now: dict[Expr, str] = {state: f"clock{k}" for k, state in enumerate(program.clock)}
         outer.knowing(now)
         outer.lines.append(f"if {outer.test(program.done)}: mode = {layout.ADVANCE}; break")
         later = {state: outer.number(self.rounded(state, program.step[state])) for state in program.clock}
+        ahead = self.drawn_ahead(self.to_step, self.stepped, _AT_A_STEP, outer.numbers)
         emitter.knowing(outer.numbers)
         self.step(emitter, "True", True)
-        lines = [*outer.lines, *_over_lanes(["at = step * lanes + lane", *emitter.lines])]
+        lines = [*outer.lines, *ahead, *_over_lanes([f"at = {_AT_A_STEP}", *emitter.lines])]
         if program.traced:
             tracing = _over_lanes(["at = traced * lanes + lane", *self.trace("at", later)])
             is_due = "True" if program.step[RECORDED] == RECORDED + 1 else f"{later[RECORDED]} > {now[RECORDED]}"
@@ -209,7 +204,7 @@ class Writer:
         """A careful step makes the same draws, in the same order, as one that is not."""
         program = self.program
         calls = find(Draw | Call | Reduction, *program.step.values())
-        emitter.is_scalar = program.is_lone or any(standard_kind(node) is None for node in calls)
+        emitter.is_scalar = program.is_lone or not all(map(self.to_step.is_at_hand, calls))
         if emitter.is_scalar and may_skip:  # this loop cannot use vector instructions anyway, so it may branch
             emitter.lines.append(f"if not {live}: continue")
             live = "True"
@@ -225,13 +220,17 @@ class Writer:
         elif sound != "True":
             emitter.lines.append(_store(FAULT, f"choose({live} & (not {sound}), -1.0, {_load(FAULT)})"))
         new = self.assign(emitter, values, live)
-        self.cost = emitter.cost + 0.6 * len(self.draws[1])
+        self.cost = emitter.cost + self.to_step.cost
         return new
 
     def stay_finite(self, states: Iterable[State]) -> list[Requirement]:
         return [_finite(state, self.program.step[state]) for state in states]
 
     @property
+    def stepped(self) -> list[Expr]:
+        return [self.program.step[state] for state in self.changing]
+
+    @functools.cached_property
     def changing(self) -> list[State]:
         """The time is not counted if only the report of a fault would read it."""
         program = self.program
@@ -281,7 +280,7 @@ class Writer:
         return checks
 
     def status(self) -> list[str]:
-        program, emitter = self.program, self.emitter("s", [])
+        program, emitter = self.program, self.emitter("s")
         sound = self.faults(emitter, self.checks_at_a_look(), emitter.named(f"{_load(FAULT)} == 0.0"))
         hopeless = FALSE if program.settled == program.done else program.settled
         status = emitter.number(Where(program.done, layout.DONE, Where(hopeless, layout.HOPELESS, layout.RUNNING)))
@@ -290,7 +289,7 @@ class Writer:
 
     def finish(self) -> list[str]:
         """Here the count that is returned is that of the lanes that failed."""
-        emitter, first = self.emitter("f", []), self.first_output
+        emitter, first = self.emitter("f"), self.first_output
         _put(emitter, self.program.outputs, lambda row, value: f"store(work, lane + ({first} + {row}) * ROW, {value})")
         return [*emitter.lines, f"ended += {_load(STATUS)} == {float(layout.FAILED)}"]
 

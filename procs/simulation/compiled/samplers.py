@@ -1,6 +1,7 @@
 """Laws that are drawn by rejection or by search.
 
-Each takes the address of a lone stream, and gives NaN for bad parameters.
+Each takes the address of a lone stream, and gives NaN for bad parameters. The tries have no branch, so that
+`blocks.py` can make many at once with vector instructions.
 """
 
 from __future__ import annotations
@@ -9,10 +10,13 @@ import math
 
 import numpy as np
 
-from procs.compiling.intrinsics import bits_of, from_bits, load, store
+from procs.compiling.intrinsics import bits_of, choose, from_bits, load, store
 from procs.compiling.jit import compiled, inlined
-from procs.compiling.vector_math import log_of_normal, sine_and_cosine_of_turns
+from procs.compiling.vector_math import exp, log1p, log_of_normal, sine_and_cosine_of_turns
 from procs.simulation.compiled.streams import advance, as_uniform
+
+REJECTED, UNDECIDED = -1.0, -2.0  # what a try may give in place of a value
+LEAST_FOR_REJECTION = 10  # the mean from which the hat over a count's law holds
 
 
 @inlined
@@ -26,22 +30,32 @@ def next_uniform(stream: int) -> float:
 
 
 @inlined
-def gamma(stream: int, shape: float, normal: float, uniform: float) -> float:
-    """Marsaglia and Tsang (2000). Below shape 1, Gamma(a) = Gamma(a + 1)·U^(1/a).
+def gamma_try(shape: float, normal: float, uniform: float) -> float:
+    """Marsaglia and Tsang (2000). It is negative unless a quick test keeps it, as that does 97 times in 100 or more.
 
-    The first try uses two numbers that were made in bulk, and nine times in ten a quick test keeps it.
+    The log of the chance of keeping is 3·centre·(log(1 + s) − s + s²/2 − s³/3), and no less than its next term allows.
     """
-    centre = shape + (2 / 3 if shape < 1 else -1 / 3)
-    step = 1 / math.sqrt(9 * centre)
-    if not (uniform < 1 - 0.0331 * normal**4 and 1 <= shape < np.inf):
-        return _gamma_in_full(stream, shape, centre, step, normal, uniform)
-    return centre * (1 + normal * step) ** 3
+    centre = shape - 1 / 3
+    shift = normal / np.sqrt(9 * centre)
+    square, growth = normal * normal, 1 + shift
+    is_kept = square * square < (1 - uniform) * 108 * centre * choose(shift < 0, growth, 1.0)
+    return choose(is_kept & (shape >= 1) & (shape < np.inf), centre * growth * growth * growth, -1.0)
+
+
+@inlined
+def gamma(stream: int, shape: float, normal: float, uniform: float) -> float:
+    """The first try uses two numbers that were made in bulk."""
+    value = gamma_try(shape, normal, uniform)
+    return value if value >= 0 else gamma_in_full(stream, shape, normal, uniform)
 
 
 @compiled
-def _gamma_in_full(stream: int, shape: float, centre: float, step: float, normal: float, uniform: float) -> float:
+def gamma_in_full(stream: int, shape: float, normal: float, uniform: float) -> float:
+    """Below shape 1, Gamma(a) = Gamma(a + 1)·U^(1/a)."""
     if not 0 < shape < np.inf:
         return np.nan
+    centre = shape + (2 / 3 if shape < 1 else -1 / 3)
+    step = 1 / math.sqrt(9 * centre)
     scale = next_uniform(stream) ** (1 / shape) if shape < 1 else 1.0
     while True:
         shift = normal * step
@@ -86,79 +100,136 @@ def _log_poisson(k: float, mean: float) -> float:
     return (k - mean) - k * math.log1p((k - mean) / mean) - 0.5 * math.log(2 * math.pi * k) - _stirling_error(k)
 
 
-@compiled
-def poisson(stream: int, mean: float) -> float:
-    """A search from 0 for a small mean; otherwise Hörmann's transformed rejection (1993)."""
-    if not -1e-9 < mean < np.inf:
-        return np.nan
-    if mean < 10:
-        left, chance, k = next_uniform(stream), math.exp(-max(mean, 0.0)), 0.0
-        while left > chance and chance > 1e-20:
-            left, k = left - chance, k + 1
-            chance *= mean / k
-        return k
-    b = 0.931 + 2.53 * math.sqrt(mean)
-    a = -0.059 + 0.02483 * b
-    while True:
-        centred, height = next_uniform(stream) - 0.5, next_uniform(stream)
-        margin = 0.5 - abs(centred)
-        k = np.floor((2 * a / margin + b) * centred + mean + 0.43)
-        if margin >= 0.07 and height <= 0.9277 - 3.6224 / (b - 2):
-            return k
-        hat = (1.1239 + 1.1328 / (b - 3.4)) / (a / margin**2 + b)
-        if k >= 0 and math.log(height * hat) <= _log_poisson(k, mean):
-            return k
-
-
-@compiled
-def binomial(stream: int, trials: float, chance: float) -> float:
-    if not (0 <= trials < np.inf and -1e-9 < chance < 1 + 1e-9):
-        return np.nan
-    rarer = _rare_binomial(stream, np.rint(trials), max(min(chance, 1 - chance), 0.0))
-    return rarer if chance <= 0.5 else np.rint(trials) - rarer
+# A Poisson count and a binomial one share their samplers. A chance of 0 stands for Poisson's law, with endless trials.
 
 
 @inlined
-def _rare_binomial(stream: int, trials: float, chance: float) -> float:
-    """For a chance up to 1/2. A search from 0 for a small mean; otherwise Hörmann's transformed rejection (1993)."""
-    mean = trials * chance
-    if mean < 10:
-        left, weight, k = next_uniform(stream), math.exp(trials * math.log1p(-chance)), 0.0
-        odds = chance / (1 - chance)
-        while left > weight and k < trials and weight > 1e-20:
-            left, k = left - weight, k + 1
-            weight *= odds * (trials - k + 1) / k
-        return k
-    # The first try stands outside the loop, from which the compiler would hoist the rare test's costly constants.
-    k = _binomial_try(stream, trials, chance)
-    while k < 0:
-        k = _binomial_try(stream, trials, chance)
-    return k
+def chance_of_none(mean: float, chance: float) -> float:
+    return exp(choose(chance > 0, mean * (log1p(-chance) / chance), -mean))
 
 
 @inlined
-def _binomial_try(stream: int, trials: float, chance: float) -> float:
-    """−1 if it is rejected."""
-    mean = trials * chance
-    spread = math.sqrt(mean * (1 - chance))
+def searched_on(left: float, weight: float, k: float, mean: float, chance: float) -> tuple[float, float]:
+    """A step of the search from 0. Gives what is left of a uniform past the value k, and the weight of k + 1.
+
+    The search is over when nothing is left. That includes a weight that only rounding keeps above 0.
+    """
+    ratio = (mean - chance * k) * (1 / (1 - chance)) * (1 / (k + 1))
+    return choose((weight > 1e-20) & (mean - chance * k > chance / 2), left - weight, -1.0), weight * ratio
+
+
+@inlined
+def hat(mean: float, chance: float, first: float, second: float) -> tuple[float, float, float, bool]:
+    """Hörmann's transformed rejection (1993), from two uniforms.
+
+    Gives a value; the log of a height under the hat, over the mode's weight; the mode; and whether a box keeps it.
+    """
+    spread = np.sqrt(mean * (1 - chance))
     b = 1.15 + 2.53 * spread
     a = -0.0873 + 0.0248 * b + 0.01 * chance
-    centred, height = next_uniform(stream) - 0.5, next_uniform(stream)
+    centred = first - 0.5
     margin = 0.5 - abs(centred)
     k = np.floor((2 * a / margin + b) * centred + mean + 0.5)
-    if margin >= 0.07 and height * b <= 0.92 * b - 4.2:
+    level = log_of_normal(second * (2.83 * b + 5.1) * spread * margin * margin / (b * (a + b * margin * margin)))
+    return k, level, np.floor(mean + chance), (margin >= 0.07) & (second * b <= 0.92 * b - 4.2)
+
+
+@inlined
+def _drop(mode: float, shift: float) -> tuple[float, float]:
+    """About log((mode + shift)!/mode!) − shift·log(mode + 1/2), and a share of it that covers what is left out.
+
+    The sum of the logarithms is taken as an integral, which is a series in the ratio below.
+    """
+    ratio = shift / (2 * mode + 1 + shift)
+    square = ratio * ratio
+    series = 1 + (1 + ratio) * ratio * (1 / 3 + square * (1 / 5 + square * (1 / 7)))
+    return shift * ratio * series, abs(ratio) * square * square * square
+
+
+@inlined
+def rough_height(k: float, mode: float, mean: float, chance: float) -> tuple[float, float]:
+    """About the log of the weight of k over the mode's, and a bound on the error wherever a try could tell."""
+    failures = np.rint(mean / chance) - mode
+    (own, own_doubt), (other, other_doubt) = _drop(mode, k - mode), _drop(failures, mode - k)
+    held, due = (mode + 0.5) * (1 - chance), mean - chance * (mode - 0.5)
+    tilt = 2 * (k - mode) * (held - due) / (held + due)  # (k − mode)·log(held/due)
+    height = choose((k >= 0) & (k <= mode + failures), -own - other - tilt, -np.inf)
+    return height, 0.25 / mode + choose(height > -np.inf, own * own_doubt + other * other_doubt, 0.0)
+
+
+@inlined
+def count_try(mean: float, chance: float, first: float, second: float) -> float:
+    k, level, mode, _ = hat(mean, chance, first, second)
+    height, doubt = rough_height(k, mode, mean, chance)
+    return choose(level < height - doubt, k, choose(level > height + doubt, REJECTED, UNDECIDED))
+
+
+@compiled
+def judged(mean: float, chance: float, first: float, second: float) -> float:
+    """The exact test of a try. A binomial is two Poissons, given their total."""
+    k, level, mode, _ = hat(mean, chance, first, second)
+    height = _log_poisson(k, mean) - _log_poisson(mode, mean)
+    if chance > 0:
+        trials = np.rint(mean / chance)
+        height += _log_poisson(trials - k, trials - mean) - _log_poisson(trials - mode, trials - mean)
+    return k if level <= height else REJECTED
+
+
+@compiled
+def count(stream: int, mean: float, chance: float) -> float:
+    """For a chance up to 1/2. A search from 0 for a small mean; otherwise rejection."""
+    if not mean > 0:
+        return mean
+    if mean < LEAST_FOR_REJECTION:
+        left, weight, k = next_uniform(stream), chance_of_none(mean, chance), -1.0
+        while left > 0:
+            k += 1
+            left, weight = searched_on(left, weight, k, mean, chance)
         return k
-    if not 0 <= k <= trials:
-        return -1.0
+    # The first try stands outside the loop, from which the compiler would hoist the rarer tests' costly constants.
+    first, second = next_uniform(stream), next_uniform(stream)
+    k, _, _, is_boxed = hat(mean, chance, first, second)
+    return k if is_boxed else _count_in_full(stream, mean, chance, first, second)
 
-    def log_weight(k: float) -> float:
-        """A binomial is two Poissons, given their total."""
-        return _log_poisson(k, mean) + _log_poisson(trials - k, trials - mean)
 
-    mode = np.floor((trials + 1) * chance)
-    level = log_of_normal(height * (2.83 + 5.1 / b) * spread / (a / margin**2 + b))
-    verdict = _squeezed(level, abs(k - mode), trials / (mode * (trials - mode)), min(mode, trials - mode))
-    return k if verdict > 0 or (verdict == 0 and level <= log_weight(k) - log_weight(mode)) else -1.0
+@compiled
+def _count_in_full(stream: int, mean: float, chance: float, first: float, second: float) -> float:
+    while True:
+        k = count_try(mean, chance, first, second)
+        if k == UNDECIDED:
+            k = judged(mean, chance, first, second)
+        if k >= 0:
+            return k
+        first, second = next_uniform(stream), next_uniform(stream)
+
+
+@inlined
+def poisson_mean(mean: float) -> float:
+    """Rounding may have left it a little below 0."""
+    return choose((mean > -1e-9) & (mean < np.inf), choose(mean > 0, mean, 0.0), np.nan)
+
+
+@inlined
+def rarer_outcome(trials: float, chance: float) -> tuple[float, float]:
+    """Its mean count, and its chance."""
+    rarer = poisson_mean(choose(chance > 0.5, 1 - chance, chance))
+    return choose((trials >= 0) & (trials < np.inf), np.rint(trials) * rarer, np.nan), rarer
+
+
+@inlined
+def successes(rarer: float, trials: float, chance: float) -> float:
+    return choose(chance > 0.5, np.rint(trials) - rarer, rarer)
+
+
+@inlined
+def poisson(stream: int, mean: float) -> float:
+    return count(stream, poisson_mean(mean), 0.0)
+
+
+@inlined
+def binomial(stream: int, trials: float, chance: float) -> float:
+    mean, rarer = rarer_outcome(trials, chance)
+    return successes(count(stream, mean, rarer), trials, chance)
 
 
 @compiled

@@ -13,7 +13,7 @@ from procs.compiling.vector_math import log_of_normal, sine_and_cosine_of_turns
 STREAMS = 32
 BATCH = 4 * STREAMS  # numbers are made in whole batches: four from each stream while its state is in registers
 LONE_STREAM = 8 * 4 * STREAMS  # how many bytes into the state it lies
-UNIFORM, NORMAL, EXPONENTIAL = range(3)
+UNIFORM, NORMAL, EXPONENTIAL, BLANK = range(4)  # a blank row is left for the kernel to use
 
 Words = NDArray[np.uint64]
 _ONE = np.float64(1).view(np.uint64)
@@ -60,7 +60,7 @@ def as_uniform(word: np.uint64) -> float:
 @borrowing
 def fill(kind: int, state: int, numbers: int, count: int) -> None:
     """At least `count` standard draws, at an address that has room for `count` rounded up to a whole batch."""
-    total = (count + BATCH - 1) // BATCH * BATCH
+    total = (count + BATCH - 1) // BATCH * BATCH if kind != BLANK else 0
     for first in range(0, total, BATCH):
         for stream in range(STREAMS):
             a, b = bits_of(load_stream(state, stream)), bits_of(load_stream(state, STREAMS + stream))

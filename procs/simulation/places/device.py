@@ -33,6 +33,7 @@ from procs.simulation.compiled.layout import (
     WRITTEN,
 )
 from procs.simulation.compiled.streams import LONE_STREAM
+from procs.simulation.standard_draws import IN_BLOCKS, SAMPLERS
 from procs.simulation.writer import KERNEL_NAMES
 
 _PAIR = 2  # normals are made in twos, so a row of noise serves two steps
@@ -104,10 +105,18 @@ _next_uniform, _shape = ported(samplers.next_uniform), ported(streams.shape)
 @for_device
 def _fill(kind: int, state: int, numbers: int, count: int) -> None:
     """`streams.fill`, from the lone stream."""
-    total = count + count % _PAIR
+    total = count + count % _PAIR if kind != streams.BLANK else 0
     for k in range(total):
         store(numbers, k, _next_uniform(state + LONE_STREAM))
     _shape(kind, numbers, total)
+
+
+def _in_turn(sampler: Any) -> Any:
+    """What stands for a sampler of `blocks.py`: a thread has no vector instructions."""
+    rows = [f"row{k}" for k in range(sampler.py_func.__code__.co_argcount - 1)]
+    draw = f"store(row0, k, sampler(stream, {', '.join(f'load({row}, k)' for row in rows)}))"
+    source = f"def kernel(stream, count, {', '.join(rows)}):\n    for k in range(count): {draw}"
+    return for_device(defined(source, {"sampler": ported(sampler), "load": load, "store": store}))
 
 
 @functools.cache
@@ -149,8 +158,9 @@ def _record(job: Job, work: int, values: int, apart: int, columns: int, due: flo
 @functools.cache
 def _names() -> Mapping[str, Any]:
     """Inlined into a thread, a kernel shares its memory with the thread, so it may not promise to have it alone."""
-    changes = {"past": past, "read": load, "write": store, "fill": _fill, "ROW": 1, "BLOCK_ROW": _PAIR}
-    return {name: ported(value) for name, value in KERNEL_NAMES.items()} | changes
+    changes = {"read": load, "write": store, "fill": _fill, "ROW": 1, "BLOCK_ROW": _PAIR}
+    changes |= {name: _in_turn(KERNEL_NAMES[SAMPLERS[law]]) for law, name in IN_BLOCKS.items()}
+    return {name: changes[name] if name in changes else ported(value) for name, value in KERNEL_NAMES.items()}
 
 
 @functools.cache

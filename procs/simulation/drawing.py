@@ -1,0 +1,103 @@
+"""How the code of one part of a kernel comes by its random numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+import sympy
+from sympy import Expr
+
+from procs.compiling.emitter import indented
+from procs.compiling.intrinsics import past
+from procs.compiling.loops import ListEmitter
+from procs.errors import Declined
+from procs.formulas.lists import Reduction, length_of, like
+from procs.formulas.nodes import Call
+from procs.formulas.trees import find
+from procs.laws.draw import Draw
+from procs.laws.sampling import Conditional
+from procs.simulation.compiled import blocks, samplers, streams
+from procs.simulation.heights import searched
+from procs.simulation.standard_draws import IN_BLOCKS, SAMPLERS, standard_kind
+
+DRAWING_NAMES = (
+    {name: getattr(samplers, name) for name in SAMPLERS.values()}
+    | {name: getattr(blocks, name) for name in IN_BLOCKS.values()}
+    | {"fill": streams.fill, "past": past}
+)
+_BLOCK_COSTS = {"gammas": 2.0, "poissons": 7.0, "binomials": 8.0}  # nanoseconds for each draw
+
+
+class Drawing:
+    """The rows of `noise`. The driver fills those of the standard draws, and samplers work in the others."""
+
+    def __init__(self) -> None:
+        self.kinds: list[int] = []
+        self.rows: dict[Expr, int] = {}
+        self.cost = 0.0  # of filling the rows, for one lane
+
+    def new_row(self, kind: int) -> int:
+        self.kinds.append(kind)
+        self.cost += 0.6 * (kind != streams.BLANK)
+        return len(self.kinds) - 1
+
+    def is_at_hand(self, node: Expr) -> bool:
+        """Whether a lane reads it from a row."""
+        return node in self.rows or standard_kind(node) is not None
+
+    def single(self, emitter: ListEmitter, draw: Draw) -> str:
+        """The code for a lane's value of a draw."""
+        if (kind := standard_kind(draw)) is not None:
+            if draw not in self.rows:
+                self.rows[draw] = self.new_row(kind)
+            return f"read(noise, at + {self.rows[draw]} * BLOCK_ROW)"
+        if draw in self.rows:
+            return f"load(noise, lane + {self.rows[draw]} * BLOCK_ROW)"
+        if isinstance(draw, Conditional):
+            return searched(emitter, draw)
+        if draw.func not in SAMPLERS:
+            raise Declined("there is no way to draw from a law that is known only by its density")
+        return f"{SAMPLERS[draw.func]}(stream, {', '.join(map(emitter.number, draw.parameters))})"
+
+    def listed(self, emitter: ListEmitter, draws: Draw) -> str:
+        """The address of a list of draws."""
+        length = length_of(draws)
+        if (kind := standard_kind(draws)) is not None:
+            address = emitter.inputs.reserve(length + streams.BATCH)
+            emitter.named(f"fill({kind}, stream - {streams.LONE_STREAM}, {address}, {emitter.count(length)})")
+            emitter.extra_cost += 0.6 * length
+            return address
+        if draws.func not in IN_BLOCKS:
+            return emitter.stored(draws)
+        first, *others = (like(draws, parameter) for parameter in draws.parameters)
+        addresses = [emitter.stored(first), *map(emitter.address, others)]
+        emitter.lines.append(f"{IN_BLOCKS[draws.func]}(stream, {emitter.count(length)}, {', '.join(addresses)})")
+        emitter.extra_cost += _BLOCK_COSTS[IN_BLOCKS[draws.func]] * length
+        return addresses[0]
+
+    def ahead(self, formulas: Iterable[Expr], new_emitter: Callable[[], ListEmitter], at: str) -> list[str]:
+        """Lines that make the samplers' draws for all the lanes, so that the loop after them has no call in it.
+
+        A draw whose parameters hold another waits for a later round. `at` is the code for a lane's place in a row.
+        """
+        nodes = find(Draw | Call | Reduction, sympy.Tuple(*formulas))
+        waiting = [node for node in nodes if standard_kind(node) is None]
+        if any(node.func not in IN_BLOCKS for node in waiting) or any(map(length_of, nodes)):
+            return []
+        lines: list[str] = []
+        while waiting:
+            ready = [draw for draw in waiting if not set(find(Draw, *draw.parameters)) & set(waiting)]
+            emitter, calls = new_emitter(), []
+            for draw in ready:
+                rows = [self.new_row(streams.BLANK) for _ in draw.parameters]
+                values = list(map(emitter.number, draw.parameters))
+                emitter.lines += [
+                    f"store(noise, lane + {k} * BLOCK_ROW, {v})" for k, v in zip(rows, values, strict=True)
+                ]
+                addresses = ", ".join(f"past(noise, {row} * BLOCK_ROW)" for row in rows)
+                calls.append(f"{IN_BLOCKS[draw.func]}(stream, lanes, {addresses})")
+                self.rows[draw] = rows[0]
+                self.cost += _BLOCK_COSTS[IN_BLOCKS[draw.func]]
+            lines += ["for lane in range(lanes):", *indented([f"at = {at}", *emitter.lines]), *calls]
+            waiting, self.cost = [draw for draw in waiting if draw not in self.rows], self.cost + emitter.cost
+        return lines
