@@ -20,14 +20,13 @@ from procs.specs.format import METHODS
 def row(outcome: Outcome, checking: bool, explain: bool) -> dict[str, Any]:
     value, failed = plain(outcome.value), outcome.message is not None
     method = None if failed else method_of(outcome.value)
+    has_formula = outcome.formula is not None
     result = {
         "file": str(outcome.spec.path),
         "ask": outcome.asked.ask,
         "method": method,
         "value": _value(value),
-        "exact": _exact(value if outcome.formula is None else plain(outcome.formula))
-        if method == "exact" or outcome.formula is not None
-        else None,
+        "exact": _exact(plain(outcome.formula) if has_formula else value) if has_formula or method == "exact" else None,
         "error": None if failed else _error(outcome.value),
         "message": outcome.message,
     }
@@ -60,13 +59,9 @@ def method_of(value: Any) -> str:
 
 
 def _error(value: Any) -> float:
-    return (
-        max(map(_error, value), default=0.0)
-        if isinstance(value, list)
-        else value.error
-        if isinstance(value, Answer)
-        else 0.0
-    )
+    if isinstance(value, list):
+        return max(map(_error, value), default=0.0)
+    return value.error if isinstance(value, Answer) else 0.0
 
 
 def _value(value: Any) -> Any:

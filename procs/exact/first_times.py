@@ -11,6 +11,7 @@ from procs.exact.facts import DrawnValue
 from procs.exact.finite import small_finite_state
 from procs.exact.integrals import at_end, integral_of_pieces, rate_of
 from procs.exact.solver import NotMine, Solver
+from procs.formulas.groups import guard_and_value
 from procs.formulas.nodes import AllOf, AtMost, Comparison, Equal, Less, Modulo, Node, Not, Where
 from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains, find, mentions, rewrite, split_sum, substitute
@@ -92,7 +93,7 @@ def at_a_known_time(solver: Solver, value: Expr, world: World) -> Expr:
     solver.note("Ask instead for {} to come by a time s. Then differentiate in s, at {}.", time, -shift)
     # Where the time stands bare it can take its known value at once, which leaves only its cdf to be found.
     rest = _with(rest, time, -shift)
-    rest, tests = (rest.args[1], rest.args[0]) if isinstance(rest, Where) and rest.args[2] == 0 else (rest, S.One)
+    tests, rest = guard_and_value(rest)
     so_far = inner.by_cases(
         [moment], lambda solver: solver.part(Where(AllOf(tests, AtMost(time, moment)), rest, 0), world)
     )
@@ -113,7 +114,7 @@ def by_killing(solver: Solver, value: Expr, world: World) -> Expr:
 
 def with_growing_weight(solver: Solver, value: Expr, world: World) -> Expr:
     """E[z**T], on an event or everywhere, for a number z above 1."""
-    event, inner = value.args[:2] if isinstance(value, Where) and value.args[2] == 0 else (S.One, value)
+    event, inner = guard_and_value(value)
     base, exponent = inner.as_base_exp()
     scale, time = exponent.as_independent(First, as_Add=False)
     if not isinstance(time, First) or not (base := base**scale).is_number or not base > 1:

@@ -59,9 +59,7 @@ def _forms_in(gap: Expr, normals: list[Normal]) -> list[Form]:
 
 
 def rotated(solver: Solver, formula: Expr) -> Expr:
-    """The formula in new independent normals, chosen (by Gram and Schmidt) so that its conditions involve the
-    fewest.
-    """
+    """The formula in new independent normals, of which its conditions involve the fewest (by Gram and Schmidt)."""
     normals = _normals(formula)
     if len(normals) < 2:
         return formula
@@ -136,9 +134,7 @@ def orthant(solver: Solver, event: Expr) -> Expr | None:
 
 
 def conditioned(solver: Solver, formula: Expr, gaps: Sequence[Expr]) -> Expr | None:
-    """The formula given that each gap is 0, if they are linear in normals: each normal less its regression on
-    the gap.
-    """
+    """The formula given that each gap is 0, if they are linear in normals: each less its regression on the gap."""
     formula, *gaps = with_plain_normals(sympy.Tuple(formula, *gaps))
     normals = _normals(sympy.Tuple(formula, *gaps))
     values = {normal: normal for normal in normals}

@@ -43,9 +43,7 @@ def rate_of(base: Expr) -> Expr:
 
 
 def definite_integral(solver: Solver, integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
-    """Polynomials times exponentials, and times a normal density, by formula; the rest by sympy, within a
-    time limit.
-    """
+    """Polynomials times exponentials or a normal density go by formula; the rest by sympy, within a time limit."""
     terms = exponential_terms(integrand, x)
     if terms is not None:
         return _total(
@@ -70,9 +68,8 @@ def definite_integral(solver: Solver, integrand: Expr, x: Expr, low: Expr, high:
             return _by_sympy(attrs.evolve(solver, may_approximate=False), sympy.integrate, integrand, x, low, high)
         if not sympy.expand_mul(integrand).is_Add or integrand.has(sympy.erfc):
             raise
-        return _by_sympy(
-            solver, sympy.integrate, integrand, x, low, high
-        )  # its terms may diverge where their sum does not
+        # Its terms may diverge where their sum does not.
+        return _by_sympy(solver, sympy.integrate, integrand, x, low, high)
 
 
 def _total(terms: list[Expr]) -> Expr:

@@ -33,9 +33,7 @@ class Reachable:
 
 
 def reachable(facts: Facts, system: System, also: tuple[Expr, ...] = ()) -> Reachable:
-    """Tries signs, the starts as bounds, the system's own requirements and `also`; and drops those that a
-    move can break.
-    """
+    """Of signs, the starts as bounds, the system's own requirements and `also`: those that no move can break."""
     start = system.initial()
     if isinstance(system.dynamics, Flow):
         ways = [(jump.rate, jump.to) for jump in system.dynamics.jumps]

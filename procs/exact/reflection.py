@@ -1,6 +1,4 @@
-"""A simple walk or a Brownian motion, and one barrier: up to a fixed time by reflection, and its maximum for
-all time.
-"""
+"""A simple walk or a Brownian motion and one barrier: by reflection up to a fixed time, and its greatest value."""
 
 from __future__ import annotations
 
@@ -60,11 +58,9 @@ def by_reflection(solver: Solver, value: Expr, world: World) -> Expr:
     total = solver.part(missed, world)
     if hit != missed:
         solver.note(
-            "Reflect a path in the barrier {} from when it first gets there. One that ends on the near side "
-            "then matches one "
-            "that ends as far beyond, with "
-            + ("the same probability" if weight == 1 else "{} times its probability")
-            + ". So only the position at time {} is needed.",
+            "Reflect a path in the barrier {} from when it first gets there. One that ends on the near side then "
+            f"matches one that ends as far beyond, with {'the same' if weight == 1 else '{} times its'} probability. "
+            "So only the position at time {} is needed.",
             level,
             *[weight] * (weight != 1),
             time,

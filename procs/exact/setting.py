@@ -76,7 +76,7 @@ def _at_the_start(source: Source) -> list[Expr]:
         for one in draw_requirements(source.dynamics.formulas)
         if mentions(one.holds, start)
     ]
-    for jump in getattr(source.dynamics, "jumps", ()):  # the constant factor of a rate is a rate too
+    for jump in source.dynamics.jumps:  # the constant factor of a rate is a rate too
         rate = jump.rate.args[1] if isinstance(jump.rate, Where) else jump.rate
         needs += [
             AtMost(0, factor)
@@ -94,9 +94,8 @@ def _customs(formula: Expr, world: World) -> Iterator[Expr]:
             yield from (is_whole(side) for side in sides if side.is_Symbol)
     for base, exponent in (node.as_base_exp() for node in find(sympy.Pow | sympy.exp, formula)):
         scale, time = exponent.as_independent(First, as_Add=False)
-        if (
-            isinstance(time, First) and parameters(base, scale) and not is_random(base)
-        ):  # a generating function, or a discount
+        if isinstance(time, First) and parameters(base, scale) and not is_random(base):
+            # A generating function, or a discount.
             yield from (Less(scale, 0),) if base is sympy.E else (Less(0, base), Less(base**scale, 1))
     for source in world.sources:
         dynamics = source.dynamics

@@ -181,9 +181,7 @@ class StageGraph:
         return rows
 
     def _rows(self, state: Key) -> list[Row]:
-        """For each monomial, the nodes that its mass goes to: in a step, or per unit of time (its own outflow
-        included).
-        """
+        """For each monomial, where its mass goes: in a step, or per unit of time, with its own outflow."""
         rows = self._gathered(self.movers, state)
         if self.space.staged.system.is_continuous:
             outflow = sum(weight for (_, monomial), weight in rows[0].items() if monomial == 0)

@@ -9,7 +9,7 @@ from typing import TypeVar
 import sympy
 from sympy import Expr
 
-from procs.formulas.nodes import AllOf, Where, is_condition
+from procs.formulas.nodes import TRUE, AllOf, Where, is_condition
 
 Item = TypeVar("Item")
 
@@ -29,3 +29,8 @@ def unlinked_groups(items: Iterable[Item], ingredients: Callable[[Item], Iterabl
 def guarded_product(factors: Sequence[Expr]) -> Expr:
     """It is 0 where a factor that is a condition fails, even if the others have no value there."""
     return Where(AllOf(*filter(is_condition, factors)), sympy.Mul(*itertools.filterfalse(is_condition, factors)), 0)
+
+
+def guard_and_value(formula: Expr) -> tuple[Expr, Expr]:
+    """The two parts of `where(guard, value, 0)`. Any other formula has no guard, which is one that always holds."""
+    return formula.args[:2] if isinstance(formula, Where) and formula.args[2] == 0 else (TRUE, formula)

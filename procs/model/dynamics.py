@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 from sympy import Expr, S
@@ -28,6 +28,11 @@ class Stepping:
     """Discrete time: each coordinate's next value, as a formula of the state, the time and fresh draws."""
 
     following: Formulas
+
+    # It has none of a flow's parts, so a caller can ask about those without knowing the kind of time.
+    noise: ClassVar[tuple[Formulas, ...]] = ()
+    jumps: ClassVar[tuple[Jump, ...]] = ()
+    scheduled: ClassVar[tuple[Jump, ...]] = ()
 
     @property
     def formulas(self) -> Formulas:

@@ -147,9 +147,8 @@ def _decay(distance: Expr, system: System) -> Expr | None:
     except Declined:
         return None
     growth = sympy.powsimp(sympy.expand(change / bound, power_base=False), force=True)
-    if (
-        find(State, growth) and not system.is_continuous and distance in system.states
-    ):  # each individual adds a like amount
+    if find(State, growth) and not system.is_continuous and distance in system.states:
+        # Each individual adds a like amount.
         growth = sympy.expand(
             sympy.expand_log(sympy.log(sympy.powsimp((change + bound) / bound)), force=True) / distance
         )

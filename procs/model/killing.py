@@ -10,6 +10,7 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined, ModelError
+from procs.formulas.groups import guard_and_value
 from procs.formulas.nodes import Equal, Where
 from procs.formulas.symbols import State
 from procs.formulas.trees import contains
@@ -23,7 +24,7 @@ def with_killing(value: Expr, world: World) -> tuple[Expr, World] | None:
     if len(world.sources) != 1 or not isinstance(flow := world.sources[0].dynamics, Flow) or flow.scheduled:
         return None
     (source,), killed = world.sources, State.new("ended")
-    event, inner = value.args[:2] if isinstance(value, Where) and value.args[2] == 0 else (S.One, value)
+    event, inner = guard_and_value(value)
     for factor in sympy.Mul.make_args(inner):
         base, exponent = factor.as_base_exp()
         scale, total = exponent.as_independent(At, First, as_Add=False)

@@ -132,7 +132,7 @@ class _Builder:
         require_starts(world)
         if world.is_mixed:
             raise Declined("it mixes processes in discrete and in continuous time")
-        if not to_simulate and any(getattr(source.dynamics, "scheduled", ()) for source in world.sources):
+        if not to_simulate and any(source.dynamics.scheduled for source in world.sources):
             raise Declined("its jumps come at set times, and not at a rate")
         self.world, self.is_continuous, self.to_simulate = world, world.is_continuous, to_simulate
         self.marks: dict[State, tuple[Expr, Expr]] = {}  # each total's count, and its mark
@@ -348,9 +348,7 @@ class _Builder:
         ):
             # What can no longer hold will not hold at the time asked about. Until then, it reads as false anyway.
             condition = self.process(substitute(node, {seen[0]: seen[0].args[0]}))
-            may_explode = not all(
-                has_tame_rate(jump.rate, system.states) for jump in getattr(system.dynamics, "jumps", ())
-            )
+            may_explode = not all(has_tame_rate(jump.rate, system.states) for jump in system.dynamics.jumps)
             passed = FALSE if may_explode else left_behind(condition, system.watching(condition))
             return AnyOf(AllOf(*parts), AllOf(Not(self.reached(seen[0].args[1])), passed))
         if len(set(parts)) == 1:
@@ -364,7 +362,7 @@ class _Builder:
         return AllOf(*parts)
 
     def never(self, condition: Expr, system: System) -> Expr:
-        if getattr(system.dynamics, "scheduled", ()):
+        if system.dynamics.scheduled:
             return FALSE
         condition = self.process(condition)
         return AnyOf(never_again(condition, system), as_good_as_never(condition, system) if self.to_simulate else FALSE)

@@ -129,9 +129,8 @@ class Problem:
             elif stage.length:
                 masses, drift = carried(graph, masses, to_float(stage.length), is_continuous)
                 total.drift += drift
-            is_whole = (
-                not is_continuous and graph.expanded < limit
-            )  # then the frontier is only reached at the last step
+            # Then the frontier is only reached at the last step.
+            is_whole = not is_continuous and graph.expanded < limit
             gone = graph.out_of_range if is_whole else graph.frontier
             total.pay(graph, masses, graph.ended & (masses[:, 0] > 0))
             total.lose_in_time(self.staged, graph, float(masses[gone, 0].sum()))

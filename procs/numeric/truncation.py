@@ -45,9 +45,7 @@ class Partial(NamedTuple):
 
 
 def is_past_landmarks(staged: Staged, graph: Graph) -> bool:
-    """Whether the frontier lies beyond every number in the model, so that no barrier or turn in the rule is
-    still unseen.
-    """
+    """Whether the frontier lies beyond every number in the model, so no barrier or turn in the rule is unseen."""
     everything = list(nodes(*staged.system.formulas))
     if any(isinstance(node, Payload) for node in everything):  # a matrix has a last state
         return not graph.frontier.any()

@@ -192,9 +192,7 @@ def _peaks(system: System) -> list[Peak]:
 
 
 def _first_of(crossings: list[_Crossing]) -> list[Expr]:
-    """For each crossing, whether it is the one that cuts the step: of several, that which a straight line
-    meets first.
-    """
+    """For each crossing, whether it cuts the step. Of several, the one that a straight line meets first does."""
     firsts = []
     for k, own in enumerate(crossings):
         beaten = [

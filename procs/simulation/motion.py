@@ -52,9 +52,7 @@ class Motion:
         return drift - sympy.Add(*(loading**2 for loading in loadings)) / 2, loadings
 
     def reversion(self, position: int) -> tuple[Expr, Expr] | None:
-        """The slope and the constant of a linear drift, if the coordinate is an Ornstein–Uhlenbeck process by
-        itself.
-        """
+        """The slope and the constant of the drift, if the coordinate is an Ornstein–Uhlenbeck process by itself."""
         state = self.system.coordinates[position]
         line = linear_parts(self.flow.drift[position], [state])
         if (
@@ -76,9 +74,7 @@ class Motion:
         return sympy.expand(sympy.Add(*(loading**2 for loading in self.loadings(position))))
 
     def square_root_form(self, position: int) -> tuple[int, Expr, Expr, Expr] | None:
-        """The power of the coordinate (1 or 2) that is a Cox–Ingersoll–Ross process, with its slope, inflow
-        and noise.
-        """
+        """The power (1 or 2) of the coordinate that is Cox–Ingersoll–Ross, with its slope, inflow and noise."""
         x, drift, variance = self.system.coordinates[position], self.flow.drift[position], self.variance(position)
         if not variance.has(x) and not drift.has(1 / x):
             return None
