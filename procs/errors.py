@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class ProcsError(Exception):
@@ -26,6 +27,10 @@ class NotAMartingale(ModelError):
 
 class DataError(ModelError):
     """Data that cannot be read, that could be read in two ways, or that the model cannot be fitted to."""
+
+
+class TooLarge(ModelError):
+    """A number, a formula or a job that is past a limit on size."""
 
 
 class SpecError(ProcsError, ValueError):
@@ -68,6 +73,19 @@ class ProcsWarning(UserWarning):
     """A note on how some input was understood."""
 
 
+@contextlib.contextmanager
+def exhaustion_as(error: type[ProcsError] = TooLarge) -> Iterator[None]:
+    """Raise `error` where Python runs out of stack, of memory, or of the range of a float."""
+    try:
+        yield
+    except RecursionError:
+        raise error("it is nested too deeply. Build it from fewer layers of operations.") from None
+    except MemoryError:
+        raise error("it needs more memory than is free. Ask for less.") from None
+    except OverflowError:
+        raise error("a number in it is past the range of a float. Use smaller numbers.") from None
+
+
 def note(message: str) -> None:
     """Say how some input was understood, pointing at the user's own line of code."""
     frame, level = sys._getframe(), 1
@@ -84,7 +102,7 @@ def listing(names: Iterable[object], most: int = 6) -> str:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence to append to an error about an unknown name: the nearest known one, or a short list of them."""
-    names = list(known)
+    names = list(map(str, known))
     by_case = {candidate.lower(): candidate for candidate in names}
     if close := difflib.get_close_matches(name.lower(), by_case, n=1):
         return f" Did you mean {by_case[close[0]]!r}?"

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
+import os
 import sys
 import warnings
+from collections.abc import Iterator
 
 import typer
 
@@ -12,10 +15,10 @@ from procs.cli import terminal
 from procs.cli.describe import describe
 from procs.cli.examples import examples
 from procs.cli.fit import fit
-from procs.cli.options import BAD_INPUT
+from procs.cli.options import BAD_INPUT, PIPE_CLOSED
 from procs.cli.sample import sample
 from procs.cli.solve import check, solve
-from procs.errors import ProcsError, ProcsWarning
+from procs.errors import ProcsError, ProcsWarning, exhaustion_as
 
 app = typer.Typer(
     help="Exact answers about stochastic processes, checked by simulation.\n\n"
@@ -40,7 +43,27 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every encoding has ± and ≈
     try:
-        app(prog_name="procs")
+        with exhaustion_as(), _flushing():
+            app(prog_name="procs")
+    except BrokenPipeError:
+        sys.exit(PIPE_CLOSED)
     except (ProcsError, OSError) as error:
         terminal.complain(str(error))
         sys.exit(BAD_INPUT)
+
+
+@contextlib.contextmanager
+def _flushing() -> Iterator[None]:
+    """Raise any failure to write the output, which would otherwise come to light only as Python exits."""
+    try:
+        yield
+    except SystemExit as end:
+        if isinstance(end.__context__, BrokenPipeError):  # typer and rich turn this into the status of a failed check
+            raise end.__context__ from None
+        raise
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again, and complain
+            raise

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import secrets
 import shutil
@@ -43,6 +44,10 @@ def writing(path: Path, inputs: Iterable[Path], binary: bool = False) -> Iterato
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise SpecError(f"{path} was not written ({error.strerror}). Make room, or choose another place.") from None
     finally:
         if not is_device:
             draft.unlink(missing_ok=True)

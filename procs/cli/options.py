@@ -17,6 +17,7 @@ from procs.specs import examples as bundle
 from procs.specs.format import Spec, load
 
 OK, FAILED, BAD_INPUT = range(3)
+PIPE_CLOSED = 141  # as a shell reports a program that SIGPIPE ended
 
 Set = Annotated[
     list[str] | None,

@@ -17,6 +17,7 @@ import sympy
 from numpy.typing import NDArray
 from sympy import Expr, S
 
+from procs import interrupts
 from procs.compiling import intrinsics, vector_math
 from procs.errors import Declined
 from procs.formulas import nodes
@@ -54,6 +55,7 @@ class Callback:
     def __init__(self, payload: Payload, lengths: tuple[int, ...]) -> None:
         self.payload, self.lengths = payload, lengths
         self.failure: str | None = None  # what it last raised
+        self.pressed: list[Any] = []  # not empty after a Ctrl-C
         self.pointer = ctypes.CFUNCTYPE(*[ctypes.c_double] * (len(lengths) + 1))(self.guarded)
         self.address = ctypes.cast(self.pointer, ctypes.c_void_p).value
 
@@ -61,6 +63,8 @@ class Callback:
         return Callback, (self.payload, self.lengths)
 
     def guarded(self, *arguments: Any) -> float:
+        if self.pressed:
+            return math.nan
         if any(self.lengths):
             arguments = tuple(
                 np.frombuffer(ctypes.string_at(int(one), 8 * length)).copy() if length else one
@@ -110,6 +114,15 @@ class Inputs:
     def failures(self) -> list[str]:
         """What the callables raised."""
         return [callback.failure for callback in self.callbacks.values() if callback.failure]
+
+    def run(self, code: Callable[..., Any], *arguments: Any) -> Any:
+        """Call machine code that reads these inputs. A Ctrl-C inside a callable would be lost there, so it is held."""
+        if not self.callbacks:
+            return code(*arguments)
+        with interrupts.held() as pressed:
+            for callback in self.callbacks.values():
+                callback.pressed = pressed
+            return code(*arguments)
 
     def reserve(self, count: int) -> str:
         """The name of the address of working memory for this many values."""

@@ -33,5 +33,5 @@ class Evaluation:
         """From variables × points to formulas × points."""
         points, inputs = np.ascontiguousarray(points, np.float64), self.inputs.as_array()
         values = np.empty((self.height, points.shape[1]))
-        self.kernel(points.shape[1], points.ctypes.data, inputs.ctypes.data, values.ctypes.data)
+        self.inputs.run(self.kernel, points.shape[1], points.ctypes.data, inputs.ctypes.data, values.ctypes.data)
         return values

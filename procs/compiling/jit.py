@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
+import os
 import sys
-import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock as _compiling
+
+from procs import interrupts
+from procs.compiling.caching import Cache
 
 # `contract` allows a fused multiply-add. The flags that assume away NaN and infinity are never set.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
-_compiling = threading.Lock()
+
+if hasattr(os, "register_at_fork"):  # a fork waits for a compiling thread, whose lock the child could never take
+    os.register_at_fork(
+        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+    )
 
 
 def sources_digest(module: str) -> str:
@@ -32,11 +41,11 @@ def _folder_digest(folder: Path) -> str:
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
     function.__qualname__ += f"_{sources_digest(function.__module__)}"
-    options = _OPTIONS | {"nogil": True} | options
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # no folder that Numba would cache in can be written
-        return numba.njit(**options)(function)
+    dispatcher = numba.njit(**_OPTIONS | {"nogil": True} | options)(function)
+    dispatcher.compile = interrupts.held()(dispatcher.compile)  # Numba does not survive an exception at every point
+    with contextlib.suppress(RuntimeError):  # no folder that Numba would cache in can be written
+        dispatcher._cache = Cache(function)  # what `cache=True` does, with Numba's own class
+    return dispatcher
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -66,11 +75,12 @@ def defined(source: str, names: Mapping[str, Any]) -> Callable[..., Any]:
 
 def generated(source: str, arguments: int, names: Mapping[str, Any]) -> int:
     """The address of `kernel`, a function of whole numbers that `source` defines. One text is compiled once."""
-    with _compiling:
-        if source not in _generated:
-            signature = numba.int64(*[numba.int64] * arguments)
-            _generated[source] = numba.cfunc(signature, **_OPTIONS)(defined(source, names))
-        return int(_generated[source].address)
+    if source not in _generated:
+        with interrupts.held(), _compiling:
+            if source not in _generated:  # another thread may have been compiling it
+                signature = numba.int64(*[numba.int64] * arguments)
+                _generated[source] = numba.cfunc(signature, **_OPTIONS)(defined(source, names))
+    return int(_generated[source].address)
 
 
 class _FirstRunNotice(event.Listener):
@@ -82,6 +92,7 @@ class _FirstRunNotice(event.Listener):
         if (
             not self.given
             and str(started.data["dispatcher"].py_func.__module__).startswith("procs.")
+            and sys.stderr is not None
             and sys.stderr.isatty()
         ):
             self.given = True

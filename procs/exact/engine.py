@@ -21,7 +21,7 @@ from procs.formulas.nodes import Node
 from procs.formulas.numbers import to_sympy
 from procs.formulas.requirements import checked
 from procs.formulas.symbols import Internal, Payload
-from procs.formulas.trees import TooLarge, contains, parameters, substitute
+from procs.formulas.trees import contains, parameters, substitute
 from procs.laws.guards import draw_requirements
 from procs.model.derivation import Equation, Note, Step
 from procs.model.dynamics import Change, World
@@ -67,8 +67,8 @@ def run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
     """Any exact task about a formula, solved for the whole range of its parameters."""
     try:
         return within(request.effort.seconds, lambda: _run(task, formula, world, request))
-    except (Declined, TooLarge, RecursionError) as reason:
-        why = "it is too deeply nested" if isinstance(reason, RecursionError) else str(reason).rstrip(".")
+    except Declined as reason:
+        why = str(reason).rstrip(".")
         symbolic = parameters(formula, *world.behind(formula).formulas)
         remedy = (
             "subs() with values, or state an order with assume=" if symbolic else "numeric(), simulate() or solve()"

@@ -48,8 +48,8 @@ def finite_state(solver: Solver, value: Expr, world: World) -> Expr:
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
     """Listing states makes many small containers that all stay alive. Scanning them for cycles is wasted time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # if not, another thread may be about to enable it
+        gc.disable()
     try:
         yield
     finally:

@@ -15,7 +15,8 @@ from procs.exact.elimination import OverBudget, Row
 from procs.exact.field import Field, Ratio, inverse, size
 from procs.exact.solver import Solver
 from procs.formulas.nodes import Equal, Less
-from procs.formulas.trees import MAX_DIGITS, power
+from procs.formulas.sizes import MAX_DIGITS
+from procs.formulas.trees import power
 from procs.laws.averaging import exponential_terms
 
 _LONGEST_RECURRENCE = 130
@@ -79,7 +80,7 @@ class Evolution:
         return queue
 
     def repeated(self, vector: Row, image: Callable[[Any], Row], steps: int) -> Row:
-        nodes = self.closure(vector, image, int(math.sqrt(steps))) if steps > 64 else None
+        nodes = self.closure(vector, image, math.isqrt(steps)) if steps > 64 else None
         if nodes and all(type(weight) is not Ratio for node in nodes for weight in image(node).values()):
             return self.by_squaring(vector, nodes, image, steps)
         if steps > self.solver.work.left:

@@ -10,11 +10,10 @@ import attrs
 import sympy
 from sympy import Expr, S
 
-from procs.errors import Declined, Undefined
+from procs.errors import Declined, TooLarge, Undefined
 from procs.exact.elimination import Work
 from procs.exact.facts import Facts, Undecided
 from procs.formulas.nodes import TRUE, Where, opposite
-from procs.formulas.trees import TooLarge
 from procs.model.derivation import Equation, Note, Section, Step
 from procs.model.dynamics import World
 from procs.model.messages import NO_VALUE

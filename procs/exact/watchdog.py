@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import sys
 import threading
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from procs.errors import Declined
+from procs.errors import Declined, TooLarge, exhaustion_as
 
 Result = TypeVar("Result")
 _MOST_EXTENSIONS = 8
+
+
+def _own_clock() -> Callable[[], float]:
+    """The processor's time for this thread alone, where another thread can read that, and else for the process."""
+    if not hasattr(time, "pthread_getcpuclockid"):
+        return time.process_time
+    return functools.partial(time.clock_gettime, time.pthread_getcpuclockid(threading.get_ident()))
 
 
 def within(seconds: float, work: Callable[[], Result]) -> Result:
@@ -21,13 +29,17 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
 
     worker, finished, lock = ctypes.c_ulong(threading.get_ident()), threading.Event(), threading.Lock()
 
+    clock = _own_clock()
+    began = clock()
+
     def watch() -> None:
-        began, left = time.process_time(), seconds
+        left = seconds
         for _ in range(_MOST_EXTENSIONS):  # a busy machine should not turn an answer into a refusal
             if finished.wait(left):
                 return
-            if (left := seconds - (time.process_time() - began)) < seconds / 20:
-                break
+            with lock:  # a thread's clock ends with the thread
+                if finished.is_set() or (left := seconds - (clock() - began)) < seconds / 20:
+                    break
         # Python reports, and then drops, an exception that lands in a finaliser. So hide that, and raise it again.
         report = sys.unraisablehook
         sys.unraisablehook = hook = lambda event: None if event.exc_type is Overdue else report(event)
@@ -42,11 +54,14 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
     threading.Thread(target=watch, daemon=True).start()
     try:
         try:
-            return work()
+            with exhaustion_as():
+                return work()
         finally:
             with lock:
                 finished.set()
     except Overdue:
         raise Declined(f"the algebra did not finish within {seconds:g} seconds") from None
+    except TooLarge as reason:
+        raise Declined(str(reason).rstrip(".")) from None
     finally:
         finished.set()

@@ -16,6 +16,8 @@ import sympy
 from sympy import Expr, S
 from sympy.printing.precedence import PRECEDENCE
 
+from procs.formulas.sizes import require_moderate
+
 TRUE, FALSE = S.One, S.Zero
 _NODES: weakref.WeakValueDictionary[int, Expr] = weakref.WeakValueDictionary()
 
@@ -243,7 +245,9 @@ class Modulo(Node):
     @classmethod
     def eval(cls, value: Expr, divisor: Expr) -> Expr | None:
         if value.is_number and divisor.is_number:
-            return value - divisor * sympy.floor(value / divisor) if divisor else S.NaN
+            if not (ratio := value / divisor).is_Rational:
+                require_moderate(ratio, "a number that is divided with a remainder")
+            return value - divisor * sympy.floor(ratio) if divisor else S.NaN
         return S.Zero if divisor == 1 and value.is_integer and not value.has(Node) else None
 
     def _eval_derivative(self, symbol: Expr) -> Expr:

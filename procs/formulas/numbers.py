@@ -13,9 +13,9 @@ import numpy as np
 import sympy
 from sympy import Expr, S
 
-from procs.errors import Declined, ModelError
+from procs.errors import Declined, ModelError, TooLarge
 from procs.formulas import nodes
-from procs.formulas.trees import TooLarge, contains, rewrite
+from procs.formulas.trees import contains, rewrite
 
 MAX_EXPONENT = 10_000
 _NOT_A_NUMBER = "NaN is not a number that a model can use. Look for a missing value, or for 0/0."
@@ -46,7 +46,7 @@ def number(value: Any) -> Expr:
         return sympy.Rational(int(value.numerator), int(value.denominator))
     if isinstance(value, Decimal) and value.is_finite():
         if abs(value.adjusted()) > MAX_EXPONENT:
-            raise TooLarge(f"{value} is out of range: an exponent can be at most {MAX_EXPONENT:,}.")
+            raise TooLarge(f"{value:.6g} is out of range: an exponent can be at most {MAX_EXPONENT:,}.")
         return number(Fraction(value))
     if isinstance(value, float | np.floating | Decimal):
         if value != value:

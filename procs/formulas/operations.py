@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 import sympy
 from sympy import Expr
 
-from procs.errors import FormulaError, ModelError, UsageError
-from procs.formulas import nodes
+from procs.errors import FormulaError, ModelError, UsageError, exhaustion_as
+from procs.formulas import nodes, sizes
 from procs.formulas.lists import SHORT, Count, Listing, Ranked, Total, length_of, packed
 from procs.formulas.nodes import truth
 from procs.formulas.numbers import number
 from procs.formulas.symbols import Internal
-from procs.formulas.trees import build, contains, parameters, power
+from procs.formulas.trees import build, contains, operated, parameters, power
 
 Operation = Callable[..., Expr]
 
 
 def normal_cdf(z: Expr) -> Expr:
-    return sympy.erfc(-z / sympy.sqrt(2)) / 2  # erfc keeps its digits in the lower tail, where 1 + erf cancels
+    return build(sympy.erfc, -z / sympy.sqrt(2)) / 2  # erfc keeps its digits in the lower tail, where 1 + erf cancels
 
 
 def choose(condition: Expr, then: Expr, otherwise: Expr) -> Expr:
@@ -39,7 +39,7 @@ OPERATORS: dict[str, Operation] = {
     "-": operator.sub,
     "*": operator.mul,
     "/": operator.truediv,
-    "//": lambda a, b: sympy.floor(a / b),
+    "//": lambda a, b: build(sympy.floor, a / b),
     "%": nodes.Modulo,
     "**": power,
     "==": nodes.Equal,
@@ -55,10 +55,11 @@ OPERATORS: dict[str, Operation] = {
 }
 
 _TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh")
-UNARY: dict[str, Operation] = {name: getattr(sympy, name) for name in (*_TRIGONOMETRY, "floor", "erf", "sign")} | {
-    "exp": partial(build, sympy.exp),
-    "sqrt": sympy.sqrt,
-    "ceil": sympy.ceiling,
+UNARY: dict[str, Operation] = {
+    **{name: partial(build, getattr(sympy, name)) for name in (*_TRIGONOMETRY, "exp", "floor", "erf")},
+    "sqrt": lambda a: power(a, sympy.S.Half),
+    "ceil": partial(build, sympy.ceiling),
+    "sign": sympy.sign,
     "abs": sympy.Abs,
     "Phi": normal_cdf,
     "factorial": partial(build, sympy.factorial),
@@ -115,6 +116,7 @@ FOREIGN: dict[str, Operation] = (
 
 
 def is_list(value: Any) -> bool:
+    sizes.require_short_range(value)
     return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
@@ -122,10 +124,11 @@ def apply(operation: Operation, *operands: Any) -> Any:
     """An operation on formulas, applied to whatever stands for formulas."""
     leaders = [operand for operand in operands if isinstance(operand, Operand)]
     if leaders:
-        return max(leaders, key=lambda operand: operand._rank)._combine(operation, operands)
+        with exhaustion_as():
+            return max(leaders, key=lambda operand: operand._rank)._combine(operation, operands)
     if any(map(is_list, operands)):
         return elementwise(operation, operands)
-    return operation(*map(number, operands))
+    return operated(operation, *map(number, operands))
 
 
 def formula_in(value: Any) -> Expr:
@@ -269,7 +272,8 @@ def _extreme(name: str, node: type[nodes.Extreme]) -> Callable[..., Any]:
         only = formula_in(values[0]) if len(values) == 1 else sympy.S.Zero
         if length_of(only) or (parameters(only) and not isinstance(values[0], Operand)):
             return apply(lambda items: Ranked(items, Count(items) - 1 if node.direction > 0 else 0), *values)
-        return reduce(partial(apply, node), _items(name, values))
+        items = _items(name, values)
+        return apply(node, *items) if len(items) > 1 else items[0]
 
     return function
 

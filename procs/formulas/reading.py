@@ -8,12 +8,13 @@ from typing import Any, Protocol, Self
 
 import sympy
 
-from procs.errors import FormulaError, ModelError
+from procs.errors import FormulaError, ModelError, exhaustion_as
 from procs.formulas.lists import SHORT, Item, length_of
 from procs.formulas.nodes import Select
 from procs.formulas.numbers import number
 from procs.formulas.operations import OPERATORS, Operand, apply, as_formula, choose, is_list
 from procs.formulas.parser import Tree, parse
+from procs.formulas.sizes import require_few_items
 from procs.formulas.trees import parameters
 
 CONSTANTS: dict[str, Any] = {"pi": sympy.pi, "oo": sympy.oo, "True": True, "False": False, "true": True, "false": False}
@@ -54,6 +55,7 @@ def call_checked(name: str, function: Callable[..., Any], arguments: list[Any], 
     return function(*arguments, **keywords)
 
 
+@exhaustion_as()
 def read(text: str, names: Names, local: Mapping[str, Any] | None = None) -> Any:
     """The value of `text`. Names in `local` (the state, the time) come before all others."""
     return _Reader(names, local or {}).value(parse(str(text)))
@@ -83,8 +85,10 @@ class _Reader:
             case "function":
                 return self.names.function(tree.value)
             case "list":
+                require_few_items(values)
                 return values
             case "dict":
+                require_few_items(values)
                 return _dictionary(values[::2], values[1::2])
             case "member":
                 if not hasattr(type(values[0]), "_member"):
@@ -115,9 +119,16 @@ class _Reader:
 
 
 def _chain(signs: tuple[str, ...], values: list[Any]) -> Any:
-    if signs[0] in "+-":  # one sum, since adding term by term takes quadratic time
+    """In one operation where it can be, since taking the terms one by one costs time in the square of their number."""
+    if signs[0] in ("and", "or"):
+        return apply(OPERATORS[signs[0]], *values)
+    if signs[0] in "+-":
         directions = [1, *(1 if sign == "+" else -1 for sign in signs)]
         return apply(lambda *terms: sympy.Add(*(d * term for d, term in zip(directions, terms, strict=True))), *values)
+    if len(values) > SHORT and set(signs) <= {"*", "/"}:
+        middle = len(values) // 2  # by halves, so that the size of each product is judged
+        left = _chain(signs[: middle - 1], values[:middle])
+        return apply(OPERATORS["*"], left, _chain(signs[middle - 1 :], [1, *values[middle:]]))
     result = values[0]
     for sign, value in zip(signs, values[1:], strict=True):
         result = apply(OPERATORS[sign], result, value)

@@ -2,70 +2,63 @@
 
 from __future__ import annotations
 
-import functools
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+import flint
 import sympy
 from sympy import Expr
 
-from procs.errors import ModelError
+from procs.errors import TooLarge
+from procs.formulas import sizes
 from procs.formulas.nodes import Extreme, Less, Not, Select, Where, opposite
-from procs.formulas.symbols import Payload, is_parameter
+from procs.formulas.symbols import Internal, Payload, is_parameter
 
-MAX_DIGITS = 300_000
 _LARGEST_TO_TIDY = 3000
 _SEARCHING = (sympy.Abs, sympy.sign, sympy.log, sympy.exp, sympy.floor, sympy.ceiling)  # through their whole argument
-
-
-class TooLarge(ModelError):
-    """A number with too many digits to write out."""
-
-
-def _refuse_digits(digits: float, what: str) -> None:
-    if digits > MAX_DIGITS:
-        raise TooLarge(f"{what} would have more than {MAX_DIGITS:,} digits, which is the limit. Use smaller numbers.")
+_NEEDS_ALL_DIGITS = (sympy.exp, sympy.sin, sympy.cos, sympy.tan, sympy.sinh, sympy.cosh, sympy.erf, sympy.erfc)
 
 
 def power(base: Expr, exponent: Expr) -> Expr:
-    """`base ** exponent`, refused if too long: sympy computes it on the spot, and cannot be interrupted."""
-    if exponent.is_Rational and abs(exponent) > 1:
-        size = 0.0
-        for factor in sympy.Mul.make_args(base):
-            root, degree = factor.as_base_exp()
-            if root.is_Rational and root and degree.is_Rational:
-                size += math.log10(max(abs(root.p), root.q)) * abs(degree)
-        _refuse_digits(size * min(abs(exponent.p) // exponent.q, 10**18), "a power")
+    """`base ** exponent`, with the size of the result judged first."""
+    sizes.require_small_power(base, exponent)
     return base**exponent
-
-
-@functools.lru_cache(maxsize=2**16)
-def written_size(formula: Expr) -> int:
-    """The number of nodes, if each shared branch were written out at each use."""
-    return 1 + sum(map(written_size, formula.args))
 
 
 def build(function: Any, *arguments: Expr) -> Expr:
     """`function(*arguments)`, with the size of the result judged first."""
-    if (function is sympy.Pow or function in _SEARCHING) and sum(map(written_size, arguments)) > _LARGEST_TO_TIDY:
+    if function in _NEEDS_ALL_DIGITS or (function in (sympy.floor, sympy.ceiling) and not arguments[0].is_Rational):
+        sizes.require_moderate(arguments[0], f"the argument of {function.__name__}")
+    if (function is sympy.Pow or function in _SEARCHING) and sum(map(sizes.written_size, arguments)) > _LARGEST_TO_TIDY:
         return function(*arguments, evaluate=False)  # sympy would visit a shared branch once for each way to it
     if function is sympy.Pow:
         return power(*arguments)
-    if function in (sympy.factorial, sympy.gamma, sympy.loggamma, sympy.binomial) and all(
-        a.is_Rational for a in arguments
-    ):
-        top = abs(int(arguments[0])) + 2
-        factors = top if len(arguments) == 1 else min(abs(int(arguments[1])), abs(top - int(arguments[1])))
-        _refuse_digits(
-            min(factors, 10**18) * math.log10(top / max(factors, 1) if arguments[1:] else top), "a factorial"
-        )
+    if function is sympy.binomial:
+        return _binomial(*arguments)
+    if function in (sympy.factorial, sympy.gamma, sympy.loggamma):
+        sizes.require_small_factorial(*arguments)
     if function is sympy.exp:  # exp(n·log(b)) turns itself into b**n
         for term in sympy.Add.make_args(arguments[0]):
             count, rest = term.as_coeff_Mul()
             if isinstance(rest, sympy.log):
-                power(rest.args[0], count)
+                sizes.require_small_power(rest.args[0], count)
     return function(*arguments)
+
+
+def operated(operation: Callable[..., Expr], *formulas: Expr) -> Expr:
+    """An operation on formulas, whose result is within the limits on size."""
+    result = operation(*formulas)
+    sizes.require_small_result(result)
+    if sizes.written_size(result) > sizes.MAX_PARTS and not contains(result, Internal):
+        raise TooLarge(f"written out, a formula would have more than {sizes.MAX_PARTS:,} parts, which is the limit.")
+    return result
+
+
+def _binomial(n: Expr, k: Expr) -> Expr:
+    sizes.require_small_binomial(n, k)
+    if n.is_Integer and k.is_Integer and 0 <= k <= n < 2**32:  # sympy's own loop takes time in the square of k
+        return sympy.Integer(int(flint.fmpz.bin_uiui(int(n), int(k))))
+    return sympy.binomial(n, k)
 
 
 def rewrite(formula: Expr, rule: Callable[[Expr], Expr | None]) -> Expr:

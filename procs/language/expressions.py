@@ -12,16 +12,25 @@ import sympy
 from sympy import Expr, S
 
 from procs.display.expressions import typeset, variable_repr
-from procs.errors import FormulaError, ModelError, UsageError, suggestion
+from procs.errors import FormulaError, ModelError, UsageError, exhaustion_as, suggestion
 from procs.formulas.lists import length_of
 from procs.formulas.nodes import AllOf, AnyOf, Condition, Equal, Point, Select, Unequal
 from procs.formulas.numbers import number
-from procs.formulas.operations import FUNCTIONS, REDUCTIONS, Operand, Operation, apply, as_formula, elementwise, is_list
+from procs.formulas.operations import (
+    FUNCTIONS,
+    REDUCTIONS,
+    Operand,
+    Operation,
+    apply,
+    as_formula,
+    elementwise,
+    is_list,
+)
 from procs.formulas.printing import brief
 from procs.formulas.reading import Names, Text, read
 from procs.formulas.requirements import Requirement, checked
 from procs.formulas.tracing import StandIn
-from procs.formulas.trees import by_name, contains, parameters
+from procs.formulas.trees import by_name, contains, operated, parameters
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import World
 from procs.model.monitors import is_random
@@ -112,9 +121,12 @@ class Expression(Operand):
     def __getattr__(self, name: str) -> Any:
         fields = self.__dict__.get("fields", ())
         if name in fields:
-            part = self.formula.args[fields.index(name)] if isinstance(self.formula, Point) else self.formula
-            return self._of(part, self.world)
+            return self._coordinate(name)
         raise AttributeError(f"{type(self).__name__} has no .{name}.{suggestion(name, (*fields, *self._spoken()))}")
+
+    def _coordinate(self, name: str) -> Any:
+        part = self.formula.args[self.fields.index(name)] if isinstance(self.formula, Point) else self.formula
+        return self._of(part, self.world)
 
     def __dir__(self) -> Iterable[str]:
         return [*super().__dir__(), *self.fields]
@@ -128,8 +140,9 @@ class Expression(Operand):
         known = (*self.fields, *self._spoken())
         if name not in known:
             raise FormulaError(f"{self._noun} has no .{name} in a formula.{suggestion(name, known)}")
-        return getattr(self, name)
+        return self._coordinate(name) if name in self.fields else getattr(self, name)
 
+    @exhaustion_as()
     def subs(self: Same, /, **values: Any) -> Same:
         """The same thing with values for parameters. It keeps its identity, so it still belongs with its kin."""
         known = list(dict.fromkeys(symbol.name for symbol in parameters(self.formula, *self.world.formulas)))
@@ -169,7 +182,7 @@ class Expression(Operand):
             return elementwise(operation, operands)
         parts = [self._admit(expression(operand)) for operand in operands]
         world = World.join(part.world for part in parts)
-        return self._of(operation(*(part.formula for part in parts)), world)
+        return self._of(operated(operation, *(part.formula for part in parts)), world)
 
     def _admit(self, other: Expression) -> Expression:
         """An operand, in a form that can stand in this one's formula."""
@@ -198,7 +211,7 @@ class Expression(Operand):
 def coordinates_of(value: Any, fields: tuple[str, ...]) -> Any:
     """A state as a list in the order of `fields`. Anything that is no state is given back."""
     if isinstance(value, Expression) and value.fields:
-        return [getattr(value, field) for field in value.fields]
+        return list(map(value._coordinate, value.fields))
     if isinstance(value, dict):
         if set(value) != set(fields):
             raise ModelError(f"a state here has the coordinates {', '.join(fields)}, not {', '.join(map(str, value))}.")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from sympy import Expr
 
-from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoSimulatedAnswer, suggestion
+from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoSimulatedAnswer, exhaustion_as, suggestion
 from procs.exact import engine
 from procs.exact.setting import HURRIED, THOROUGH, Request
 from procs.formulas.nodes import AllOf, is_condition
@@ -101,10 +101,11 @@ def numeric(question: Question) -> Answer:
     from procs.numeric.engine import solve
 
     try:
-        value, error = solve(question._query, _closed_form)
+        with exhaustion_as(Declined):
+            value, error = solve(question._query, _closed_form)
     except Declined as reason:
         raise NoAnswer(
-            f"there is no numeric answer: {str(reason) or 'no numeric method fits'}. Call simulate()."
+            f"there is no numeric answer: {str(reason).rstrip('.') or 'no numeric method fits'}. Call simulate()."
         ) from None
     return Answer(value, "numeric", error, question)
 
@@ -117,6 +118,7 @@ def _closed_form(estimand: Expr, world: World) -> tuple[float, float]:
     return value_and_error(formula)
 
 
+@exhaustion_as(NoSimulatedAnswer)
 def simulated(question: Question, chosen: Options) -> Answer:
     require_values(question, "a simulation", NoSimulatedAnswer)
     from procs.simulation.estimation import estimate

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sympy import Expr, oo
 
-from procs.errors import ModelError, NoSimulatedAnswer
+from procs.errors import ModelError, NoSimulatedAnswer, exhaustion_as
 from procs.formulas.lists import length_of
 from procs.formulas.nodes import Point, components
 from procs.formulas.numbers import number, to_float
 from procs.formulas.requirements import positive, whole
+from procs.formulas.sizes import require_short_range
 from procs.formulas.trees import parameters
 from procs.language.expressions import Expression, constant, whole_number
 from procs.language.paths import Paths
@@ -50,6 +51,7 @@ def _columns(process: Process) -> tuple[str, ...]:
 
 
 def _record_times(times: Any, process: Process) -> np.ndarray:
+    require_short_range(times)
     try:
         listed = np.atleast_1d(np.asarray(times, dtype=np.float64))
     except (TypeError, ValueError):
@@ -66,6 +68,7 @@ def _record_times(times: Any, process: Process) -> np.ndarray:
     return listed
 
 
+@exhaustion_as()
 def sample_process(
     process: Process, until: Any, paths: Any, seed: Any, times: Any, dt: Any, workers: Any, on: Any
 ) -> Paths:
@@ -104,6 +107,7 @@ def sample_process(
     )
 
 
+@exhaustion_as()
 def sample_variable(variable: Expression, size: Any, seed: Any, workers: Any, on: Any) -> np.ndarray:
     from procs.simulation.values import sample_values
 

@@ -14,6 +14,7 @@ from procs.formulas.lists import Item, length_of
 from procs.formulas.nodes import Point, components, is_condition
 from procs.formulas.numbers import to_float
 from procs.formulas.operations import OPERATORS, apply, is_list
+from procs.formulas.sizes import require_short_range
 from procs.formulas.trees import contains, find, parameters
 from procs.language.expressions import Expression, constant, expression, resolved
 from procs.model.dynamics import World
@@ -36,6 +37,7 @@ class Valued(Expression):
     def isin(self, values: Iterable[Any]) -> Any:
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise ModelError("isin() needs a list of values.")
+        require_short_range(values)
         return apply(OPERATORS["or"], self._of(S.Zero, self.world), *(self == value for value in values))
 
 

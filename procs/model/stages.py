@@ -16,8 +16,9 @@ from sympy import Expr, S
 from procs.errors import Declined, ModelError
 from procs.formulas.nodes import TRUE, AtMost, Equal, Less, Where
 from procs.formulas.requirements import Requirement
+from procs.formulas.sizes import written_size
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, substitute, written_size
+from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, substitute
 from procs.laws.averaging import Averager
 from procs.laws.draw import Draw
 from procs.laws.guards import Guarded, draw_requirements, guarded_draws

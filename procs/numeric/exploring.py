@@ -110,7 +110,9 @@ class Explorer:
         while True:
             pause = min(limit, progress[EXPANDED] + max(64, _BETWEEN_PAUSES * 256 // len(self.moves)))
             arrays = self.states, self.table, self.facts, self.starts, self.targets, self.numbers, self.moves
-            status = search.search(self.expansion.address, self.inputs, *arrays, progress, pause, deepest)
+            status = self.expansion.inputs.run(
+                search.search, self.expansion.address, self.inputs, *arrays, progress, pause, deepest
+            )
             if (
                 limit < MOST_STATES
                 and status != search.PAUSED

@@ -15,10 +15,11 @@ import sympy
 from numpy.typing import NDArray
 from sympy import Expr
 
-from procs.errors import ModelError
+from procs.errors import ModelError, exhaustion_as
 from procs.formulas.numbers import number, to_float
 from procs.formulas.operations import is_list
 from procs.formulas.printing import brief
+from procs.formulas.sizes import require_short_range
 from procs.formulas.trees import contains
 from procs.language.expressions import constant, names_of, position_of, resolved
 from procs.language.mixtures import is_rest
@@ -60,6 +61,7 @@ def read_states(states: Any) -> tuple[Any, ...] | None:
         return None
     if isinstance(states, str | Mapping) or not hasattr(states, "__len__"):
         raise ModelError("states must be a list of labels or numbers.")
+    require_short_range(states)
     if len(states) and all(type(state) is int and state == k for k, state in enumerate(states)):
         return None
     listed = tuple(_state(state) for state in states)
@@ -77,6 +79,7 @@ def _state(state: Any) -> Any:
     return tuple(map(_state, state)) if is_list(state) else number(state)
 
 
+@exhaustion_as()
 def read_entries(matrix: Any, states: Any, absorbing: Sequence[Any] | None, what: str) -> Entries:
     """The states in `absorbing` need no row. With None, no state does."""
     path = _located(matrix) if isinstance(matrix, str) else matrix

@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack
 import sympy
 from sympy import Expr, S, oo
 
-from procs.errors import ModelError, suggestion
+from procs.errors import ModelError, TooLarge, suggestion
 from procs.formulas.nodes import AllOf, AnyOf, AtMost, Equal, Less, Minimum, Where, is_whole
 from procs.formulas.requirements import Requirement, not_negative
 from procs.language.chain import Chain, chain_of_table
@@ -24,7 +24,8 @@ from procs.processes.matrices import rate_table
 from procs.processes.stating import become, demand, parameter
 from procs.tables.options import TimedOptions
 
-_TERM = re.compile(r"\s*(\d{0,3})\s*\*?\s*([^\W\d]\w*)\s*")
+_TERM = re.compile(r"\s*+(\d{0,3})\s*+\*?\s*+([^\W\d]\w*)\s*")
+_MOST_REACTANTS = 1000  # molecules that one reaction uses; its rate has a factor for each
 
 
 def count(name: str, value: Expr, least: int = 0) -> Requirement:
@@ -124,7 +125,7 @@ class ReactionNetwork(ContinuousMarkovChain):
         for name in sorted(consumed - made - set(start)):
             raise ModelError(f"the species {name} is not in start, and no reaction makes it.{suggestion(name, start)}")
         for name in sorted(made - set(start)):
-            if {name.lower()} & {known.lower() for known in start}:
+            if {name.lower()} & {str(known).lower() for known in start}:
                 raise ModelError(f"the species {name} is not in start.{suggestion(name, start)}")
         begin = read_start({**start, **dict.fromkeys(sorted(made - set(start)), 0)}, type(self))
         rules = Rules.over(begin.fields)
@@ -148,10 +149,12 @@ class ReactionNetwork(ContinuousMarkovChain):
 
 
 def _reaction(text: Any) -> tuple[dict[str, int], dict[str, int]]:
-    sides = re.split(r"-+>|→|=>", str(text))
+    sides = re.split(r"(?<!-)-++>|→|=>", str(text))
     if len(sides) != 2 or "<" in text:
         raise ModelError(f'the reaction {text!r} needs one arrow, as in "A + B -> 2 C". Write a reversible one as two.')
     used, made = (_species(side, text) for side in sides)
+    if sum(used.values()) > _MOST_REACTANTS:
+        raise TooLarge(f"a reaction can use at most {_MOST_REACTANTS:,} molecules, and {text!r:.60} uses more.")
     return used, made
 
 

@@ -29,6 +29,7 @@ Result = TypeVar("Result")
 _PAUSE_AFTER = 2e7  # nanoseconds of work, after which Python gets to see a Ctrl-C
 _CHUNK_WORK = 8e6  # nanoseconds
 _MOST_PATHS_IN_A_CHUNK = 2**16
+_MOST_THREADS = 256  # unless there are more cores
 NO_OFFSETS, NO_RECORDS = np.zeros(0, np.int64), np.zeros((0, 0))
 
 
@@ -82,7 +83,7 @@ class Runner:
         return driver.Instant(kernel.address, kernel.input_values(np.inf), kernel.begin_draws, state, noise)
 
     def run_instant(self, key: tuple[int, ...], outputs: Floats) -> None:
-        driver.run_instant(self.instant(key), outputs.shape[1], outputs)
+        self.kernel.inputs.run(driver.run_instant, self.instant(key), outputs.shape[1], outputs)
         if (failures := self.kernel.inputs.failures) and np.isnan(outputs).any():
             raise ModelError(f"{failures[0]}.")
         self.meter.advance(outputs.shape[1])
@@ -117,7 +118,7 @@ class Runner:
             progress,
         )
         reported = 0.0
-        while not driver.run(job, int(_PAUSE_AFTER / kernel.cost)):
+        while not kernel.inputs.run(driver.run, job, int(_PAUSE_AFTER / kernel.cost)):
             self.stop_if_cancelled()
             reached = min(progress[driver.STEPS] / max(self.length, 1), paths)  # parts of long paths count too
             self.meter.advance(reached - reported)
@@ -140,7 +141,7 @@ class Runner:
     def summary(self, summariser: Summariser, key: tuple[int, ...], paths: int) -> Part:
         if self.kernel.program.is_instant and summariser.needs_only_sums:
             sums, block = np.zeros((2, 2)), streams.aligned(1, INSTANT_BLOCK)
-            driver.sum_instant(self.instant(key), paths, block, summariser.origins, sums)
+            self.kernel.inputs.run(driver.sum_instant, self.instant(key), paths, block, summariser.origins, sums)
             if np.isfinite(sums).all():  # otherwise the values must show what went wrong
                 self.meter.advance(paths)
                 return summariser.from_sums(sums)
@@ -153,7 +154,7 @@ class Runner:
         Here each part is one chunk, on a thread. Other runners cut longer parts, and may send `work` elsewhere.
         """
         parts = (part_of(paths, chunk, chunk + 1) for chunk in range(len(paths)))
-        workers = min(self.workers or available_cores(), len(paths))
+        workers = min(self.workers or available_cores(), len(paths), max(_MOST_THREADS, available_cores()))
         if workers <= 1:
             yield from (work(self, part) for part in parts)
             return

@@ -12,7 +12,7 @@ from sympy import Expr, S, oo
 
 from procs.arrays import Floats, Wholes
 from procs.compiling.emitter import Sharply
-from procs.errors import Declined, NoSimulatedAnswer
+from procs.errors import Declined, NoSimulatedAnswer, TooLarge
 from procs.formulas.columns import look_up
 from procs.formulas.nodes import AnyOf, Minimum, Not, Unequal, Where
 from procs.formulas.numbers import number, to_float
@@ -24,16 +24,18 @@ from procs.model.monitors import Reached
 from procs.model.normal_form import normal_form
 from procs.model.system import System
 from procs.model.unrolling import unrolled
-from procs.simulation.chunks import Runner
+from procs.simulation.chunks import Ended, Runner
 from procs.simulation.estimate import Place
 from procs.simulation.kernel import compile_program
+from procs.simulation.memory import require_memory
 from procs.simulation.pilot import calibrated, coarsest_step, program_for
 from procs.simulation.places import placed
 from procs.simulation.program import PATH_NUMBER, RECORDED, Program, width_of
-from procs.simulation.values import in_order, require_memory, time_step
+from procs.simulation.values import in_order, time_step
 
 _DEFAULT_INTERVALS = 1000
 _LONGEST_PATH = 2**32  # steps
+_LONG_PROBE = 5e7  # nanoseconds, at the speed of full lanes
 _JUST_UNDER = 1 - S(1) / 10**14  # a record is due even if rounding leaves the clock short of its time
 _LANES_FOR_DENSE_RECORDS = 32  # few lanes take many steps a block, so each path's values are written in long runs
 
@@ -176,7 +178,26 @@ def _paced(request: Request, runner: Runner) -> Runner:
         return calibrated(runner)[0]
     if program.clock and (step < math.inf or not program.system.is_continuous):  # every path takes the same steps
         steps = to_float(request.until) / (step if program.system.is_continuous else 1)
-        return attrs.evolve(runner, cap=_LONGEST_PATH, length=max(steps, 1))
+        if steps > _LONGEST_PATH and request.stop is oo:
+            raise _too_long(steps)
+        return attrs.evolve(runner, cap=_LONGEST_PATH, length=max(min(steps, _LONGEST_PATH), 1))
     probe = attrs.evolve(runner, cap=2**12).run((0,), min(request.paths, 16))
+    if probe.unfinished and request.stop is oo and _steps_at_this_pace(request, probe, 2**12) > _LONGEST_PATH:
+        longer = attrs.evolve(runner, cap=int(_LONG_PROBE / runner.kernel.cost), length=2**12)
+        if (steps := _steps_at_this_pace(request, longer.run((0,), 1), longer.cap)) > 16 * _LONGEST_PATH:
+            raise _too_long(steps)
     length = probe.steps / len(probe.statuses) * (16 if probe.unfinished else 1)
     return attrs.evolve(runner, cap=_LONGEST_PATH, length=length)
+
+
+def _steps_at_this_pace(request: Request, probe: Ended, steps: int) -> float:
+    """To the end, for the fastest of some paths that were cut off after `steps`."""
+    reached = float(np.max(probe.outputs[-1]))
+    return steps * to_float(request.until) / reached if reached > 0 else 0
+
+
+def _too_long(steps: float) -> TooLarge:
+    return TooLarge(
+        f"a path would take about {steps:.0e} steps, and can take at most {_LONGEST_PATH:,}. "
+        "Give an earlier until=, or a longer dt=."
+    )

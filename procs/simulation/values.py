@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import functools
 import math
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ import sympy
 from sympy import Expr
 
 from procs.arrays import Floats, Wholes
-from procs.errors import Declined, ModelError, NoSimulatedAnswer
+from procs.errors import Declined, NoSimulatedAnswer
 from procs.formulas.nodes import AnyOf, AtMost
 from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains
@@ -28,6 +27,7 @@ from procs.model.unrolling import unrolled
 from procs.simulation.chunks import Runner
 from procs.simulation.estimate import Options
 from procs.simulation.kernel import Diverged, compile_program
+from procs.simulation.memory import require_memory
 from procs.simulation.pilot import calibrated, coarsest_step, program_for
 from procs.simulation.places import placed
 from procs.simulation.program import PATH_NUMBER, width_of
@@ -117,6 +117,7 @@ def alike(one: Floats, other: Floats) -> bool:
 
 def in_order(runner: Runner, count: int, offsets: Wholes | None = None, records: Floats | None = None) -> Floats:
     """The outputs of every path, in the order of the paths. `offsets` says where each one's `records` go."""
+    require_memory(runner.kernel.program.width * count + (0 if records is None else records.size))
     kept = _Kept(0, np.empty((runner.kernel.program.width, count)), offsets, records)
     paths = range(0, count, runner.chunk_size)
     with runner.meter.running("sampling", count):
@@ -169,12 +170,3 @@ class _Kept(NamedTuple):
         self.outputs[:, begin:end] = part.outputs
         if self.offsets is not None and self.records is not None:
             self.records[:, self.offsets[begin] : self.offsets[end]] = part.records
-
-
-def require_memory(values: float) -> None:
-    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**34
-    if not 8 * values < installed / 2:
-        raise ModelError(
-            f"that sample has {values:.3g} values, which would fill more than half of this machine's memory. "
-            "Record fewer times=, or ask a question such as E(...), which keeps no paths."
-        )

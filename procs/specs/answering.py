@@ -11,7 +11,7 @@ import numpy as np
 import sympy
 from sympy import Expr
 
-from procs.errors import ModelError, NoExactAnswer, ProcsError, SpecError
+from procs.errors import ModelError, NoExactAnswer, ProcsError, SpecError, exhaustion_as
 from procs.formulas.numbers import number, to_sympy
 from procs.formulas.operations import is_list
 from procs.formulas.reading import free_names, read
@@ -91,11 +91,11 @@ def outcomes(spec: Spec, settings: Settings) -> Iterator[Outcome]:
     def outcome(number: int, asked: Asked) -> Outcome:
         own = number if asked.set else None
         try:
-            return _answered(spec, asked, settings, scope_for(own), scope_for(own, tuple(map(str, asked.symbolic))))
+            with exhaustion_as():
+                symbolic = scope_for(own, tuple(map(str, asked.symbolic)))
+                return _answered(spec, asked, settings, scope_for(own), symbolic)
         except ProcsError as error:
             return Outcome(spec, asked, message=str(error))
-        except RecursionError:
-            return Outcome(spec, asked, message="this is nested too deeply. Give it fewer layers of definitions.")
 
     return (outcome(number, asked) for number, asked in enumerate(spec.questions))
 

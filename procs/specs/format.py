@@ -13,8 +13,15 @@ from typing import Any
 import attrs
 
 from procs.errors import SpecError, suggestion
+from procs.formulas.numbers import MAX_EXPONENT
 
 MAX_BYTES = 50_000_000
+_KEY = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+# tomllib takes memory in the square of a key's parts, and over a hundred bytes for each digit of a number.
+_PAST_LIMITS = {
+    rf"(?:^|[\[{{,])(?:{_KEY}\.){{100}}": "a key can have at most 100 parts.",
+    r"(?<![\w.])[0-9][\w.]{4000}": "a number in a spec can have at most 4,000 digits. Write it as a formula.",
+}
 METHODS = ("exact", "numeric", "simulated")
 _SPELLINGS = {"simulate": "simulated", "simulation": "simulated", "numerical": "numeric"}
 _SECTIONS = {
@@ -90,19 +97,31 @@ def load(path: Path) -> Spec:
 
 
 def _document(path: Path) -> dict[str, Any]:
+    text = _text(path)
+    for pattern, limit in _PAST_LIMITS.items():
+        if re.search(pattern, text, re.MULTILINE):
+            raise SpecError(limit)
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise SpecError(f"a spec can be at most {MAX_BYTES // 10**6} MB.")
-        text = unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))  # as labels in data files are
         return tomllib.loads(text, parse_float=Decimal)
+    except RecursionError:
+        raise SpecError("its lists are nested too deeply.") from None
+    except ArithmeticError:
+        raise SpecError(f"a number in it is out of range: an exponent can be at most {MAX_EXPONENT:,}.") from None
+    except ValueError as error:
+        raise SpecError(f"it is not valid TOML: {error}.{_hint(text, str(error))}") from None
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:  # a pipe or a device has no size to ask for
+            data = stream.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise SpecError(f"a spec can be at most {MAX_BYTES // 10**6} MB.")
+        return unicodedata.normalize("NFC", data.decode("utf-8-sig"))  # as labels in data files are
     except OSError as error:
         raise SpecError(f"it cannot be read ({error.strerror}).") from None
     except UnicodeDecodeError:
         raise SpecError("it is not UTF-8 text. Save it again with the encoding UTF-8.") from None
-    except RecursionError:
-        raise SpecError("its lists are nested too deeply.") from None
-    except ValueError as error:
-        raise SpecError(f"it is not valid TOML: {error}.{_hint(text, str(error))}") from None
 
 
 def _hint(text: str, problem: str) -> str:

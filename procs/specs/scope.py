@@ -10,9 +10,10 @@ from typing import Any
 import sympy
 
 from procs import montecarlo
-from procs.errors import FormulaError, ProcsError, SpecError, suggestion
+from procs.errors import FormulaError, ProcsError, SpecError, exhaustion_as, suggestion
 from procs.formulas.numbers import number
 from procs.formulas.reading import Text, read
+from procs.formulas.sizes import require_few_items
 from procs.language.expressions import VOCABULARY, Expression
 from procs.processes import catalogue
 from procs.specs.format import Spec
@@ -36,7 +37,7 @@ class Scope:
         self.folder = spec.path.parent  # where the files that it names are
 
     def defines(self, name: str) -> bool:
-        return name in self.spec.names
+        return any(name in names for names in (self.parameters, self.spec.models, self.spec.definitions, self.values))
 
     def function(self, name: str) -> Callable[..., Any]:
         functions = VOCABULARY | PUBLIC
@@ -66,7 +67,8 @@ class Scope:
             raise SpecError(f"definitions can build on each other at most {_DEEPEST} deep.")
         self.open.append(name)
         try:
-            self.values[name] = self._evaluate(name)
+            with exhaustion_as():
+                self.values[name] = self._evaluate(name)
         except ProcsError as error:
             if str(error).startswith("in ["):
                 raise
@@ -89,17 +91,14 @@ class Scope:
 
     def evaluated(self, value: Any) -> Any:
         """A TOML value in which every string is a formula."""
-        if isinstance(value, list):
-            return [self.evaluated(item) for item in value]
-        if isinstance(value, dict):
-            return {Text(key, self): self.evaluated(item) for key, item in value.items()}
-        return (
-            read(value, self)
-            if isinstance(value, str)
-            else value
-            if isinstance(value, bool)
-            else number(self.argument(value))
-        )
+        if isinstance(value, str):
+            return read(value, self)
+        if not isinstance(value, list | dict):
+            return value if isinstance(value, bool) else number(self.argument(value))
+        stated = list(value.values()) if isinstance(value, dict) else value
+        items = list(map(self.evaluated, stated))
+        require_few_items([item for item, one in zip(items, stated, strict=True) if _is_built(item, one)])
+        return items if isinstance(value, list) else dict(zip((Text(key, self) for key in value), items, strict=True))
 
     def argument(self, value: Any) -> Any:
         """A TOML value as Python would have passed it. Whoever takes a string decides if it is a label or a formula."""
@@ -127,3 +126,8 @@ class Scope:
         if missing := [key for key, one in accepted.items() if one.default is one.empty and key not in arguments]:
             raise SpecError(f"{name} needs {' and '.join(missing)}.")
         return kinds[name](**arguments)
+
+
+def _is_built(value: Any, stated: Any) -> bool:
+    """Whether this is a list or a table that a formula gave, and so may be far longer than its text."""
+    return isinstance(stated, str) and isinstance(value, list | dict)
