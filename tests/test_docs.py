@@ -2,7 +2,8 @@
 
 A page's fenced blocks run in order, in a folder of their own that has a copy of specs/:
 `pycon` is a doctest, `python` is run, `toml` is saved under the name in its first line, and in `console` each
-`$ procs ...` must succeed and print what follows it. `...` stands for any text.
+`$ procs ...` must succeed and print what follows it. `...` stands for any text. Code that is listed under
+"What is refused" must raise the error that is named beside it.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ from pathlib import Path
 import pytest
 from matplotlib import pyplot
 
+import procs
 from procs.errors import NoAnswer, NoSimulatedAnswer
 from procs.language import routes
 from tests.command_line import run
@@ -50,6 +52,18 @@ def run_command(arguments, shown):
         yield f"procs {shlex.join(arguments)} ended with status {result.status}, and printed:\n{result.out}{result.err}"
 
 
+def run_refusals(text, names):
+    section = text.partition("## What is refused")[2].partition("\n## ")[0]
+    for code, why in re.findall(r"^\| `([^`]*)`[^|]*\| (.*) \|$", section, re.MULTILINE):
+        named = re.search(r"\(`(\w+)`\)", why)
+        try:
+            stated = eval(code, vars(procs) | names)
+            (procs.E(stated) if isinstance(stated, procs.RandomVariable) else stated).solve(seed=1)
+        except getattr(procs, named[1] if named else "NoAnswer"):
+            continue
+        yield f"{code} is not refused"
+
+
 @pytest.fixture
 def folder(tmp_path):
     shutil.copytree(ROOT / "specs", tmp_path / "specs")
@@ -74,6 +88,7 @@ def test_examples_are_true(page, folder):
             file = folder / (named[1] if named else "example.toml")
             file.write_text(code, encoding="utf-8")
             faults += run_command(["solve", file.name], "")
+    faults += run_refusals(text, names)
     if faults:
         pytest.fail("\n".join(faults), pytrace=False)
 
