@@ -114,10 +114,12 @@ class Answer:
 
     @property
     def paths(self) -> int | None:
+        """How many were simulated."""
         return self.estimate.paths if self.estimate else None
 
     @property
     def unfinished(self) -> int | None:
+        """How many of the paths had not ended when their steps ran out."""
         return self.estimate.unfinished if self.estimate else None
 
     @property
@@ -155,6 +157,7 @@ class Answer:
         return max(0.0, float(low) - estimate.bias), min(1.0, float(high) + estimate.bias)
 
     def check(self, claim: Any = None, **simulation: Any) -> Check:
+        """The check of its question."""
         return self.question.check(*[claim] * (claim is not None), **simulation)
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -168,4 +171,5 @@ class Answer:
         return plot_convergence(self, None, ax)
 
     def explain(self, format: str = "text") -> Explanation:
+        """The derivation of the exact answer."""
         return explanation(self.solution.derivation, format) if self.solution else self.question.explain(format)

@@ -16,6 +16,7 @@ from sympy import Expr, Float, S, oo
 from procs.errors import Declined, ModelError, Undefined
 from procs.formulas.nodes import Call, Extreme, Modulo, Select, Where, is_condition
 from procs.formulas.trees import contains, find, linear_parts, mentions, nodes, parameters, rewrite, substitute
+from procs.laws.algebra import with_plain_normals
 from procs.laws.averaging import known_moments
 from procs.laws.draw import Draw
 from procs.laws.guards import guarded_draws
@@ -37,6 +38,7 @@ def infinite_mean(formula: Expr) -> Expr | None:
     """oo or −oo, if that is seen to be the mean of a formula in draws. A mean that is seen not to exist is an error."""
     if is_condition(formula) or contains(formula, _UNREADABLE) or parameters(formula):
         return None
+    formula = with_plain_normals(formula)
     draws = [draw for draw, _ in guarded_draws([formula])]
     if len(draws) > _MOST_DRAWS or any(node.is_Number and _is_extreme(node) for node in nodes(formula)):
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
@@ -11,10 +12,26 @@ from sympy import Expr
 from procs.errors import Declined
 from procs.formulas.columns import look_up
 from procs.formulas.exact_values import ExactCompiler
-from procs.formulas.nodes import FALSE, AllOf, AnyOf, Comparison, Equal, Junction, Less, Not, Unequal
+from procs.formulas.nodes import (
+    FALSE,
+    TRUE,
+    AllOf,
+    AnyOf,
+    Call,
+    Comparison,
+    Condition,
+    Equal,
+    Junction,
+    Less,
+    Not,
+    Select,
+    Unequal,
+    Where,
+    truth,
+)
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import find, linear_parts, mentions, nodes, rewrite, substitute
+from procs.formulas.trees import contains, find, linear_parts, mentions, nodes, rewrite, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw
 from procs.laws.lattice import Choice, Row
@@ -94,9 +111,30 @@ def _stuck(system: System) -> Expr:
     def certain(node: Expr) -> Expr | None:
         return rewrite(node.certain_value(), certain) if isinstance(node, Draw) else None
 
+    @functools.cache
+    def is_certain(node: Expr) -> Expr:
+        """The condition that chance has no say in a formula."""
+        if isinstance(node, Draw):
+            return is_certain(node.certain_value())
+        if node is sympy.nan or (isinstance(node, Call) and node.args[0].content.is_random):
+            return FALSE
+        parts = list(map(is_certain, node.args))
+        if isinstance(node, Where | Select):
+            return AllOf(parts[0], truth(node.func(rewrite(node.args[0], certain), *parts[1:])))
+        if isinstance(node, Junction) and FALSE in parts:
+            known = (
+                AllOf(part, Equal(rewrite(one, certain), node.decisive))
+                for part, one in zip(parts, node.args, strict=True)
+            )
+            return AnyOf(*known)
+        return AllOf(*parts)
+
     def stays(state: State, value: Expr) -> Expr:
+        # The value of an uncertain draw is nan, which spreads through arithmetic but not through a test.
+        tests = find(Condition | Call, value)
+        known = is_certain(value) if any(contains(test, Draw | Call) for test in tests) else TRUE
         value = rewrite(value, certain)
-        return Equal(value - state, 0) if (value - state).is_number else Equal(value, state)
+        return AllOf(known, Equal(value - state, 0) if (value - state).is_number else Equal(value, state))
 
     still = [
         AnyOf(Equal(weight, 0), AllOf(*(stays(s, new[s]) for s in system.states))) for weight, new in _moves(system)

@@ -57,6 +57,13 @@ def in_time(formula: Expr) -> Expr:
     return rewrite(formula, lambda node: node.args[0] if isinstance(node, InTheLimit) else None)
 
 
+def states_behind(variables: Sequence[Expr], world: World) -> list[State]:
+    """The coordinates that the variables depend on. Others, such as a tally of deaths, need have no limit."""
+    processes = normal_form(sympy.Tuple(*map(in_time, variables)), world)
+    used = lower_processes(processes, world, to_simulate=True).without_unused()
+    return [state for source in world.sources for state in source.coordinates if state in used.coordinates]
+
+
 @attrs.frozen(eq=False)
 class Chains:
     runner: Runner
@@ -66,7 +73,7 @@ class Chains:
     @classmethod
     def of(cls, variables: Sequence[Expr], world: World, schedule: Schedule, seed: int, most: float = np.inf) -> Chains:
         processes = normal_form(sympy.Tuple(*map(in_time, variables)), world)
-        system = lower_processes(processes, world, schedule.end, to_simulate=True)
+        system = lower_processes(processes, world, schedule.end, to_simulate=True).without_unused()
         accepts, accepted, begins = (
             find(Accept, *system.dynamics.formulas),
             State.new("accepted"),

@@ -16,8 +16,9 @@ from procs.formulas.nodes import TRUE, AllOf, Comparison, Equal, Where
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find
 from procs.model.dynamics import Flow, World
+from procs.model.logarithms import in_logarithms
 from procs.model.lowering import lower
-from procs.model.monitors import At, InTheLimit, is_random
+from procs.model.monitors import At, First, InTheLimit, Monitor, RunningMax, is_random
 from procs.model.query import Estimand, QuantileOf
 from procs.simulation.chunks import Runner, after_chunks
 from procs.simulation.compiled.layout import HOPELESS
@@ -41,7 +42,9 @@ class Sample:
         runner, trial = calibrated(runner)
         self.runner, self.key, self.local_runner = placed(runner, place), key, runner
         self.tally = Tally.around(estimand, trial)
-        if self.runner.cap < 2**62 and not runner.kernel.program.is_stepped and HOPELESS not in trial.statuses:
+        # Paths that were on their way to a fixed time have been given a higher cap than the trial had.
+        is_given_up = runner.cap < 2**62 and runner.cap * trial.unfinished <= 2 * trial.steps
+        if is_given_up and not runner.kernel.program.is_stepped and HOPELESS not in trial.statuses:
             self.tally.require_finished(trial.unfinished, len(trial.statuses))
 
     @property
@@ -100,9 +103,21 @@ def _has_broken_noise(world: World) -> bool:
     return bool(set(find(State, *breaks)) - {TIME})
 
 
+def _with_straight_barriers(estimand: Estimand, world: World) -> tuple[Estimand, World]:
+    """A price crosses a level when its logarithm does, and that is a Brownian bridge between steps."""
+    changed = (
+        in_logarithms(estimand, world, lambda x: x.is_number and x.is_positive)
+        if contains(estimand, First | RunningMax)
+        else None
+    )
+    if changed is None:
+        return estimand, world
+    watched = (*(one.args[0] for one in find(First | Monitor, changed[0])), *changed[1].formulas)
+    return (estimand, world) if any(contains(one, State) for one in find(sympy.exp, *watched)) else changed
+
+
 def kernel_for(estimand: Estimand, world: World) -> Kernel:
-    given = estimand.given
-    for test in (part for part in AllOf.parts(given) if isinstance(part, Equal)):
+    for test in (part for part in AllOf.parts(estimand.given) if isinstance(part, Equal)):
         seen = find(At, test, skip=At)
         if (
             len(seen) == 1
@@ -113,7 +128,8 @@ def kernel_for(estimand: Estimand, world: World) -> Kernel:
             raise NoSimulatedAnswer(
                 "its condition sets a continuous variable equal to one value, which no path will meet"
             )
-    variables: list[Expr] = list(estimand.variables)
+    estimand, world = _with_straight_barriers(estimand, world)
+    given, variables = estimand.given, list(estimand.variables)
     if given is not TRUE:
         variables = [*(Where(given, variable, 0) for variable in variables), given]
     system = lower(variables, world, to_simulate=True)

@@ -15,6 +15,7 @@ import attrs
 import numpy as np
 import sympy
 
+from procs.arrays import Floats
 from procs.errors import Declined, ModelError, NoSimulatedAnswer
 from procs.formulas.nodes import TRUE, Where, is_condition
 from procs.formulas.numbers import number, to_float
@@ -25,7 +26,6 @@ from procs.model.targets import Target
 from procs.simulation.batching import Batched, Batcher
 from procs.simulation.chains import Chains, Schedule
 from procs.simulation.chunks import after_chunks
-from procs.simulation.compiled.streams import Floats
 from procs.simulation.diagnostics import r_hat
 from procs.simulation.estimate import MOST_FOR_A_QUANTILE, Estimate, Mixing, Options
 from procs.simulation.pilot import BUDGET
@@ -164,11 +164,10 @@ class Batches:
             return result
         stride = max(1, kept.shape[2] // _KEPT)
         shown = kept[:, : max(1, _KEPT // kept.shape[2]), ::stride]
-        worst = max(map(r_hat, shown)) if shown.shape[2] >= 4 else None
+        worst = max(map(r_hat, shown)) if shown.shape[2] >= 4 else math.inf  # inf too if every chain is at rest
         size = (result.spread / result.sampling) ** 2 if result.sampling else float(len(sums))
-        return attrs.evolve(
-            result, mixing=Mixing(size, worst, self.accepted / self.paths if self.chains.is_sampler else None)
-        )
+        accepted = self.accepted / self.paths if self.chains.is_sampler else None
+        return attrs.evolve(result, mixing=Mixing(size, worst if worst < math.inf else None, accepted))
 
     def errors(self, deviations: Floats, count: float) -> tuple[float, float]:
         """The standard error of a mean, from sums about it in batches × halves; and any drift between the halves."""

@@ -18,11 +18,13 @@ import sympy
 from numpy.typing import NDArray
 from sympy import Expr
 
+from procs.arrays import Floats
 from procs.errors import Declined, ModelError
 from procs.formulas.lists import Item, length_of
 from procs.formulas.nodes import Select, is_condition
 from procs.formulas.numbers import to_float
 from procs.formulas.trees import find, rewrite
+from procs.laws.draw import Draw
 from procs.laws.lattice import Choice
 from procs.laws.sampling import Accept
 from procs.model.dynamics import World
@@ -30,8 +32,7 @@ from procs.model.landscape import landscape_of
 from procs.model.monitors import InTheLimit, at
 from procs.model.normal_form import normal_form
 from procs.model.targets import Target
-from procs.simulation.chains import Chains, Schedule, read_chains
-from procs.simulation.compiled.streams import Floats
+from procs.simulation.chains import Chains, Schedule, read_chains, states_behind
 from procs.simulation.diagnostics import autocorrelation_time, r_hat
 from procs.simulation.estimate import Options, Place
 from procs.simulation.pilot import BUDGET
@@ -42,7 +43,7 @@ from procs.simulation.tails import largest_share, require_a_variance
 _FEWEST_CHAINS, _MOST_CHAINS = 8, 2**12
 _SHORTEST, _LONGEST = 2**7, 2**17  # units of time to settle in
 _READINGS = 32  # in the time that is given to settle
-_MOST_WATCHED = 24
+_MOST_WATCHED, _FEW_STATES = 24, 32
 _LEVELS = np.array([0.001, 0.005, 0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.98, 0.995, 0.999])
 
 
@@ -65,12 +66,16 @@ def settling(variables: Sequence[Expr], world: World, options: Options, work: fl
     """The trials may take as much `work` as the run that they prepare, if that is more than their own budget."""
     unit, elsewhere = unit_of_time(world), _from_every_hill(world)
     # A rare event can look settled long before the state is, so that is watched too.
-    states = [state for source in world.sources for state in source.coordinates]
+    states = states_behind(variables, world)
     items = [
         Item(state, k) if length_of(state) else state for state in states for k in range(min(state.length, 4) or 1)
     ]
-    watched = list(dict.fromkeys([*variables, *(at(item, sympy.oo) for item in items[:_MOST_WATCHED])]))
+    limits = [at(item, sympy.oo) for item in items[:_MOST_WATCHED]]
+    watched = list(dict.fromkeys([*variables, *limits]))
     asked = [watched.index(variable) for variable in variables]
+    # A parameter that is drawn once gives each chain a law of its own.
+    rules = (formula for source in world.sources for formula in source.dynamics.formulas)
+    mixed = list(map(watched.index, limits)) if all(draw.is_fresh for draw in find(Draw, *rules)) else []
     cost = _chains(watched, world, unit, 4 * _SHORTEST, 512, options).runner.kernel.cost
     length, reason, cycles = 4 * _SHORTEST if cost < 2000 else _SHORTEST, "", 0
     while True:
@@ -88,10 +93,13 @@ def settling(variables: Sequence[Expr], world: World, options: Options, work: fl
         means = (sample[k].ravel() for k, variable in zip(asked, variables, strict=True) if not is_condition(variable))
         if cycling < 4 and all(map(_alike, late, trial.after)) and all(map(_shares_its_variance, means)):
             other = None if elsewhere is None else _trial(watched, elsewhere, unit, length, chains, options, False)
-            if other is None or all(map(_alike, other.after, trial.after)):
+            if other is not None and not all(map(_alike, other.after, trial.after)):
+                reason = "Its target has several modes, and the chain seldom moves between them. Propose longer steps"
+            elif any(map(_is_split, late[mixed], trial.after[mixed])):
+                reason = "Its paths keep to separate regions, and seldom if ever move between them"
+            else:
                 values = trial.after[asked]
                 return Settling(unit, _last_unsettled(trial, length), length, _memory(values, length), values)
-            reason = "Its target has several modes, and the chain seldom moves between them. Propose longer steps"
         if length >= _LONGEST or 4 * 6 * length * cost * _FEWEST_CHAINS > max(2 * BUDGET, 4 * work):
             raise Declined(f"its law had not settled by the time {to_float(unit * length):,.6g}. {reason}")
         length *= 4
@@ -178,6 +186,16 @@ def _alike(one: Floats, other: Floats) -> bool:
     if np.any(gaps.mean(axis=0) > allowed):
         return False
     return bool(errors.max() < 0.012 or r_hat(np.hstack([one[:256], other[:256]])) < 1.03)
+
+
+def _is_split(earlier: Floats, later: Floats) -> bool:
+    """Whether chains go on moving, each in a region of its own. The regions' shares may then be far from their limits.
+
+    Chains that are coming to rest do not count. Nor do those with so few states that shaking has tried them all.
+    """
+    earlier, later = earlier[:256], later[:256]
+    keeps_moving = np.mean(np.diff(later) ** 2) > np.mean(np.diff(earlier) ** 2) / 2
+    return bool(keeps_moving and len(np.unique(later)) > _FEW_STATES and r_hat(later) > 1.2)
 
 
 def _shares_its_variance(values: Floats) -> bool:

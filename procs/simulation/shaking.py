@@ -1,11 +1,13 @@
 """A rule that takes rare moves as often as common ones for a while, to throw a path out of any rut.
 
-It uses only possible moves, so a path keeps to its closed class.
+At first each path also leans towards some moves, picked at random, which takes it far in one direction. It uses only
+possible moves, so a path keeps to its closed class.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 import attrs
 import numpy as np
@@ -17,7 +19,7 @@ from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Where
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import TIME, Payload
 from procs.formulas.trees import rewrite, substitute
-from procs.laws.continuous import Normal
+from procs.laws.continuous import Normal, Uniform
 from procs.laws.draw import Draw
 from procs.laws.lattice import Binomial, Choice, Row
 from procs.laws.sampling import Accept
@@ -52,6 +54,12 @@ def unit_of_time(world: World) -> Expr:
 def shaken(world: World, begins: Expr, unit: Expr, units: int) -> World:
     shaking = AllOf(AtMost(begins, TIME), Less(TIME, begins + unit * units))
 
+    leaning = Less(TIME, begins * 9 / 8)
+
+    def favoured(weights: Iterable[Expr]) -> list[Expr]:
+        """Weights of about 1 for the possible moves."""
+        return [Less(0, weight) * Where(leaning, 3 * Uniform.once(0, 1) ** 2, 1) for weight in weights]
+
     def rule(node: Expr) -> Expr | None:
         if not isinstance(node, Draw) or not node.is_fresh:
             return None
@@ -60,7 +68,7 @@ def shaken(world: World, begins: Expr, unit: Expr, units: int) -> World:
             flat = attrs.evolve(node.table, weights=(node.table.probabilities > 0).astype(np.float64))
             return Where(shaking, Row.fresh(Payload(flat), given[1]), node)
         if isinstance(node, Choice):
-            possible = [Less(0, weight) for weight in given]
+            possible = favoured(given)
             given = [
                 Where(shaking, share / sympy.Add(*possible), weight)
                 for share, weight in zip(possible, given, strict=True)
@@ -80,9 +88,10 @@ def shaken(world: World, begins: Expr, unit: Expr, units: int) -> World:
         )
         if isinstance(dynamics, Stepping):
             return dynamics
+        shares = favoured(jump.rate for jump in dynamics.jumps)
         even = (
-            Jump(Where(shaking, Less(0, jump.rate) / (unit * len(dynamics.jumps)), jump.rate), jump.to)
-            for jump in dynamics.jumps
+            Jump(Where(shaking, share / (unit * len(shares)), jump.rate), jump.to)
+            for share, jump in zip(shares, dynamics.jumps, strict=True)
         )
         return Flow(
             tuple(drift * Where(shaking, S.One / 8, 1) for drift in dynamics.drift), dynamics.noise, tuple(even)

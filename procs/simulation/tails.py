@@ -5,13 +5,11 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
+from procs.arrays import Floats
 from procs.errors import NoSimulatedAnswer
 from procs.simulation.estimate import UNVARIED
-
-Floats = NDArray[np.float64]
 
 _LEAST_TAIL_INDEX = 1.8  # a tail like x^(−index) has a variance only if the index is above 2
 _DOUBTFUL_SHARE, _SUSPECT_SHARE = 0.1, 0.005

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 import sympy
 
+from procs.arrays import Floats
 from procs.errors import NoSimulatedAnswer, Undefined
 from procs.formulas.nodes import TRUE, is_condition
 from procs.formulas.numbers import to_float
@@ -18,7 +19,6 @@ from procs.model.query import Estimand, Mean, QuantileOf
 from procs.simulation.chunks import Ended, Runner, chunks_of
 from procs.simulation.compiled.driver import sums_of_products
 from procs.simulation.compiled.layout import DONE, HOPELESS, UNFINISHED
-from procs.simulation.compiled.streams import Floats
 from procs.simulation.estimate import MOST_FOR_A_QUANTILE, Estimate
 from procs.simulation.tails import (
     QUANTILE_REACHES,
