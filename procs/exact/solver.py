@@ -123,7 +123,9 @@ class Solver:
                 )
             except (Declined, TooLarge) as refusal:
                 reasons += [reason for reason in str(refusal).rstrip(".").split("; ") if reason]
-                self.generic, self.facts = generic, facts
+                self.facts = facts
+                self.generic.clear()  # in place, since a solver that knows more shares it
+                self.generic |= generic
                 del self.steps[steps:], self.facts.assumed[assumed:]
             finally:
                 self.work, self.depth = outer, self.depth - 1

@@ -166,6 +166,8 @@ def _item(container: Any, key: Any) -> Any:
         if not (key.is_Integer and -len(container) <= key < len(container)):
             raise ModelError(f"a list of {len(container)} items has no item {key}; the first is item 0.")
         return container[int(key)]
+    if not len(container):
+        raise ModelError("an empty list has no items.")
     if is_list(key):
         return [_item(container, one) for one in key]
     return apply(Select, key, *container)
