@@ -101,9 +101,8 @@ class _Problem:
         self.last = space.stages[-1]
         self.trapped: set[Key] = set()  # the states of the last stage from which the end is never reached
         self.explored: set[Key] = set()
-        self.unbounded: dict[
-            Expr, None
-        ] = {}  # payoffs that are infinite or missing, and come with positive probability
+        # Payoffs that are infinite or missing, and come with positive probability.
+        self.unbounded: dict[Expr, None] = {}
 
     def solve(self) -> Expr:
         start = self.space.start()
@@ -162,13 +161,9 @@ class _Problem:
 
         @functools.cache
         def entry(node: Any) -> Row:
-            return (
-                {node: 1}
-                if node[0] is _PAID
-                else self.paid(earlier, node)
-                if earlier.ended(node[0])
-                else graph.entering(node)
-            )
+            if node[0] is _PAID:
+                return {node: 1}
+            return self.paid(earlier, node) if earlier.ended(node[0]) else graph.entering(node)
 
         return entry
 

@@ -39,9 +39,8 @@ class Solver:
     generic: dict[Expr, None] = attrs.field(factory=dict)  # formulas that were taken not to be 0
     known: dict[tuple[Expr, World], Expr | Declined] = attrs.field(factory=dict)
     work: Work = attrs.field(default=attrs.Factory(lambda self: Work(self.effort), takes_self=True))
-    reserve: Work = attrs.field(
-        default=attrs.Factory(lambda self: Work(self.effort), takes_self=True)
-    )  # for all large jobs
+    # For all large jobs.
+    reserve: Work = attrs.field(default=attrs.Factory(lambda self: Work(self.effort), takes_self=True))
     worth_more: set[Expr] = attrs.field(factory=set)  # the values on which a short try ran out of work
     depth: int = 0
 

@@ -122,7 +122,8 @@ class Expression(Operand):
         fields = self.__dict__.get("fields", ())
         if name in fields:
             return self._coordinate(name)
-        raise AttributeError(f"{type(self).__name__} has no .{name}.{suggestion(name, (*fields, *self._spoken()))}")
+        known = [*fields, *(one for one in dir(type(self)) if not one.startswith("_"))]
+        raise AttributeError(f"{type(self).__name__} has no .{name}.{suggestion(name, known)}")
 
     def _coordinate(self, name: str) -> Any:
         part = self.formula.args[self.fields.index(name)] if isinstance(self.formula, Point) else self.formula

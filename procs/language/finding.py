@@ -20,16 +20,25 @@ from procs.formulas.trees import find as find_nodes
 from procs.language import martingales, routes
 from procs.language.process import Process
 from procs.language.questions import Question
+from procs.language.searching import crossings
 from procs.model.dynamics import World
 
 
-def find(name: Any, equation: Any = None, *, martingale: Any = None) -> list[Expr]:
-    """The real values of a parameter, ascending, that satisfy `question == value` or make a process a martingale."""
+def find(name: Any, equation: Any = None, *, martingale: Any = None, between: Any = None) -> list[Any]:
+    """The real values of a parameter, ascending, that satisfy `question == value` or make a process a martingale.
+
+    They are exact. With `between=(low, high)`, an equation is solved in floats instead, and needs no closed form.
+    """
     name = str(name)
     subject = equation if martingale is None else martingale
     is_equation = isinstance(equation, Question) and isinstance(equation.formula, Equal) and martingale is None
     if not is_equation and not (equation is None and isinstance(martingale, Process)):
-        raise ModelError("write find('p', P(...) == 1/2), or find('c', martingale=process).")
+        raise ModelError(
+            "write find('p', P(...) == 1/2), or find('c', martingale=process). To see where an inequality holds, "
+            "use the question's sweep()."
+        )
+    if between is not None and not is_equation:
+        raise ModelError("between= goes with an equation, and not with martingale=.")
     names = list(
         dict.fromkeys(
             symbol.name for symbol in parameters(subject.formula, *subject.world.behind(subject.formula).formulas)
@@ -37,10 +46,13 @@ def find(name: Any, equation: Any = None, *, martingale: Any = None) -> list[Exp
     )
     if name not in names:
         raise ModelError(f"there is no parameter {name!r} without a value here.{suggestion(name, names)}")
+    if between is not None:
+        return crossings(name, Question(equation.formula.gap, equation.world), between)
     try:
         values = _solutions(name, subject) if is_equation else _fair_values(name, subject)
     except Declined as reason:
-        raise NoExactAnswer(f"find() cannot list the values of {name}: {reason}.") from None
+        remedy = " To search in floats, give between=(low, high)." * is_equation
+        raise NoExactAnswer(f"find() cannot list the values of {name}: {reason}.{remedy}") from None
     return sorted(set(values), key=lambda value: to_float(value) if value.is_number else 0)
 
 
@@ -53,7 +65,10 @@ def _allowed(subject: Any, name: str, value: Expr) -> Any:
 
 
 def _solutions(name: str, equation: Question) -> list[Expr]:
-    solved = routes.exact(Question(equation.formula.gap, equation.world))
+    try:
+        solved = routes.exact(Question(equation.formula.gap, equation.world))
+    except NoExactAnswer:
+        raise Declined("its question has no exact answer") from None
     whole = gap = number(solved.value)
     assumed = AllOf(*solved.solution.assumptions) if solved.solution else S.One
     candidates: list[Expr] = []

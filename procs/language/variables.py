@@ -35,6 +35,7 @@ class Valued(Expression):
         return (self >= low) & (self <= high)
 
     def isin(self, values: Iterable[Any]) -> Any:
+        """The condition that this equals one of the values."""
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise ModelError("isin() needs a list of values.")
         require_short_range(values)
@@ -64,21 +65,27 @@ class Described:
         return answer(about(subject))
 
     def pmf(self, value: Any) -> Any:
+        """The probability of this value."""
         return self._ask("P", lambda own: own == value)
 
     def pdf(self, value: Any) -> Any:
+        """The density at this value."""
         return self._ask("E", lambda own: apply(Density, own - value))
 
     def cdf(self, value: Any) -> Any:
+        """The probability of being at most this value."""
         return self._ask("P", lambda own: own <= value)
 
     def quantile(self, level: Any) -> Any:
+        """The least value at which the cdf reaches the level."""
         return self._ask("Quantile", lambda own: own, level)
 
     def mean(self) -> Any:
+        """The mean, which may be `oo`."""
         return self._ask("E", lambda own: own)
 
     def variance(self) -> Any:
+        """The variance, which may be `oo`."""
         return self._ask("Var", lambda own: own)
 
     def mgf(self, s: Any) -> Any:

@@ -6,28 +6,27 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self, Unpack
 
 import sympy
-from sympy import Expr, S
+from sympy import Expr
 
 from procs.errors import Declined, ModelError, NoAnswer, suggestion
 from procs.exact import engine, scale
 from procs.exact.setting import Request
 from procs.exact.solver import Solver
 from procs.fitting import diffusions as estimators
-from procs.formulas.nodes import AllOf, AtMost
 from procs.formulas.operations import is_list
-from procs.formulas.requirements import Requirement, finite, not_negative
+from procs.formulas.requirements import finite, not_negative
 from procs.formulas.trees import find
 from procs.language.expressions import resolved, whole_number
-from procs.language.mixtures import is_rest
 from procs.language.process import Process
 from procs.language.rules import Rules
 from procs.language.starts import read_start
 from procs.language.variables import RandomVariable
 from procs.laws.draw import Draw
-from procs.model.dynamics import Flow, Jump, World
+from procs.model.dynamics import Flow, World
 from procs.processes import fits
+from procs.processes.correlation import noise_shares
 from procs.processes.fitted import Fittable
-from procs.processes.moves import weighted_moves
+from procs.processes.moves import jumps
 from procs.processes.stating import become, demand, parameter
 from procs.tables.options import TimedOptions
 
@@ -43,8 +42,8 @@ class Diffusion(Process):
         drifts, volatilities = _per_coordinate(rules, "drift", drift), _per_coordinate(rules, "volatility", volatility)
         demand(rules, [finite("drift", formula) for formula in drifts])
         demand(rules, [not_negative("volatility", formula) for formula in volatilities])
-        mixing = _mixing(rules, correlation)
-        noise = (tuple(map(sympy.Mul, volatilities, column)) for column in zip(*mixing, strict=True))
+        shares = noise_shares(rules, correlation)
+        noise = (tuple(map(sympy.Mul, volatilities, column)) for column in zip(*shares, strict=True))
         flow = Flow(
             drifts, tuple(loadings for loadings in noise if any(loadings)), () if moves is None else jumps(rules, moves)
         )
@@ -116,71 +115,3 @@ def _per_coordinate(rules: Rules, name: str, given: Any) -> tuple[Expr, ...]:
     if len(given) != len(rules.state):
         raise ModelError(f"{name} has {len(given)} values, but start has {len(rules.state)}.")
     return tuple(rules.formula(name, one) for one in given)
-
-
-def jumps(rules: Rules, moves: Any) -> tuple[Jump, ...]:
-    targets, rates = weighted_moves(rules, moves, "rate")
-    if any(map(is_rest, rates)):
-        raise ModelError('rates have no total, so none can be "rest".')
-    demand(rules, [not_negative(f"the rate of move {k}", rate) for k, rate in enumerate(rates, 1)])
-    return tuple(Jump(rate, rules.fresh(*to)) for to, rate in zip(targets, rates, strict=True) if rate != 0)
-
-
-def _mixing(rules: Rules, correlation: Any) -> list[list[Expr]]:
-    """Cholesky's factor of the correlation matrix: row i has coordinate i's share of each independent noise."""
-    size = len(rules.state)
-    if correlation is None:
-        return sympy.eye(size).tolist()
-    correlation = correlation.tolist() if hasattr(correlation, "tolist") else resolved(correlation)
-    if not is_list(correlation) and size == 2:
-        correlation = [[1, correlation], [correlation, 1]]
-    if (
-        not is_list(correlation)
-        or len(correlation) != size
-        or any(not is_list(row) or len(row) != size for row in correlation)
-    ):
-        raise ModelError(f"correlation must be a {size} × {size} matrix, or for two coordinates a number.")
-    matrix = [[rules.value("correlation", parameter("correlation", entry)) for entry in row] for row in correlation]
-    factor = [[S.Zero] * size for _ in range(size)]
-    for i in range(size):
-        demand(
-            rules,
-            [
-                Requirement(
-                    "a diagonal entry of correlation", matrix[i][i], AtMost(abs(matrix[i][i] - 1), _ROUNDING), "be 1"
-                )
-            ],
-        )
-        for j in range(i):
-            entry = matrix[i][j]
-            rest = sympy.expand(entry - sympy.Add(*map(sympy.Mul, factor[i][:j], factor[j][:j])))
-            demand(
-                rules,
-                [
-                    Requirement(
-                        "a correlation", entry, AllOf(AtMost(-1, entry), AtMost(entry, 1)), "lie between −1 and 1"
-                    ),
-                    Requirement(
-                        "correlation less its transpose",
-                        entry - matrix[j][i],
-                        AtMost(abs(entry - matrix[j][i]), _ROUNDING),
-                        "be 0",
-                    ),
-                    _possible(-abs(rest) if factor[j][j] == 0 else S.Zero),
-                ],
-            )
-            factor[i][j] = S.Zero if factor[j][j] == 0 else rest / factor[j][j]
-        left = sympy.expand(1 - sympy.Add(*(share**2 for share in factor[i][:i])))
-        demand(rules, [_possible(left)])
-        factor[i][i] = S.Zero if left.is_number and left < _ROUNDING else sympy.sqrt(left)
-    return factor
-
-
-_ROUNDING = sympy.Rational(1, 10**13)
-
-
-def _possible(variance: Expr) -> Requirement:
-    subject = (
-        "these correlations cannot all hold (the matrix is not positive semidefinite): a coordinate's own variance"
-    )
-    return Requirement(subject, variance, AtMost(-_ROUNDING if variance.is_number else 0, variance), "not be negative")

@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack
 import sympy
 from sympy import Expr, S, oo
 
-from procs.errors import ModelError, TooLarge, suggestion
+from procs.errors import ModelError, TooLarge, note, suggestion
 from procs.formulas.nodes import AllOf, AnyOf, AtMost, Equal, Less, Minimum, Where, is_whole
 from procs.formulas.requirements import Requirement, not_negative
 from procs.language.chain import Chain, chain_of_table
@@ -17,10 +17,11 @@ from procs.language.expressions import Expression
 from procs.language.rules import Rules
 from procs.language.starts import Start, read_start, start_in_table
 from procs.model.dynamics import Flow, Jump
+from procs.model.monitors import is_random
 from procs.processes import fits
-from procs.processes.diffusions import jumps
 from procs.processes.fitted import Fittable
 from procs.processes.matrices import rate_table
+from procs.processes.moves import jumps
 from procs.processes.stating import become, demand, parameter
 from procs.tables.options import TimedOptions
 
@@ -35,9 +36,7 @@ def count(name: str, value: Expr, least: int = 0) -> Requirement:
 
 
 class ContinuousMarkovChain(Fittable, Chain):
-    """A chain from a matrix of rates (rows are "from"; a diagonal of zeros is filled in), or from
-    `moves=[(to, rate), ...]`.
-    """
+    """A chain from a matrix of rates, whose rows are "from", or from `moves=[(to, rate), ...]`."""
 
     def __init__(self, rates: Any = None, states: Any = None, start: Any = None, *, moves: Any = None) -> None:
         if (rates is None) == (moves is None):
@@ -104,6 +103,10 @@ class Queue(ContinuousMarkovChain):
         rates = (parameter(name, value, not_negative) for name, value in (("arrival", arrival), ("service", service)))
         sizes = (parameter(name, value, size) for name, value in (("servers", servers), ("capacity", capacity)))
         coming, serving, desks, room = (rules.value("a parameter", given) for given in (*rates, *sizes))
+        if is_random(serving):
+            note(
+                "service is a rate, and this one is drawn once for each path. It is not the law of a service's length."
+            )
         (x,), first = rules.coordinates, read_start(start, type(self)).values[0]
         demand(rules, [Requirement("start", first, AtMost(first, room), "be at most the capacity")] * (room is not oo))
         self._by_ones(

@@ -17,12 +17,14 @@ from procs.formulas.lists import like
 from procs.formulas.nodes import Call, Select
 from procs.formulas.operations import is_list
 from procs.formulas.reading import free_names
+from procs.formulas.requirements import not_negative
 from procs.formulas.symbols import Internal, Payload, State
 from procs.formulas.trees import contains, substitute
 from procs.language.expressions import Expression
 from procs.language.mixtures import is_rest, pairs_in, with_rest
 from procs.language.rules import Invocation, Rules, is_function
 from procs.laws.lattice import Choice, Listed
+from procs.model.dynamics import Jump
 from procs.processes.stating import demand
 
 
@@ -148,3 +150,11 @@ def by_update(rules: Rules, update: Any, name: str = "update", in_turn: bool = F
                     f"it.{suggestion(key, rules.state)}"
                 )
     return tuple(following.values())
+
+
+def jumps(rules: Rules, moves: Any) -> tuple[Jump, ...]:
+    targets, rates = weighted_moves(rules, moves, "rate")
+    if any(map(is_rest, rates)):
+        raise ModelError('rates have no total, so none can be "rest".')
+    demand(rules, [not_negative(f"the rate of move {k}", rate) for k, rate in enumerate(rates, 1)])
+    return tuple(Jump(rate, rules.fresh(*to)) for to, rate in zip(targets, rates, strict=True) if rate != 0)

@@ -1,0 +1,69 @@
+"""The values of a parameter at which a question's answer passes 0, found in floats."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from procs.errors import ModelError, NoAnswer, Undefined
+from procs.formulas.numbers import to_float
+from procs.formulas.operations import is_list
+from procs.language import routes
+from procs.language.expressions import constant, resolved
+from procs.language.questions import Question
+
+_STRETCHES = 16  # of the range; two crossings in one stretch hide each other
+
+
+def crossings(name: str, gap: Question, between: Any) -> list[float]:
+    """To ten digits at most."""
+    from scipy.optimize import brentq
+
+    @functools.cache
+    def height(value: float) -> float:
+        try:
+            return float(routes.deterministic(gap.subs(**{name: value})))
+        except (ModelError, Undefined, NoAnswer) as refusal:
+            reason = f"At {name} = {value:g}, {str(refusal).partition(' Call ')[0]}"
+            raise type(refusal)(f"find() needs an answer everywhere in between=. {reason}") from None
+
+    least, most = _ends(between)
+    width = most - least
+    routes.require_values(gap.subs(**{name: most}), "a search in floats", NoAnswer)
+    inner = (_rounded(place, width) for place in np.linspace(least, most, _STRETCHES + 1)[1:-1].tolist())
+    places = sorted({least, *inner, most})
+    found = {place for place in places if height(place) == 0}
+    for low, high in itertools.pairwise(places):
+        if height(low) == height(high) == 0:
+            raise NoAnswer(f"find() cannot list the values of {name}: a whole range of values does it.")
+        if np.sign(height(low)) * np.sign(height(high)) < 0:
+            # The arctangent keeps an infinite mean finite.
+            root = brentq(lambda value: math.atan(height(value)), low, high, xtol=1e-15 * width, rtol=1e-11)
+            if _passes_through(height, root, least, most):
+                found.add(_rounded(root, width))
+    return sorted(found)
+
+
+def _passes_through(height: Callable[[float], float], root: float, least: float, most: float) -> bool:
+    """The sign also changes at a jump or a pole, but there the answer is no nearer to 0 than on either side."""
+    sides = (root + (most - least) * share for share in (-1e-3, 1e-3))
+    return all(abs(height(root)) <= abs(height(side)) / 100 for side in sides if least <= side <= most)
+
+
+def _rounded(value: float, width: float) -> float:
+    """To a decimal that exact methods can use, with no digit finer than a search of this width can tell."""
+    return round(float(f"{value:.10g}"), 14 - math.floor(math.log10(width))) + 0.0
+
+
+def _ends(between: Any) -> list[float]:
+    between = resolved(between)
+    ends = [constant("between", end).formula for end in between] if is_list(between) else []
+    floats = [to_float(end) for end in ends if end.is_number]
+    if len(ends) != 2 or len(floats) != 2 or not 0 < floats[1] - floats[0] < math.inf:
+        raise ModelError("between= needs two finite numbers, the lower first, as in between=(0.01, 2).")
+    return floats
