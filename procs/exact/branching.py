@@ -120,6 +120,7 @@ def _family(solver: Solver, world: World) -> _Family:
     generating = sympy.expand(sympy.cancel(generating)) if sympy.cancel(generating).is_polynomial(_Z) else generating
     solver.note("One individual's children have the generating function")
     solver.equation(function("f", _Z), generating)
+    solver.nonzero(founders)
     return _Family(solver, size, founders, generating)
 
 
@@ -243,7 +244,6 @@ def _of_the_end(family: _Family, value: Expr, seen: list[Expr], end: Expr) -> Ex
 
 def _of_the_total(family: _Family, value: Expr, total: Expr, dies: Expr) -> Expr:
     solver, founders = family.solver, family.founders
-    solver.nonzero(founders)
     root = family.extinction()
     survives = 1 - power(root, founders)
     never = substitute(value, {dies: S.Zero, total: S.NaN})

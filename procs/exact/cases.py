@@ -94,27 +94,35 @@ class Cases:
             raise (Declined if isinstance(error, TooLarge) else Undefined)(str(error)) from None
 
     def with_special_values(self, general: Expr, solver: Solver, fixed: Values, steps: list[Step], depth: int) -> Expr:
-        result, facts = general, solver.facts
+        """Each value is solved on the understanding that no earlier one holds, so the earlier ones have priority."""
+        facts, solved = solver.facts, []
         for root in _special_values(solver):
-            case = AllOf(*(Equal(*pair) for pair in root.items()))
-            if (solver.facts if len(root) > 1 else facts).decide(case) is False:
+            case, known = _case_of(root), solver.facts if len(root) > 1 else facts
+            if known.decide(case) is False:
                 continue
-            self.special_values, before = self.special_values + 1, result
+            self.special_values += 1
             own: list[Step] = []
             try:
                 if self.special_values > _MOST_SPECIAL_VALUES or depth > _DEEPEST:
                     raise Declined
-                special = self.given(case, solver.facts if len(root) > 1 else facts, fixed, own, depth + 1)
+                special = self.given(case, known, fixed, own, depth + 1)
             except (Declined, Undefined):
                 special = S.NaN
             facts = facts.adding(opposite(case))
-            for test, value in _exceptions(general, special, root, solver.facts):
+            solved.append((root, special, own))
+        result, place = general, len(steps)
+        for root, special, own in reversed(solved):
+            exceptions = _exceptions(result, special, root, solver.facts)
+            for test, value in exceptions:
                 result = Where(test, value, result)
-            if result != before:
-                steps.append(
-                    Section(Note("If {}, that formula can fail, so the question is solved afresh", (case,)), tuple(own))
-                )
+            if exceptions:
+                title = Note("If {}, that formula can fail, so the question is solved afresh", (_case_of(root),))
+                steps.insert(place, Section(title, tuple(own)))
         return result
+
+
+def _case_of(root: Values) -> Expr:
+    return AllOf(*(Equal(*pair) for pair in root.items()))
 
 
 def _special_values(solver: Solver) -> Iterator[Values]:
@@ -160,7 +168,7 @@ def _root(formula: Expr) -> dict[Expr, Expr] | None:
 
 def _exceptions(general: Expr, special: Expr, root: Values, facts: Facts) -> list[tuple[Expr, Expr]]:
     """The conditions under which the general formula does not give the special one, and the right value for each."""
-    case = AllOf(*(Equal(*pair) for pair in root.items()))
+    case = _case_of(root)
     tests = AllOf.parts(special.args[0]) if isinstance(special, Where) else ()
     if not tests or not all(isinstance(test, Equal) and test.args[0].is_Symbol for test in tests):
         return [] if _agree(general, special, root, facts) else [(case, special)]

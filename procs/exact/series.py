@@ -24,6 +24,7 @@ from procs.laws.weights import poisson_weights
 from procs.model.combination import Measured
 from procs.model.dynamics import Source, World
 from procs.model.monitors import At, First, Marked, Observation, is_random
+from procs.model.normal_form import can_fire_at_once
 
 _NO_CLOSED_FORM = "it is a series with no closed form"
 _TOO_SLOW = "a series in it has too many terms that matter"
@@ -154,5 +155,5 @@ def _given_count(node: Expr, variable: Expr, count: Expr) -> Expr | None:
 
 def _must_end(source: Source) -> bool:
     """Whether all is decided by draws with finitely many values, so that a tail may come to be exactly 0."""
-    has_rates = bool(getattr(source.dynamics, "jumps", ()))
-    return not has_rates and all(draw.finite_values(64) for draw in find(Draw, *source.formulas))
+    is_endless = bool(getattr(source.dynamics, "jumps", ())) or can_fire_at_once(World((source,)))
+    return not is_endless and all(draw.finite_values(64) for draw in find(Draw, *source.formulas))

@@ -43,7 +43,7 @@ def main():
     signal.signal(signal.SIGPROF, hang)
     for family in options.families:
         counts, began = Counter(), time.process_time()
-        share = FAMILIES[family][1] / sum(FAMILIES[name][1] for name in options.families)
+        share = FAMILIES[family].share / sum(FAMILIES[name].share for name in options.families)
         for_each_case(family, round(options.count * share), options.seed, functools.partial(ask, counts))
         print(
             f"{family}: {counts['questions']:,} questions, {counts['declined', 'exact']:,} with no exact answer, "

@@ -1,23 +1,31 @@
 """The families of cases, and a seeded stream from each."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
 from tests.generated import along_paths, diffusions, draws, edges, first_steps
 
-# Each with its share of a long run, in parts of 100.
+
+class Family(NamedTuple):
+    cases: Callable  # gives a strategy for lists of cases
+    share: int  # of a long run, in parts of 100
+
+
 FAMILIES = {
-    "edges": (edges.formulas, 3),
-    "exits": (diffusions.exits, 1),
-    "pinned": (diffusions.pinned, 2),
-    "gaussian": (diffusions.gaussian_paths, 3),
-    "renewals": (along_paths.renewals, 1),
-    "jumps": (along_paths.jumps, 4),
-    "static": (draws.static, 10),
-    "passages": (first_steps.passages_and_limits, 20),
-    "iid": (along_paths.independent_draws, 7),
-    "unlimited": (along_paths.unlimited_horizon, 4),
-    "settling": (along_paths.settling, 14),
-    "horizon": (along_paths.finite_horizon, 31),
+    "edges": Family(edges.formulas, 3),
+    "exits": Family(diffusions.exits, 1),
+    "pinned": Family(diffusions.pinned, 2),
+    "gaussian": Family(diffusions.gaussian_paths, 3),
+    "renewals": Family(along_paths.renewals, 1),
+    "jumps": Family(along_paths.jumps, 4),
+    "static": Family(draws.static, 10),
+    "passages": Family(first_steps.passages_and_limits, 20),
+    "iid": Family(along_paths.independent_draws, 7),
+    "unlimited": Family(along_paths.unlimited_horizon, 4),
+    "settling": Family(along_paths.settling, 14),
+    "horizon": Family(along_paths.finite_horizon, 31),
 }
 
 
@@ -36,7 +44,7 @@ def for_each_case(family, count, number, action):
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    @given(FAMILIES[family][0]())
+    @given(FAMILIES[family].cases())
     def take(cases):
         for case in cases:
             if len(seen) == count:
