@@ -192,7 +192,7 @@ def limit_of_capped_ladder(solver: Solver, value: Expr, world: World) -> Expr:
     full, free = (world.rewritten(functools.partial(substitute, values={caps[0]: on})) for on in (FALSE, TRUE))
     ladder, capacity = ladder_of(solver, free), caps[0].args[1]
     ratios = {up / down for up, down in zip(ladder.ups, ladder.downs, strict=True)} | {ladder.ratio}
-    moves = zip(*(getattr(one.sources[0].dynamics, "jumps", ()) for one in (full, free)), strict=True)
+    moves = zip(*(one.sources[0].dynamics.jumps for one in (full, free)), strict=True)
     if len(ratios) > 1 or ladder.ratio.has(_X) or any(a.rate != (0 if a.to == (x + 1,) else b.rate) for a, b in moves):
         raise NotMine
     if not solver.facts.presume(AllOf(is_whole(capacity), Less(ladder.bottom, capacity))):

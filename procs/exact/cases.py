@@ -11,12 +11,12 @@ import attrs
 import sympy
 from sympy import Expr, S
 
-from procs.errors import Declined, ModelError, Undefined
+from procs.errors import Declined, ModelError, TooLarge, Undefined
 from procs.exact.facts import Facts, Undecided
 from procs.exact.field import Field, simplified
 from procs.exact.solver import Solver
 from procs.formulas.nodes import TRUE, AllOf, AtMost, Equal, Less, Modulo, Node, Where, is_whole, opposite
-from procs.formulas.trees import TooLarge, contains, linear_parts, nodes, parameters, rewrite, substitute
+from procs.formulas.trees import contains, linear_parts, nodes, parameters, rewrite, substitute
 from procs.model.derivation import Note, Section, Step
 from procs.model.messages import NO_VALUE
 

@@ -78,7 +78,7 @@ def _as_one_exit(node: Expr, world: World) -> Expr | None:
     if isinstance(node, Before) and all(isinstance(time, First) and time.args[1] == 0 for time in node.args):
         one, other = (time.args[0] for time in node.args)
         either = First(AnyOf(*sorted((one, other), key=sympy.default_sort_key)), 0)
-        if any(getattr(source.dynamics, "noise", ()) for source in world.behind(other).sources):
+        if any(source.dynamics.noise for source in world.behind(other).sources):
             other = closed(other)
         return AllOf(Before(either, oo), Not(at(other, either)))
     return node if isinstance(node, Observation) else None

@@ -110,7 +110,7 @@ def by_its_tails(solver: Solver, value: Expr, world: World) -> Expr:
     marks = [marked.args[1] for marked in find(Marked, value)]
     if any(sum_of_copies(mark, sympy.Integer(_MOST_TAILS), Once) is None for mark in marks):
         raise NotMine
-    if (marks or getattr(source.dynamics, "scheduled", ())) and all(isinstance(one, At) for one in seen):
+    if (marks or source.dynamics.scheduled) and all(isinstance(one, At) for one in seen):
         variable = At(source.coordinates[0], seen[0].args[1])
     elif not source.is_continuous and isinstance(variable := seen[0], First):
         if all(draw.is_lattice for draw in find(Draw, *source.formulas)):
@@ -155,5 +155,5 @@ def _given_count(node: Expr, variable: Expr, count: Expr) -> Expr | None:
 
 def _must_end(source: Source) -> bool:
     """Whether all is decided by draws with finitely many values, so that a tail may come to be exactly 0."""
-    is_endless = bool(getattr(source.dynamics, "jumps", ())) or can_fire_at_once(World((source,)))
+    is_endless = bool(source.dynamics.jumps) or can_fire_at_once(World((source,)))
     return not is_endless and all(draw.finite_values(64) for draw in find(Draw, *source.formulas))

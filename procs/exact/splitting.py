@@ -180,7 +180,7 @@ def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
 
 def _own_formulas(source: Source) -> Formulas:
     """Without the first event of a schedule, which is drawn like all the others, and cannot be fixed by itself."""
-    if getattr(source.dynamics, "scheduled", ()):
+    if source.dynamics.scheduled:
         return (*(source.start or ())[:1], *source.dynamics.formulas)
     return source.formulas
 

@@ -1,13 +1,12 @@
 """A long run: `python -m tests.generated COUNT SEED [FAMILY ...]`. It prints each fault as a program that shows it."""
 
 import argparse
-import functools
 import signal
 import sys
 import time
 from collections import Counter
 
-from tests.generated.families import FAMILIES, for_each_case
+from tests.generated.families import FAMILIES, cases_of
 from tests.generated.judging import ROUTES, Fault, judge
 
 PATIENCE = 40  # seconds of processor time for one question, by all its routes
@@ -28,8 +27,7 @@ def ask(counts, case):
         counts.update(judge(case))
     except (Exception, Hang) as error:
         counts["faults"] += 1
-        shown = error if isinstance(error, Fault) else repr(error)
-        print(f"FAULT {shown}\n  {case}\n  {case.program(case.parameters)}", flush=True)
+        print("FAULT", error if isinstance(error, Fault) else f"{error!r} for\n{case}", flush=True)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
 
@@ -44,7 +42,8 @@ def main():
     for family in options.families:
         counts, began = Counter(), time.process_time()
         share = FAMILIES[family].share / sum(FAMILIES[name].share for name in options.families)
-        for_each_case(family, round(options.count * share), options.seed, functools.partial(ask, counts))
+        for case in cases_of(family, round(options.count * share), options.seed):
+            ask(counts, case)
         print(
             f"{family}: {counts['questions']:,} questions, {counts['declined', 'exact']:,} with no exact answer, "
             f"{counts['faults']} faults, {time.process_time() - began:.0f} s",

@@ -1,5 +1,6 @@
 """The families of cases, and a seeded stream from each."""
 
+import contextlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -29,12 +30,13 @@ FAMILIES = {
 }
 
 
-def for_each_case(family, count, number, action):
-    """Calls `action` on `count` different cases, which `number` fixes."""
-    seen = set()
+class _Enough(BaseException):
+    """Hypothesis would take an `Exception` for a failure."""
 
-    class Enough(BaseException):
-        """Hypothesis would take an `Exception` for a failure."""
+
+def cases_of(family, count, number):
+    """`count` different cases, which `number` fixes. Each is dropped once it is given, and its oracle's sample too."""
+    found = {}
 
     @seed(number)
     @settings(
@@ -45,15 +47,12 @@ def for_each_case(family, count, number, action):
         suppress_health_check=list(HealthCheck),
     )
     @given(FAMILIES[family].cases())
-    def take(cases):
+    def collect(cases):
         for case in cases:
-            if len(seen) == count:
-                raise Enough
-            if repr(case) not in seen:
-                seen.add(repr(case))
-                action(case)
+            if len(found) == count:
+                raise _Enough
+            found[repr(case)] = case
 
-    try:
-        take()
-    except Enough:
-        return
+    with contextlib.suppress(_Enough):
+        collect()
+    return map(found.pop, list(found))

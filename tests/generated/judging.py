@@ -43,7 +43,8 @@ def judge(case, one_in=ONE_IN):
         given["simulated"] = _simulated(case, paths=400_000)
     pairs = list(itertools.combinations(given, 2))
     if not all(_agree(given[one], given[other]) for one, other in pairs):
-        raise Fault(", ".join(f"{route} {low:.9g} to {high:.9g}" for route, (low, high) in given.items()))
+        ranges = (f"{route} {low:.9g} to {high:.9g}" for route, (low, high) in given.items())
+        raise Fault(f"{', '.join(ranges)} for\n{case}")
     asked = [("asked", route) for route in answers]
     return Counter([*asked, *(("declined", route) for route in answers if route not in given), *pairs])
 

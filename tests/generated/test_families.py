@@ -5,14 +5,15 @@ from collections import Counter
 import pytest
 
 from tests.generated.cases import UNDEFINED, Case, Truth
-from tests.generated.families import FAMILIES, for_each_case
+from tests.generated.families import FAMILIES, cases_of
 from tests.generated.judging import Fault, judge
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_routes_agree(family):
     counts, size = Counter(), 12 + FAMILIES[family].share
-    for_each_case(family, size, 0, lambda case: counts.update(judge(case)))
+    for case in cases_of(family, size, 0):
+        counts.update(judge(case))
     assert counts["asked", "exact"] == size
     assert counts["oracle", "exact"] + counts["exact", "symbolic"] >= size / 2
 
