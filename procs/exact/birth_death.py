@@ -222,9 +222,9 @@ def limit_of_dying_ladder(solver: Solver, value: Expr, world: World) -> Expr:
 
 
 def dead_or_boundless(solver: Solver, value: Expr, limit: Expr, bottom: Expr, dies: Expr) -> Expr:
-    gone, grown = (substitute(value, {limit: end}) for end in (bottom, oo))
+    gone, grown = (solver.facts.simplify(substitute(value, {limit: end})) for end in (bottom, oo))
     swings = any(mentions(wave, [limit]) for wave in find(Modulo | sympy.sin | sympy.cos, value))
-    if dies != 1 and (swings or not (grown.is_number and grown.is_finite)):
+    if dies != 1 and (swings or grown.has(oo, -oo, S.NaN, S.ComplexInfinity)):
         raise NoLimit("with positive probability this population grows without bound, so it has no limit law.")
     return solver.mean(gone if dies == 1 else dies * gone + (1 - dies) * grown, World())
 

@@ -126,15 +126,14 @@ class Problem:
         for number, stage in enumerate(stages[:-1]):
             if self.forward is not None:
                 graph, masses = self.forward.carried(number, graph.states, masses, limit)
-            elif stage.length:
-                masses, drift = carried(graph, masses, to_float(stage.length), is_continuous)
-                total.drift += drift
+                masses = total.without_ended(graph, masses)
+            else:
+                masses = total.run_for(graph, masses, to_float(stage.length), is_continuous)
             # Then the frontier is only reached at the last step.
             is_whole = not is_continuous and graph.expanded < limit
             gone = graph.out_of_range if is_whole else graph.frontier
-            total.pay(graph, masses, graph.ended & (masses[:, 0] > 0))
             total.lose_in_time(self.staged, graph, float(masses[gone, 0].sum()))
-            going = ~graph.ended & ~gone & (masses[:, 0] > 0)
+            going = ~gone & (masses[:, 0] > 0)
             if not going.any():
                 return total.partial()
             states, masses = graph.states[going], masses[going]
@@ -149,7 +148,7 @@ class Problem:
             total.run_to_the_end(self.staged, graph, masses)
         else:
             graph, masses = self.forward.carried(len(stages) - 1, graph.states, masses, limit)
-            total.pay(graph, masses, graph.ended & (masses[:, 0] > 0))
+            masses = total.without_ended(graph, masses)
             total.lose_in_time(self.staged, graph, float(masses[graph.frontier, 0].sum()))
         return total.partial()
 
@@ -178,6 +177,27 @@ class _Total:
         terms = payoffs * masses
         self.error += self.blur * np.abs(payoffs).sum()
         self.value, self.size = self.value + terms.sum(), self.size + np.abs(terms).sum()
+
+    def without_ended(self, graph: Graph, masses: Floats) -> Floats:
+        """The masses that are left once the paths that have ended are paid."""
+        self.pay(graph, masses, graph.ended & (masses[:, 0] > 0))
+        return np.where(graph.ended[:, None], 0.0, masses)
+
+    def run_for(self, graph: Graph, masses: Floats, length: float, is_continuous: bool) -> Floats:
+        """The masses that go on to the next stage.
+
+        A stage's last step lands at the next one's first time, so it is for that one to say which paths end there.
+        """
+
+        def moved(masses: Floats, span: float) -> Floats:
+            masses, drift = carried(graph, masses, span, is_continuous) if span else (masses, 0.0)
+            self.drift += drift
+            return masses
+
+        if not length or not graph.ended.any():
+            return moved(masses, length)
+        last = 0 if is_continuous else 1
+        return moved(self.without_ended(graph, moved(masses, length - last)), last)
 
     def lose(self, whole: Staged, graph: Graph, mass: float) -> None:
         self.lost += mass

@@ -1,5 +1,6 @@
 """On random small chains, the exact, numeric and simulated answers are held against brute force."""
 
+import operator
 from fractions import Fraction
 
 import numpy as np
@@ -42,6 +43,14 @@ def test_fixed_times(matrix, s, t):
     assert_computed(
         E(X.integral()[s], given=X[t] == end), brute.mean(paths, lambda x: sum(x[:s]), lambda x: x[t] == end)
     )
+
+
+@settings(max_examples=10)
+@given(brute.matrices(3, 4), st.integers(1, 4))
+def test_a_time_that_comes_at_the_deadline_is_not_before_it(matrix, n):
+    T, paths = MarkovChain(matrix, start=0).hits(2), brute.chain_paths(matrix, 0, 4)
+    for test in (operator.lt, operator.eq, operator.ge):
+        assert_computed(P(test(T, n)), brute.mean(paths, lambda x, test=test: test(brute.hits(x, 2), n)))
 
 
 @settings(max_examples=25)
