@@ -1,6 +1,7 @@
 """A long run: `python -m tests.generated COUNT SEED [FAMILY ...]`. It prints each fault as a program that shows it."""
 
 import argparse
+import contextlib
 import signal
 import sys
 import time
@@ -21,7 +22,6 @@ def hang(*_):
 
 
 def ask(counts, case):
-    counts["questions"] += 1
     signal.setitimer(signal.ITIMER_PROF, PATIENCE)
     try:
         counts.update(judge(case))
@@ -30,6 +30,21 @@ def ask(counts, case):
         print("FAULT", error if isinstance(error, Fault) else f"{error!r} for\n{case}", flush=True)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
+    counts["questions"] += 1
+
+
+def run(family, count, seed, total):
+    counts, began = Counter(), time.process_time()
+    try:
+        for case in cases_of(family, count, seed):
+            ask(counts, case)
+    finally:
+        total.update(counts)
+        print(
+            f"{family}: {counts['questions']:,} questions, {counts['declined', 'exact']:,} with no exact answer, "
+            f"{counts['faults']} faults, {time.process_time() - began:.0f} s",
+            flush=True,
+        )
 
 
 def main():
@@ -39,17 +54,10 @@ def main():
     parser.add_argument("families", nargs="*", default=FAMILIES, help=", ".join(FAMILIES))
     options, total = parser.parse_args(), Counter()
     signal.signal(signal.SIGPROF, hang)
-    for family in options.families:
-        counts, began = Counter(), time.process_time()
-        share = FAMILIES[family].share / sum(FAMILIES[name].share for name in options.families)
-        for case in cases_of(family, round(options.count * share), options.seed):
-            ask(counts, case)
-        print(
-            f"{family}: {counts['questions']:,} questions, {counts['declined', 'exact']:,} with no exact answer, "
-            f"{counts['faults']} faults, {time.process_time() - began:.0f} s",
-            flush=True,
-        )
-        total += counts
+    whole = sum(FAMILIES[family].share for family in options.families)
+    with contextlib.suppress(KeyboardInterrupt):  # what was asked so far is still counted
+        for family in options.families:
+            run(family, round(options.count * FAMILIES[family].share / whole), options.seed, total)
     print(f"\n{total['questions']:,} questions, {total['faults']} faults\n{'':10}", *(f"{name:>10}" for name in ROUTES))
     for row in ("asked", "declined", *ROUTES[:-1]):
         print(f"{row:10}", *(f"{total[row, route] or '':>10}" for route in ROUTES))

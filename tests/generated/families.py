@@ -11,22 +11,22 @@ from tests.generated import along_paths, diffusions, draws, edges, first_steps
 
 class Family(NamedTuple):
     cases: Callable  # gives a strategy for lists of cases
-    share: int  # of a long run, in parts of 100
+    share: float  # of a long run, in parts of 100
 
 
 FAMILIES = {
-    "edges": Family(edges.formulas, 3),
-    "exits": Family(diffusions.exits, 1),
-    "pinned": Family(diffusions.pinned, 2),
-    "gaussian": Family(diffusions.gaussian_paths, 3),
-    "renewals": Family(along_paths.renewals, 1),
-    "jumps": Family(along_paths.jumps, 4),
-    "static": Family(draws.static, 10),
-    "passages": Family(first_steps.passages_and_limits, 20),
-    "iid": Family(along_paths.independent_draws, 7),
-    "unlimited": Family(along_paths.unlimited_horizon, 4),
-    "settling": Family(along_paths.settling, 14),
-    "horizon": Family(along_paths.finite_horizon, 31),
+    "horizon": Family(along_paths.finite_horizon, 26),
+    "passages": Family(first_steps.passages_and_limits, 26),
+    "settling": Family(along_paths.settling, 11),
+    "iid": Family(along_paths.independent_draws, 10),
+    "unlimited": Family(along_paths.unlimited_horizon, 2),
+    "edges": Family(edges.formulas, 4),
+    "static": Family(draws.static, 14),
+    "renewals": Family(along_paths.renewals, 2),
+    "jumps": Family(along_paths.jumps, 2),
+    "gaussian": Family(diffusions.gaussian_paths, 1.5),
+    "pinned": Family(diffusions.pinned, 1),
+    "exits": Family(diffusions.exits, 0.5),
 }
 
 
