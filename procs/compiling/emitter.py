@@ -33,11 +33,12 @@ from procs.formulas.trees import parameters
 ROUNDING = 1e-12
 
 _UNBOUNDED = {S.Infinity: "inf", S.NegativeInfinity: "minus_inf", S.NaN: "nan"}
-_IN_VECTORS = ("exp", "log", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "erf", "erfc")
+_NAMED_ALIKE = ("exp", "log", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "erf", "erfc")
+_IN_VECTORS = (*_NAMED_ALIKE, "lgamma")
 _CALLS: dict[Any, str] = (
-    {getattr(sympy, name): name for name in _IN_VECTORS}
+    {getattr(sympy, name): name for name in _NAMED_ALIKE}
     | {getattr(sympy, name): f"math.{name}" for name in ("asinh", "acosh", "atanh", "gamma")}
-    | {sympy.loggamma: "math.lgamma", Log: "log", Exp: "exp", sympy.Abs: "abs", sympy.sign: "np.sign"}
+    | {sympy.loggamma: "lgamma", Log: "log", Exp: "exp", sympy.Abs: "abs", sympy.sign: "np.sign"}
 )
 NAMES: dict[str, Any] = (
     {"np": np, "math": math, "inf": math.inf, "minus_inf": -math.inf, "nan": math.nan}
@@ -154,6 +155,7 @@ class Emitter:
         self.numbers: dict[Expr, str] = {}
         self.tests: dict[Expr, str] = {}
         self.is_scalar = False  # for one value at a time, the C library's functions are quicker than our own
+        self.is_usual = False  # whether the lanes in which a `Seldom` holds are left to other code
         self.is_diffuse: Callable[[Expr], bool] = lambda node: False  # whether no single value has any probability
 
     def named(self, code: str) -> str:
@@ -194,6 +196,8 @@ class Emitter:
         if isinstance(node, nodes.Condition):
             return self.named(f"choose({self.test(node)}, 1.0, 0.0)")
         if isinstance(node, nodes.Where):
+            if self.is_usual and isinstance(node.args[0], Seldom):
+                return self.number(node.args[2])
             return self.named(f"choose({self.test(node.args[0])}, {', '.join(map(self.number, node.args[1:]))})")
         if isinstance(node, nodes.Select):
             return self.select(*node.args)
@@ -299,6 +303,8 @@ class Emitter:
     def decide(self, node: Expr) -> str:
         if isinstance(node, nodes.Junction):
             return (" & " if isinstance(node, nodes.AllOf) else " | ").join(map(self.test, node.args))
+        if isinstance(node, Seldom):
+            return self.test(node.args[0])
         if isinstance(node, nodes.Not):
             return f"not {self.test(node.args[0])}"
         if not isinstance(node, nodes.Comparison):
@@ -325,6 +331,14 @@ class Sharply(nodes.Less):
     """`<` on the floats as they are, with no allowance for rounding."""
 
 
+class Seldom(nodes.Condition):
+    """A condition that holds in so few steps that the others should not work out what it would choose."""
+
+    @classmethod
+    def eval(cls, condition: Expr) -> Expr | None:
+        return condition if condition.is_Number else None
+
+
 @functools.lru_cache(maxsize=2**14)
 def _varies(node: Expr) -> bool:
     return isinstance(node, State | nodes.Node) or any(map(_varies, node.args))
@@ -333,6 +347,8 @@ def _varies(node: Expr) -> bool:
 def _in_other_terms(node: Expr) -> Expr | None:
     if isinstance(node, nodes.Bracketed):
         return node.args[0]
+    if isinstance(node, sympy.log | Log) and isinstance(node.args[0], sympy.exp | Exp):
+        return node.args[0].args[0]
     if isinstance(node, sympy.factorial):
         return sympy.gamma(node.args[0] + 1, evaluate=False)
     if isinstance(node, sympy.binomial):

@@ -139,6 +139,6 @@ def _cost_of(lines: Sequence[str], is_scalar: bool = False) -> float:
         + 1500 * text.count("call_back(")
     )
     slow = sum(map(text.count, (" / ", "sqrt(", "position_in("))) + 3 * len(
-        re.findall(r"= (exp|log|power|erfc?|a?(sin|cos|tan)h?)\(", text)
+        re.findall(r"= (exp|log|lgamma|power|erfc?|a?(sin|cos|tan)h?)\(", text)
     )
     return calls + (0.035 * len(lines) + 0.3 * slow) * (6 if calls or is_scalar else 1)  # one call makes a loop scalar

@@ -46,6 +46,7 @@ class Exp(Node):
 
 
 @functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=256)
 def logarithm(formula: Expr) -> Expr:
     """It is −oo where the formula is 0, and NaN where it is negative. Its draws are left exactly as they are."""
     draws = [node for node in find(Node, formula) if node.is_drawn]

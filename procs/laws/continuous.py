@@ -277,4 +277,4 @@ class Weibull(Continuous):
 
     def from_standard(self) -> Expr:
         shape, scale = self.parameters
-        return scale * exp(sympy.log(Gamma.fresh(1, 1)) / shape, evaluate=False)  # a power would be a scalar call
+        return scale * Gamma.fresh(1, 1) ** (1 / shape)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 
@@ -178,6 +179,11 @@ def as_good_as_never(condition: Expr, system: System) -> Expr:
 
 
 def _decay(distance: Expr, system: System) -> Expr | None:
+    is_population = not system.is_continuous and distance in system.states
+    with contextlib.suppress(Declined):  # a θ exists only if the distance grows in the mean, and that is quick to see
+        pull = sympy.expand(generator(system, distance))
+        if (pull.is_Number and pull.is_extended_nonpositive) or (find(State, pull) and not is_population):
+            return None
     theta = sympy.Dummy(positive=True)
     bound = sympy.exp(-theta * distance)
     try:
@@ -185,8 +191,7 @@ def _decay(distance: Expr, system: System) -> Expr | None:
     except Declined:
         return None
     growth = sympy.powsimp(sympy.expand(change / bound, power_base=False), force=True)
-    if find(State, growth) and not system.is_continuous and distance in system.states:
-        # Each individual adds a like amount.
+    if find(State, growth) and is_population:  # each individual adds a like amount
         growth = sympy.expand(
             sympy.expand_log(sympy.log(sympy.powsimp((change + bound) / bound)), force=True) / distance
         )

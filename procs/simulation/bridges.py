@@ -13,7 +13,7 @@ from typing import NamedTuple
 import sympy
 from sympy import Expr, S
 
-from procs.compiling.emitter import Sharply
+from procs.compiling.emitter import Seldom, Sharply
 from procs.formulas.nodes import FALSE, AllOf, AnyOf, Equal, Maximum, Not, Unequal, Where
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, linear_parts, mentions, split_sum, substitute
@@ -67,10 +67,11 @@ class Bridge:
             share = self.share_before(*(_pick(firsts, values) for values in list(zip(*crossings, strict=True))[2:]))
             inside = self.point_at(share)
             landings = [self.onto(crossing.barrier.comparison.gap, inside) for crossing in crossings]
+            is_cut = Seldom(cut) if self.motion.flow.noise else cut  # without noise, a landing costs little
             state = {
-                key: Where(cut, _pick(firsts, [one[key] for one in landings]), end) for key, end in self.ends.items()
+                key: Where(is_cut, _pick(firsts, [one[key] for one in landings]), end) for key, end in self.ends.items()
             }
-            span = Where(cut, share * span, span)
+            span = Where(is_cut, share * span, span)
         placeholders: dict[Expr, Expr] = {}
         levels = [_level(crossing.barrier.comparison.gap) for crossing in crossings]
         for crossing, level in zip(crossings, levels, strict=True):  # barriers at one level are met together
@@ -99,7 +100,7 @@ class Bridge:
         inward = -1 if (self.system.start[position] - level).is_negative else 1
         if not can_reach(self.motion.flow.drift[position], self.motion.variance(position), x, level, inward):
             return S.Zero
-        ends = (sympy.sqrt(substitute(here, {x: place}), evaluate=False) for place in (x, self.ends[x]))
+        ends = (_root(substitute(here, {x: place})) for place in (x, self.ends[x]))
         there = sympy.sqrt(sympy.Abs(substitute(here, {x: level})))
         return here if not mentions(here, [x]) else sympy.Mul(*((spread + there) / 2 for spread in ends))
 
@@ -107,7 +108,8 @@ class Bridge:
         gap = barrier.comparison.gap
         start, end, variance = gap, substitute(gap, self.ends), self.variance_towards(gap)
         exponential = self.exponential(self.direction(-gap))
-        if isinstance(barrier.comparison, Equal):
+        if isinstance(barrier.comparison, Equal) and len([*self.system.barriers, *_peaks(self.system)]) > 1:
+            # It must agree with whatever else watches the extreme on that side.
             exponential = Where(Sharply(0, gap), exponential, self.exponential(self.direction(gap)))
         reaches = Not(Sharply(variance * exponential / 2, start * end))
         touched = AllOf(
@@ -116,7 +118,7 @@ class Bridge:
             reaches,
             AnyOf(Sharply(0, variance), Sharply(end * start, 0), _holds(barrier, self.ends)),
         )
-        return _Crossing(barrier, touched, abs(start), abs(end), variance)
+        return _Crossing(barrier, touched, *(sympy.Abs(one, evaluate=False) for one in (start, end)), variance)
 
     def share_before(self, before: Expr, after: Expr, variance: Expr) -> Expr:
         """The share s of the step before the first touch. s/(1 − s) is inverse Gaussian, with mean before/after.
@@ -127,18 +129,19 @@ class Bridge:
         if not self.motion.flow.noise:
             return before / (before + after)
         noise = Normal.fresh(0, 1) ** 2 * variance / (2 * before)
-        longer = after + noise + sympy.sqrt(noise * (noise + 2 * after))
+        longer = after + noise + _root(noise * (noise + 2 * after))
         other = Where(Sharply(Uniform.fresh(0, 1) * (longer + after), longer), longer, after**2 / longer)
         return Where(Sharply(0, before), Where(Sharply(0, longer), before / (before + other), 1), 0)
 
     def point_at(self, share: Expr) -> dict[State, Expr]:
         """A draw of the state at a share of the step, given both ends."""
-        spread = sympy.sqrt(share * (1 - share) * self.span)
+        spread = _root(share * (1 - share) * self.span)
         several = len(self.motion.flow.noise) > 1  # with one noise, the barrier fixes it
         normals = [Normal.fresh(0, 1) if several else S.Zero for _ in self.motion.flow.noise]
         point = {key: key + share * (end - key) for key, end in self.ends.items()}
         for position, state in enumerate(self.system.coordinates):
-            point[state] += spread * sympy.Add(*map(sympy.Mul, self.motion.loadings(position), normals))
+            if (shock := sympy.Add(*map(sympy.Mul, self.motion.loadings(position), normals))) != 0:
+                point[state] += spread * shock
         return point
 
     def onto(self, gap: Expr, point: dict[State, Expr]) -> dict[State, Expr]:
@@ -168,7 +171,7 @@ class Bridge:
         end, variance, direction = substitute(formula, state), self.variance(formula, span), self.direction(formula)
         if variance == 0:
             return end
-        highest = (formula + end + sympy.sqrt((end - formula) ** 2 + 2 * variance * self.exponential(direction))) / 2
+        highest = (formula + end + _root((end - formula) ** 2 + 2 * variance * self.exponential(direction))) / 2
         for crossing, is_first in crossings:  # a path that was cut on its way up is at its highest
             comparison = crossing.barrier.comparison
             if self.direction(-comparison.gap) == direction:
@@ -176,6 +179,11 @@ class Bridge:
             elif isinstance(comparison, Equal) and self.direction(comparison.gap) == direction:
                 highest = Where(AllOf(is_first, Sharply(comparison.gap, 0)), end, highest)
         return Maximum(highest, end)
+
+
+def _root(formula: Expr) -> Expr:
+    """sympy would spend longer on the signs of its factors than the simulation takes."""
+    return sympy.sqrt(formula, evaluate=False)
 
 
 def _level(gap: Expr) -> frozenset[Expr]:

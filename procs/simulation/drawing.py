@@ -23,7 +23,7 @@ from procs.simulation.standard_draws import IN_BLOCKS, SAMPLERS, standard_kind
 DRAWING_NAMES = (
     {name: getattr(samplers, name) for name in SAMPLERS.values()}
     | {name: getattr(blocks, name) for name in IN_BLOCKS.values()}
-    | {"fill": streams.fill, "past": past}
+    | {"standard": samplers.standard, "fill": streams.fill, "past": past}
 )
 _BLOCK_COSTS = {"gammas": 2.0, "poissons": 7.0, "binomials": 8.0}  # nanoseconds for each draw
 
@@ -34,6 +34,7 @@ class Drawing:
     def __init__(self) -> None:
         self.kinds: list[int] = []
         self.rows: dict[Expr, int] = {}
+        self.is_closed = False  # once it is, further draws are so seldom needed that they are made one at a time
         self.cost = 0.0  # of filling the rows, for one lane
 
     def new_row(self, kind: int) -> int:
@@ -48,6 +49,8 @@ class Drawing:
     def single(self, emitter: ListEmitter, draw: Draw) -> str:
         """The code for a lane's value of a draw."""
         if (kind := standard_kind(draw)) is not None:
+            if draw not in self.rows and self.is_closed:
+                return f"standard(stream, {kind})"
             if draw not in self.rows:
                 self.rows[draw] = self.new_row(kind)
             return f"read(noise, at + {self.rows[draw]} * BLOCK_ROW)"

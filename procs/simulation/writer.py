@@ -10,17 +10,17 @@ import attrs
 import sympy
 from sympy import Expr, S
 
-from procs.compiling.emitter import Inputs, Sharply, indented
+from procs.compiling.emitter import Inputs, Seldom, Sharply, indented
 from procs.compiling.loops import LOOP_NAMES, ListEmitter
 from procs.formulas.grain import Grain
 from procs.formulas.lists import Index, Item, Ranked, Reduction, Total, length_of, like
-from procs.formulas.nodes import FALSE, TRUE, AllOf, AtMost, Bracketed, Call, Equal, Less, Not, Select, Where
+from procs.formulas.nodes import FALSE, TRUE, AllOf, AnyOf, AtMost, Bracketed, Call, Equal, Less, Not, Select, Where
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions
 from procs.laws.draw import Draw
 from procs.simulation.alias_tables import Position
-from procs.simulation.compiled import layout
+from procs.simulation.compiled import layout, streams
 from procs.simulation.compiled.layout import BLOCK_ROW, EVIDENCE, FAULT, FIRST_STATE, PATH, RECORDS, ROW, STATUS
 from procs.simulation.drawing import DRAWING_NAMES, Drawing
 from procs.simulation.program import PATH_NUMBER, RECORDED, STEP, Program
@@ -170,11 +170,27 @@ class Writer:
         program, emitter = self.program, self.emitter("a", self.to_step)
         if program.done is TRUE:
             return ["pass"]
-        ahead = self.drawn_ahead(self.to_step, self.stepped, _AT_A_STEP, {})
-        new = self.step(emitter, emitter.named(f"not {emitter.test(program.done)}"), not program.traced)
-        lines = [*emitter.lines, *(self.trace("at", new) if program.traced else ())]
-        steps = ["for step in range(steps):", *indented([*ahead, *_over_lanes([f"at = {_AT_A_STEP}", *lines])])]
-        return [*steps, f"if mode == {layout.HURRY}: return 0"]
+        lines = self.drawn_ahead(self.to_step, self.stepped, _AT_A_STEP, {})
+        live = emitter.named(f"not {emitter.test(program.done)}")
+        if find(Seldom, *self.stepped) and not self.is_scalar:
+            lines += self.step_in_two_loops(emitter, live)
+            lines += _at_a_step(self.trace("at", {})) if program.traced else ()
+        else:
+            new = self.step(emitter, live, not program.traced)
+            lines += _at_a_step([*emitter.lines, *(self.trace("at", new) if program.traced else ())])
+        return ["for step in range(steps):", *indented(lines), f"if mode == {layout.HURRY}: return 0"]
+
+    def step_in_two_loops(self, usual: ListEmitter, live: str) -> list[str]:
+        """The first takes the usual lanes side by side. The second takes the others, one at a time."""
+        usual.is_usual, mark = True, f"noise, lane + {self.to_step.new_row(streams.BLANK)} * BLOCK_ROW"
+        is_left = usual.named(f"{live} & {usual.test(AnyOf(*find(Seldom, *self.stepped)))}")
+        usual.lines += [f"store({mark}, choose({is_left}, 1.0, 0.0))", f"left += {is_left}"]
+        self.step(usual, usual.named(f"{live} & (not {is_left})"), False)
+        cost, others = self.cost, self.emitter("r", self.to_step)
+        self.to_step.is_closed = True
+        self.step(others, f"load({mark}) != 0.0", True, is_scalar=True)
+        self.cost = cost + 0.5
+        return ["left = 0", *_at_a_step(usual.lines), "if left:", *indented(_at_a_step(others.lines))]
 
     def advance_together(self) -> list[str]:
         """The clock is kept outside the loop over lanes, and only the steps that are due are traced."""
@@ -186,7 +202,7 @@ class Writer:
         ahead = self.drawn_ahead(self.to_step, self.stepped, _AT_A_STEP, outer.numbers)
         emitter.knowing(outer.numbers)
         self.step(emitter, "True", True)
-        lines = [*outer.lines, *ahead, *_over_lanes([f"at = {_AT_A_STEP}", *emitter.lines])]
+        lines = [*outer.lines, *ahead, *_at_a_step(emitter.lines)]
         if program.traced:
             tracing = _over_lanes(["at = traced * lanes + lane", *self.trace("at", later)])
             is_due = "True" if program.step[RECORDED] == RECORDED + 1 else f"{later[RECORDED]} > {now[RECORDED]}"
@@ -200,11 +216,10 @@ class Writer:
             f"if mode == {layout.HURRY}: return 0",
         ]
 
-    def step(self, emitter: ListEmitter, live: str, may_skip: bool) -> dict[Expr, str]:
+    def step(self, emitter: ListEmitter, live: str, may_skip: bool, is_scalar: bool = False) -> dict[Expr, str]:
         """A careful step makes the same draws, in the same order, as one that is not."""
         program = self.program
-        calls = find(Draw | Call | Reduction, *program.step.values())
-        emitter.is_scalar = program.is_lone or not all(map(self.to_step.is_at_hand, calls))
+        emitter.is_scalar = is_scalar or self.is_scalar
         if emitter.is_scalar and may_skip:  # this loop cannot use vector instructions anyway, so it may branch
             emitter.lines.append(f"if not {live}: continue")
             live = "True"
@@ -225,6 +240,12 @@ class Writer:
 
     def stay_finite(self, states: Iterable[State]) -> list[Requirement]:
         return [_finite(state, self.program.step[state]) for state in states]
+
+    @property
+    def is_scalar(self) -> bool:
+        """Whether the step cannot use vector instructions."""
+        calls = find(Draw | Call | Reduction, *self.program.step.values())
+        return self.program.is_lone or not all(map(self.to_step.is_at_hand, calls))
 
     @property
     def stepped(self) -> list[Expr]:
@@ -338,3 +359,7 @@ def _store(row: int, value: str) -> str:
 
 def _over_lanes(lines: Sequence[str]) -> list[str]:
     return ["for lane in range(lanes):", *indented(lines)]
+
+
+def _at_a_step(lines: Sequence[str]) -> list[str]:
+    return _over_lanes([f"at = {_AT_A_STEP}", *lines])

@@ -72,3 +72,10 @@ def test_powers_that_are_exact_or_have_no_value():
                 np.testing.assert_equal(vector_math.power(x, float(y)) + 0.0, np.float_power(x, y) + 0.0, str((x, y)))
     assert math.isnan(vector_math.power(2.0, math.nan))
     assert math.isnan(vector_math.power(0.0, math.nan))
+
+
+def test_the_logarithm_of_gamma():
+    for x in [*RANDOM.uniform(-30, 30, 4000), *np.geomspace(1e-300, 1e300, 2000), *-NEAR_ZERO[:-1], 1.0, 2.0]:
+        assert vector_math.lgamma(x) == pytest.approx(math.lgamma(x), rel=1e-15, abs=3e-14), x
+    assert {vector_math.lgamma(x) for x in (0.0, -1.0, -20.0, math.inf)} == {math.inf}
+    assert math.isnan(vector_math.lgamma(math.nan))

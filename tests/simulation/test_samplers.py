@@ -18,6 +18,7 @@ from procs import (
     StudentT,
     Uniform,
 )
+from procs.simulation.compiled import samplers
 from procs.simulation.compiled.alias import alias_cells
 from tests.tolerances import assert_counts, assert_fits, assert_mean, assert_share
 
@@ -35,7 +36,7 @@ def test_gamma(shape):
     assert_fits_both_ways(Gamma, (shape, 3), stats.gamma(shape, scale=1 / 3))
 
 
-@pytest.mark.parametrize("mean", [0.001, 0.7, 9.99, 10, 17.5, 1000, 10**6])
+@pytest.mark.parametrize("mean", [0.001, 0.7, 9.99, 13.9, 14, 17.5, 1000, 10**6])
 def test_poisson(mean):
     assert_fits_both_ways(Poisson, (mean,), stats.poisson(mean))
 
@@ -139,3 +140,47 @@ def test_a_law_that_depends_on_a_count_is_right_inside_its_table_and_past_it(cou
     assert_fits(bred, stats.poisson(1.3 * count + 0.5))
     thinned = MarkovChain(update="Binomial(x + 9, 0.3)", start=count)[1].sample(50_000, seed=1)
     assert_fits(thinned, stats.binom(count + 9, 0.3))
+
+
+@pytest.mark.parametrize("chance", [0, 0.001, 0.2, 0.5])
+@pytest.mark.parametrize("mean", [10, 10.8, 14.2, 33, 1000.2, 10**5])
+def test_the_hat_and_the_quick_tests_of_rejection_hold_at_every_value(mean, chance):
+    """A sample could not show a fault in a value that is seldom tried."""
+    law = stats.binom(round(mean / chance), chance) if chance else stats.poisson(mean)
+    tries = [samplers.hat(law.mean(), float(chance), first, 1.0) for first in np.linspace(1e-4, 1 - 1e-4, 1500)]
+    values, tops, (mode, *_), _ = map(np.array, zip(*tries, strict=True))
+    rough, doubts = np.array([samplers.rough_height(k, mode, law.mean(), float(chance)) for k in values]).T
+    heights = law.logpmf(values) - law.logpmf(mode)
+    assert np.all(heights <= tops)
+    likely = heights > -120
+    assert np.all(np.abs(heights[likely] - rough[likely]) <= doubts[likely])
+    assert np.all(rough[~likely] + doubts[~likely] < -60)
+
+
+@pytest.mark.parametrize(
+    ("draw", "law"),
+    [
+        ("Poisson(4 + {})", stats.poisson(4)),
+        ("Poisson(12 + {})", stats.poisson(12)),
+        ("Binomial(70, 0.6 + {})", stats.binom(70, 0.6)),
+        ("Gamma(1.1 + {}, 1)", stats.gamma(1.1)),
+    ],
+)
+def test_one_path_alone_and_a_list_draw_from_the_same_law(draw, law):
+    nothing = "floor(Uniform(0, 1))"  # it keeps the law out of a table
+    alone = MarkovChain(update=draw.format(nothing), start=0).sample(until=200_000, seed=1)
+    assert_fits(alone.values[0, 1:], law)
+    listed = MarkovChain(update={"v": draw.format("0*v + zeros")}, start={"v": [0] * 700}).subs(zeros=[0] * 700)
+    assert_fits(listed.v.sample(until=300, seed=1).values[0, 1:].ravel(), law)
+
+
+def test_lanes_that_need_different_samplers_keep_their_own_draws():
+    means = np.array([0, 0.5, 13, 15, 5000])
+    which = MarkovChain(
+        update={"m": "Categorical({0: 0.2, 0.5: 0.2, 13: 0.2, 15: 0.2, 5000: 0.2})", "k": "Poisson(m)", "mean": "m"},
+        start={"k": 0, "mean": 0},
+    )
+    counts, chosen = which.sample(until=1, paths=SIZE, seed=1).final.T
+    assert not counts[chosen == 0].any()
+    for mean in means[1:]:
+        assert_fits(counts[chosen == mean], stats.poisson(mean))

@@ -13,7 +13,7 @@ import numpy as np
 from procs.compiling.intrinsics import bits_of, choose, from_bits, load, store
 from procs.compiling.jit import compiled, inlined
 from procs.compiling.vector_math import exp, log1p, log_of_normal, sine_and_cosine_of_turns
-from procs.simulation.compiled.streams import advance, as_uniform
+from procs.simulation.compiled.streams import EXPONENTIAL, NORMAL, UNIFORM, advance, as_uniform
 
 REJECTED, UNDECIDED = -1.0, -2.0  # what a try may give in place of a value
 LEAST_FOR_REJECTION = 10  # the mean from which the hat over a count's law holds
@@ -27,6 +27,17 @@ def next_uniform(stream: int) -> float:
     for k in range(4):
         store(stream, k, from_bits(words[k + 1]))
     return as_uniform(words[0])
+
+
+@compiled
+def standard(stream: int, kind: int) -> float:
+    uniform = next_uniform(stream)
+    if kind == UNIFORM:
+        return uniform
+    size = -log_of_normal(uniform)
+    return (
+        size if kind == EXPONENTIAL else math.sqrt(2 * size) * sine_and_cosine_of_turns(next_uniform(stream) - 0.5)[0]
+    )
 
 
 @inlined
@@ -62,11 +73,7 @@ def gamma_in_full(stream: int, shape: float, normal: float, uniform: float) -> f
         growth = shift * (3 + shift * (3 + shift))
         if shift > -1 and math.log(uniform) < normal**2 / 2 + centre * (math.log1p(growth) - growth):
             return centre * (1 + shift) ** 3 * scale
-        normal = (
-            math.sqrt(-2 * log_of_normal(next_uniform(stream)))
-            * sine_and_cosine_of_turns(next_uniform(stream) - 0.5)[0]
-        )
-        uniform = next_uniform(stream)
+        normal, uniform = standard(stream, NORMAL), next_uniform(stream)
 
 
 @inlined
