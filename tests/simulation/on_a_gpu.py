@@ -69,6 +69,7 @@ def test_sums_on_the_device_are_those_of_the_values(monkeypatch):
 
     monkeypatch.setattr(gpu, "_CHUNK_VALUES", 2**16)
     monkeypatch.setattr(tally, "_KEPT", 1000)
+    monkeypatch.setattr(tally, "KEPT_OF_A_LONG_TAIL", 2000)
     monkeypatch.setattr(gpu.GpuRunner, "summary", comparing)
     assert_near(asked.simulate(100_000, 1, on="gpu"), math.sqrt(2.5 / (2.5 + 1 / 48)))
     assert len(compared) > 2

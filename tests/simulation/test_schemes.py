@@ -24,6 +24,7 @@ from procs import (
 from tests.tolerances import SIGMAS, assert_fits, assert_mean, assert_near, assert_share
 
 PATHS = 100_000
+FADING, RISING = (stats.poisson(2 * rest - gap * math.expm1(-4) / 2) for rest, gap in ((1.5, 7.5), (7.5, -7.5)))
 
 
 def assert_order(process, measure, truth, horizon, steps, order, scale=lambda mean: mean):
@@ -78,14 +79,37 @@ def test_a_rate_that_varies_is_of_second_order_in_the_count():
         (GeometricBrownian(1, 1.5, 2), stats.lognorm(1.5 * math.sqrt(2), scale=2 * math.exp(-0.25))),
         (OrnsteinUhlenbeck(2, 1, 2, 30), stats.norm(1 + 29 * math.exp(-4), math.sqrt(-math.expm1(-8)))),
         (CoxIngersollRoss(1, 0.5, 2, 3), stats.ncx2(0.5, 3 / math.expm1(2), scale=-math.expm1(-2))),
+        (CoxIngersollRoss(1, 4, 2, 3), stats.ncx2(4, 3 / math.expm1(2), scale=-math.expm1(-2))),
+        (CoxIngersollRoss(1, 1, 2, 3), stats.ncx2(1, 3 / math.expm1(2), scale=-math.expm1(-2))),
+        (PoissonProcess("5 - 4*cos(9*t)"), stats.poisson(10 - 4 * math.sin(18) / 9)),
+        (Diffusion({"r": "3 - 2*r", "n": 0}, 0, {"r": 9, "n": 0}, moves=[({"n": "n + 1"}, "r")]).n, FADING),
+        (Diffusion({"r": "3 - 2*r", "n": 0}, 0, {"r": -6, "n": 0}, moves=[({"n": "n + 1"}, "r + 6")]).n, RISING),
         (Bessel(3), stats.chi(3, scale=math.sqrt(2))),
         (BrownianBridge(1, 6, 2.5), stats.norm(5, math.sqrt(0.4))),
         (PoissonProcess(4), stats.poisson(8)),
     ],
-    ids=["constant", "geometric", "mean-reverting", "square root", "Bessel", "bridge", "Poisson"],
+    ids=[
+        "constant",
+        "geometric",
+        "mean-reverting",
+        "square root",
+        "wide square root",
+        "square root of one degree",
+        "wave",
+        "fading rate",
+        "rising rate",
+        "Bessel",
+        "bridge",
+        "Poisson",
+    ],
 )
 def test_exact_transitions_do_not_feel_the_step(process, law, dt):
     assert_fits(process.sample(times=[2], dt=dt, paths=20_000, seed=1).final, law)
+
+
+def test_a_wave_that_turns_negative_is_refused_though_it_starts_at_0():
+    with pytest.raises(ModelError, match="negative"):
+        PoissonProcess("cos(t) - 1").sample(until=5, paths=100, seed=1)
 
 
 def euler_crossings(drift, volatility, level, steps, paths=20_000):

@@ -85,7 +85,7 @@ def _counts(stream: int, size: int, room: int) -> None:
 
 @inlined
 def _place(room: int, position: int) -> int:
-    return np.int64(bits_of(load(room, position)))
+    return int(np.int64(bits_of(load(room, position))))
 
 
 @inlined
