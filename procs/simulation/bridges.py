@@ -118,7 +118,8 @@ class Bridge:
             reaches,
             AnyOf(Sharply(0, variance), Sharply(end * start, 0), _holds(barrier, self.ends)),
         )
-        return _Crossing(barrier, touched, *(sympy.Abs(one, evaluate=False) for one in (start, end)), variance)
+        before, after = (sympy.Abs(one, evaluate=False) for one in (start, end))
+        return _Crossing(barrier, touched, before, after, variance)
 
     def share_before(self, before: Expr, after: Expr, variance: Expr) -> Expr:
         """The share s of the step before the first touch. s/(1 − s) is inverse Gaussian, with mean before/after.
