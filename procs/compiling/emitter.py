@@ -6,7 +6,6 @@ Every number goes into an array that is passed at run time, so models that diffe
 from __future__ import annotations
 
 import collections
-import ctypes
 import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -19,6 +18,7 @@ from sympy import Expr, S
 
 from procs import interrupts
 from procs.compiling import intrinsics, vector_math
+from procs.compiling.callbacks import Callback
 from procs.errors import Declined
 from procs.formulas import nodes
 from procs.formulas.columns import column
@@ -50,34 +50,6 @@ NAMES: dict[str, Any] = (
 )
 
 
-class Callback:
-    """A Python callable with an address that machine code can call. An argument with a length comes as an address."""
-
-    def __init__(self, payload: Payload, lengths: tuple[int, ...]) -> None:
-        self.payload, self.lengths = payload, lengths
-        self.failure: str | None = None  # what it last raised
-        self.pressed: list[Any] = []  # not empty after a Ctrl-C
-        self.pointer = ctypes.CFUNCTYPE(*[ctypes.c_double] * (len(lengths) + 1))(self.guarded)
-        self.address = ctypes.cast(self.pointer, ctypes.c_void_p).value
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Callback, (self.payload, self.lengths)
-
-    def guarded(self, *arguments: Any) -> float:
-        if self.pressed:
-            return math.nan
-        if any(self.lengths):
-            arguments = tuple(
-                np.frombuffer(ctypes.string_at(int(one), 8 * length)).copy() if length else one
-                for one, length in zip(arguments, self.lengths, strict=True)
-            )
-        try:
-            return float(self.payload.content(*arguments))
-        except Exception as error:  # it cannot pass through machine code, and may be in a branch not taken
-            self.failure = f"{self.payload} raised {error!r}"
-            return math.nan
-
-
 class Inputs:
     """The numbers, arrays and Python callables that one kernel reads. It can be sent to another process."""
 
@@ -106,9 +78,9 @@ class Inputs:
         self.arrays[self.position(payload)] = values
         return address, self.scalar((payload, "last"), lambda: len(values) - 1)
 
-    def callback(self, payload: Payload, lengths: tuple[int, ...]) -> str:
-        address = self.scalar(payload, lambda: 0, "np.int64")
-        self.callbacks[self.position(payload)] = Callback(payload, lengths)
+    def callback(self, payload: Payload, lengths: tuple[int, ...], kind: type[Callback] = Callback) -> str:
+        address = self.scalar((payload, kind), lambda: 0, "np.int64")
+        self.callbacks[self.position((payload, kind))] = kind(payload, lengths)
         return address
 
     @property

@@ -19,6 +19,7 @@ LOOP_NAMES: dict[str, Any] = NAMES | {
     "ranked": ordering.ranked,
     "picked": ordering.picked,
 }
+CALLBACK_COST = 1500  # nanoseconds, with room for what the callable itself does
 Leaves = Callable[[Any, Expr], str | None]
 
 
@@ -136,7 +137,7 @@ def _cost_of(lines: Sequence[str], is_scalar: bool = False) -> float:
         20 * (text.count("math.") + text.count(" ** "))
         - 14 * len(re.findall(r"math.(exp|log)\(", text))
         + 25 * text.count("(stream,")
-        + 1500 * text.count("call_back(")
+        + CALLBACK_COST * text.count("call_back(")
     )
     slow = sum(map(text.count, (" / ", "sqrt(", "position_in("))) + 3 * len(
         re.findall(r"= (exp|log|lgamma|power|erfc?|a?(sin|cos|tan)h?)\(", text)

@@ -190,7 +190,7 @@ class Opaque:
         return self.name
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.function(*[int(one) if isinstance(one, float) and one.is_integer() else one for one in arguments])
+        return self.function(*as_arguments(arguments))
 
     def exactly(self, arguments: Sequence[Expr]) -> Expr:
         if self.is_random:
@@ -204,6 +204,11 @@ class Opaque:
         if result.is_Float:
             raise Declined(f"the function {self} returns approximate numbers")
         return result
+
+
+def as_arguments(values: Sequence[Any]) -> list[Any]:
+    """A whole number is passed as an `int`, so that it can index a list."""
+    return [int(one) if isinstance(one, float) and one.is_integer() else one for one in values]
 
 
 def opaque_call(function: Callable[..., Any], arguments: Sequence[Expr], name: str, is_random: bool) -> Expr:

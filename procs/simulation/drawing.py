@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable
 import sympy
 from sympy import Expr
 
+from procs.compiling.callbacks import RowCallback
 from procs.compiling.emitter import indented
 from procs.compiling.intrinsics import past
-from procs.compiling.loops import ListEmitter
+from procs.compiling.loops import CALLBACK_COST, ListEmitter
 from procs.errors import Declined
-from procs.formulas.lists import Reduction, length_of, like
+from procs.formulas.lists import Passed, Reduction, length_of, like
 from procs.formulas.nodes import Call
 from procs.formulas.trees import find
 from procs.laws.draw import Draw
@@ -46,8 +47,8 @@ class Drawing:
         """Whether a lane reads it from a row."""
         return node in self.rows or standard_kind(node) is not None
 
-    def single(self, emitter: ListEmitter, draw: Draw) -> str:
-        """The code for a lane's value of a draw."""
+    def single(self, emitter: ListEmitter, draw: Expr) -> str:
+        """The code for a lane's value of a draw, or of a call that was made ahead."""
         if (kind := standard_kind(draw)) is not None:
             if draw not in self.rows and self.is_closed:
                 return f"standard(stream, {kind})"
@@ -79,28 +80,36 @@ class Drawing:
         return addresses[0]
 
     def ahead(self, formulas: Iterable[Expr], new_emitter: Callable[[], ListEmitter], at: str) -> list[str]:
-        """Lines that make the samplers' draws for all the lanes, so that the loop after them has no call in it.
+        """Lines that call the samplers and callables for all the lanes, so that the loop after them has no call in it.
 
-        A draw whose parameters hold another waits for a later round. `at` is the code for a lane's place in a row.
+        One whose arguments hold another waits for a later round. `at` is the code for a lane's place in a row.
         """
         nodes = find(Draw | Call | Reduction, sympy.Tuple(*formulas))
         waiting = [node for node in nodes if standard_kind(node) is None]
-        if any(node.func not in IN_BLOCKS for node in waiting) or any(map(length_of, nodes)):
+        if not all(map(_arguments, waiting)) or any(map(length_of, nodes)) or find(Passed, *nodes):
             return []
         lines: list[str] = []
         while waiting:
-            ready = [draw for draw in waiting if not set(find(Draw, *draw.parameters)) & set(waiting)]
-            emitter, calls = new_emitter(), []
-            for draw in ready:
-                rows = [self.new_row(streams.BLANK) for _ in draw.parameters]
-                values = list(map(emitter.number, draw.parameters))
-                emitter.lines += [
-                    f"store(noise, lane + {k} * BLOCK_ROW, {v})" for k, v in zip(rows, values, strict=True)
-                ]
-                addresses = ", ".join(f"past(noise, {row} * BLOCK_ROW)" for row in rows)
-                calls.append(f"{IN_BLOCKS[draw.func]}(stream, lanes, {addresses})")
-                self.rows[draw] = rows[0]
-                self.cost += _BLOCK_COSTS[IN_BLOCKS[draw.func]]
+            ready = [node for node in waiting if not set(find(Draw | Call, *_arguments(node))) & set(waiting)]
+            emitter = new_emitter()
+            calls = [self.call_on_rows(emitter, node) for node in ready]
             lines += ["for lane in range(lanes):", *indented([f"at = {at}", *emitter.lines]), *calls]
-            waiting, self.cost = [draw for draw in waiting if draw not in self.rows], self.cost + emitter.cost
+            waiting, self.cost = [node for node in waiting if node not in self.rows], self.cost + emitter.cost
         return lines
+
+    def call_on_rows(self, emitter: ListEmitter, node: Expr) -> str:
+        """`emitter` is made to put the arguments in their rows."""
+        rows = {self.new_row(streams.BLANK): emitter.number(argument) for argument in _arguments(node)}
+        emitter.lines += [f"store(noise, lane + {row} * BLOCK_ROW, {value})" for row, value in rows.items()]
+        self.rows[node], arguments = min(rows), ["lanes", *(f"past(noise, {row} * BLOCK_ROW)" for row in rows)]
+        if isinstance(node, Call):
+            self.cost += CALLBACK_COST
+            address = emitter.inputs.callback(node.args[0], (0,) * len(arguments), RowCallback)
+            return f"call_back({address}, ({', '.join(f'np.float64({one})' for one in arguments)}))"
+        self.cost += _BLOCK_COSTS[IN_BLOCKS[node.func]]
+        return f"{IN_BLOCKS[node.func]}(stream, {', '.join(arguments)})"
+
+
+def _arguments(node: Expr) -> tuple[Expr, ...]:
+    """None, unless it can be worked out for a row of lanes at once."""
+    return node.args[1:] if isinstance(node, Call) else node.parameters if node.func in IN_BLOCKS else ()

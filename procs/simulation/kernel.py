@@ -27,6 +27,8 @@ from procs.simulation.program import PATH_NUMBER, STEP, Program
 from procs.simulation.standard_draws import standardiser
 from procs.simulation.writer import KERNEL_NAMES, STAY_COUNTABLE, STAY_FINITE, Writer
 
+_LANES_FOR_CALLBACKS = 32  # enough to share the cost of entering Python, and few enough to keep a chunk short
+
 
 class Diverged(ModelError):
     """A state became infinite or undefined. A shorter time step may cure that."""
@@ -60,7 +62,9 @@ class Kernel:
 
     @functools.cached_property
     def most_lanes(self) -> int:
-        return 1 if self.program.is_lone or self.cost > 1000 else LANES
+        if self.program.is_lone or self.cost <= 1000:
+            return 1 if self.program.is_lone else LANES
+        return _LANES_FOR_CALLBACKS if self.inputs.callbacks else 1
 
     def input_values(self, time_step: float) -> NDArray[np.float64]:
         values = self.inputs.as_array()

@@ -79,7 +79,7 @@ class Writer:
                 return _load(self.row(node))
             if isinstance(node, Position):
                 return emitter.number(node.args[0])
-            if drawing and isinstance(node, Draw):
+            if drawing and (isinstance(node, Draw) or node in drawing.rows):
                 return drawing.single(emitter, node)
             return self.inputs.names[STEP] if node == STEP else None
 
