@@ -62,8 +62,7 @@ def ruin_by_claims(solver: Solver, value: Expr, world: World) -> Expr:
     decay = 1 / mean - rate / income
     solver.note(
         "With R = {}, exp(−R·reserve) is a martingale that dies away if ruin never comes. The deficit at "
-        "ruin is exponential "
-        "with mean {}, whatever went before, so stopping there gives the probability.",
+        "ruin is exponential with mean {}, whatever went before, so stopping there gives the probability.",
         decay,
         mean,
     )
@@ -115,13 +114,9 @@ def on_a_schedule(solver: Solver, value: Expr, world: World) -> Expr:
         reaches, passes = (AtMost(arrival(count), time) for count in (sympy.ceiling(level), sympy.floor(level) + 1))
         if isinstance(node, Equal | Unequal):
             return reaches - passes if isinstance(node, Equal) else 1 - reaches + passes
-        return (
-            Not(reaches if isinstance(node, Less) else passes)
-            if rises
-            else passes
-            if isinstance(node, Less)
-            else reaches
-        )
+        if rises:
+            return Not(reaches if isinstance(node, Less) else passes)
+        return passes if isinstance(node, Less) else reaches
 
     value = rewrite(value, rule)
     if mentions(value, source.coordinates):

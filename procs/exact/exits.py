@@ -160,8 +160,7 @@ class _Exit:
         if direction == 0 and highest > 0:
             self.solver.note(
                 "With no drift the barrier is reached with probability 1. But with a second barrier a "
-                "distance L away the "
-                "mean time grows in proportion to L, so without one it is infinite."
+                "distance L away the mean time grows in proportion to L, so without one it is infinite."
             )
             return self.solver.facts.sign(values[-1][0]) * oo
         if direction <= 0:
@@ -211,9 +210,8 @@ class _Exit:
     def particular(self, source: Expr, root: Expr | None) -> Expr:
         """A polynomial f, with f(0) = 0, whose image under the generator is −source."""
         apply, solution = self.operator(root), S.Zero
-        lost = (
-            2 if root is None and self.solver.facts.holds(Equal(self.drift, 0)) else 1
-        )  # degrees, under the generator
+        # Degrees, under the generator.
+        lost = 2 if root is None and self.solver.facts.holds(Equal(self.drift, 0)) else 1
         for degree in range(sympy.degree(source, _X) if source != 0 else -1, -1, -1):
             image = apply(_X ** (degree + lost))
             weight = simplified(-sympy.expand(source).coeff(_X, degree) / sympy.expand(image).coeff(_X, degree))

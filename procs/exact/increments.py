@@ -152,9 +152,8 @@ class _Advance:
                 raise NotMine
             if (expected := self.expected_jumps(rate, start, end)).has(S.Infinity):
                 raise Declined("its events go on for ever")
-            for weight, sizes in outcomes(
-                list(changes.values()), 64
-            ):  # each kind of jump is a Poisson process of its own
+            # Each kind of jump is a Poisson process of its own.
+            for weight, sizes in outcomes(list(changes.values()), 64):
                 count = Poisson.once(weight * expected)
                 marked = [size for size in sizes if any(draw.is_fresh for draw in find(Draw, size))]
                 totals = [sum_of_copies(size, count, Once) for size in sizes]

@@ -97,9 +97,7 @@ def verdict(solver: Solver, process: Expr, world: World) -> Verdict:
 
 
 def _vanishes_on_whole_numbers(solver: Solver, system: System, drift: Expr) -> bool:
-    """A drift with a few kinks in one whole-number state: each value among the kinks, and the formula on
-    either side.
-    """
+    """For a few kinks in one whole-number state: each value among the kinks, and the formula on either side."""
     states = find(State, drift)
     known = reachable(solver.facts, system) if len(states) == 1 and contains(drift, Node | sympy.Abs) else None
     if known is None or not (x := known.stand_ins[states[0]]).is_integer:
@@ -165,7 +163,7 @@ def witnesses(solver: Solver, system: System, drift: Expr) -> Iterator[tuple[Poi
         if not _is_zero(value := plainly(solver.facts.simplify(substitute(drift, point)))):
             yield point, value
         if len(queue) > _MOST_STATES:
-            yield from _along_rays(solver, drift, queue[0], moves)
+            yield from _along_rays(drift, queue[0], moves)
             return
         for new in (new for rate, new in moves if substitute(rate, point) != 0):
             values = [substitute(value, point) for value in new.values()]
@@ -179,9 +177,7 @@ def witnesses(solver: Solver, system: System, drift: Expr) -> Iterator[tuple[Poi
         yield None, S.Zero
 
 
-def _along_rays(
-    solver: Solver, drift: Expr, start: Point, moves: list[tuple[Expr, Point]]
-) -> Iterator[tuple[Point, Expr]]:
+def _along_rays(drift: Expr, start: Point, moves: list[tuple[Expr, Point]]) -> Iterator[tuple[Point, Expr]]:
     """Far from the start: the same move, again and again while it is possible."""
     compile = ExactCompiler({state: k for k, state in enumerate(start)})
     for rate, new in moves:

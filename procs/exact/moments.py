@@ -161,9 +161,7 @@ def require_valid(solver: Solver, system: System) -> None:
 
 
 def limit_of_moments(solver: Solver, value: Expr, world: World) -> Expr:
-    """A linear rule that forgets its start in mean square has a limit law, and its moments are the limits of
-    the moments.
-    """
+    """A linear rule that forgets its start in mean square has a limit law, whose moments are the limits."""
     seen = find(Observation, value, skip=Observation)
     states = [state for source in world.sources for state in source.coordinates]
     culprits: set[Expr] = set()

@@ -1,36 +1,28 @@
-"""Questions that fall apart into smaller ones: by linearity, by independence, or by conditioning."""
+"""Questions that fall apart into smaller ones: by linearity, by independence, or by the Markov property."""
 
 from __future__ import annotations
-
-import contextlib
-import functools
-from collections.abc import Callable
 
 import attrs
 import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined, ModelError, NoLimit, Undefined
-from procs.exact.facts import DrawnValue
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.groups import guarded_product, unlinked_groups
-from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Not, Unequal, Where, is_condition
+from procs.formulas.groups import guard_and_value, guarded_product, unlinked_groups
+from procs.formulas.nodes import AllOf, Equal, Less, Maximum, Minimum, Not, Unequal, Where, is_condition
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
-from procs.laws.averaging import outcomes
 from procs.laws.continuous import Gamma
 from procs.laws.draw import Draw, Once, redraw
-from procs.laws.heavy import HeavyTailed
-from procs.model.dynamics import Flow, Formulas, Source, Stepping, World
-from procs.model.messages import BOTH_INFINITIES
+from procs.model.dynamics import Flow, Stepping, World
 from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, is_random
 from procs.model.normal_form import Before
 from procs.model.starts import restarted
 
-_MOST_CASES = 24
+_MOST_TERMS = 96
 
 
-def _ingredients(formula: Expr, world: World) -> set[Expr]:
+def ingredients(formula: Expr, world: World) -> set[Expr]:
     """The sources and the draws that a variable depends on."""
     sources = world.behind(formula).sources
     draws = find(Draw, formula, *(part for source in sources for part in source.formulas))
@@ -42,8 +34,8 @@ def independent_factors(solver: Solver, value: Expr, world: World) -> Expr:
         factors = [*AllOf.parts(value.args[0]), *sympy.Mul.make_args(value.args[1])]
     else:
         factors = list(AllOf.parts(value) if isinstance(value, AllOf) else sympy.Mul.make_args(value))
-    parts = list(map(guarded_product, unlinked_groups(factors, lambda factor: _ingredients(factor, world))))
-    if len(parts) < 2 or sum(bool(_ingredients(part, world)) for part in parts) < 2:
+    parts = list(map(guarded_product, unlinked_groups(factors, lambda factor: ingredients(factor, world))))
+    if len(parts) < 2 or sum(bool(ingredients(part, world)) for part in parts) < 2:
         raise NotMine
     solver.note("The factors are independent, so the mean of their product is the product of their means.")
     try:
@@ -62,12 +54,12 @@ def linearity(solver: Solver, value: Expr, world: World) -> Expr:
     if isinstance(value, Maximum) and len(value.args) == 2 and all(isinstance(time, First) for time in value.args):
         solver.note("The later and the earlier of two times add up to the two times.")
         value = sympy.Add(*value.args) - Minimum(*value.args)
-    condition, inner = value.args[:2] if isinstance(value, Where) and value.args[2] == 0 else (S.One, value)
+    condition, inner = guard_and_value(value)
     terms = [
         term.as_independent(*find(Observation | Draw, term, skip=Observation | Draw), as_Add=False)
         for term in sympy.Add.make_args(_multiplied_out(inner))
     ]
-    if (len(terms) == 1 and terms[0][0] == 1) or len(terms) > 4 * _MOST_CASES or not contains(value, Observation):
+    if (len(terms) == 1 and terms[0][0] == 1) or len(terms) > _MOST_TERMS or not contains(value, Observation):
         raise NotMine
     solver.note("The mean of a sum is the sum of the means.")
     try:
@@ -86,130 +78,6 @@ def _multiplied_out(formula: Expr) -> Expr:
     return sympy.expand(formula.xreplace(hidden), power_exp=False, power_base=False, log=False).xreplace(
         {b: a for a, b in hidden.items()}
     )
-
-
-def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
-    """A start, a parameter or a time that is drawn once: solve for each value of it, and then average."""
-    inside = [
-        *find(Observation, value, skip=Observation),
-        *(f for source in world.sources for f in _own_formulas(source)),
-    ]
-    draws = [draw for draw in find(Draw, *inside, skip=Draw) if not draw.is_fresh]
-    draws += [
-        inner
-        for draw in find(Draw, *inside)
-        if draw.is_fresh
-        for inner in find(Draw, *draw.parameters)
-        if not inner.is_fresh
-    ]
-    times = [seen.args[1] for seen in find(At, value) if contains(seen.args[1], Observation)]
-    foreign = [
-        time
-        for time in times
-        if all(
-            _ingredients(time, world).isdisjoint(_ingredients(seen.args[0], world))
-            for seen in find(At, value)
-            if seen.args[1] == time
-        )
-    ]
-    if not draws and not foreign:
-        raise NotMine
-    chosen = draws[0] if draws else foreign[0]
-
-    def fixed_at(solver: Solver, level: Expr, value: Expr) -> Expr:
-        def change(formula: Expr) -> Expr:
-            return substitute(formula, {chosen: level})
-
-        return solver.part(change(value), world.rewritten(change))
-
-    if draws and chosen.finite_values(_MOST_CASES) and not any(contains(part, Draw) for part in chosen.parameters):
-        solver.note("Condition on the value of {}.", chosen)
-        cases = [
-            (weight, fixed_at(solver, level, value))
-            for weight, (level,) in outcomes([chosen], _MOST_CASES, lambda _: True)
-        ]
-        infinite = [(weight, mean) for weight, mean in cases if mean.is_infinite]
-        solver.nonzero(*(weight for weight, _ in infinite))
-        total = (
-            sympy.Add(*(mean for _, mean in infinite))
-            if infinite
-            else sympy.Add(*(weight * mean for weight, mean in cases))
-        )
-        if total is S.NaN:
-            raise Undefined(BOTH_INFINITIES)
-        return total
-    others = [one for one in find(Observation, value, skip=Observation) if not mentions(one, [chosen])]
-    if not draws and any(_ingredients(one, world) & _ingredients(chosen, world) for one in others):
-        raise NotMine
-    is_whole = (
-        chosen.is_lattice
-        if draws
-        else not world.behind(*(s.args[0] for s in find(At, value) if s.args[1] == chosen)).is_continuous
-    )
-    low, high = chosen.support() if draws else (S.Zero, S.Infinity)
-    level = DrawnValue(
-        "k",
-        real=True,
-        integer=is_whole or None,
-        **{"nonnegative" if is_whole else "positive": low.is_nonnegative or None},
-    )
-    solver.note("Condition on {}, and call its value {}.", chosen, level)
-    bounds = [
-        AtMost(*pair)
-        for pair in ((low, level), (level, high))
-        if not any(end.is_infinite or is_random(end) for end in pair)
-    ]
-
-    def averaged(value: Expr, then: Callable[[Expr], Expr] = lambda mean: mean) -> Expr:
-        inner = solver.given(*bounds).by_cases([level], lambda solver: fixed_at(solver, level, value))
-        special = [Equal(formula, 0) for formula in solver.generic if formula.has(level)] if is_whole else []
-        if any(solver.facts.adding(*bounds).decide(case) is not False for case in special):
-            if any(solver.facts.adding(*bounds, Less(low, level)).decide(case) is not False for case in special):
-                raise Declined("its formula needs special cases for some values of a random parameter")
-            inner = Where(Equal(level, low), fixed_at(solver, low, value), inner)
-        solver.forget(level)
-        mean = substitute(then(inner), {level: chosen})
-        return solver.part(mean if draws else _if_it_comes(solver, chosen, mean, value, world), world)
-
-    result = averaged(value)
-    may_be_heavy = not draws or contains(chosen, HeavyTailed)
-    if may_be_heavy and not result.is_infinite and not _is_never_negative(value):
-        _require_a_mean(solver, functools.partial(averaged, value**2))
-    return result
-
-
-def _own_formulas(source: Source) -> Formulas:
-    """Without the first event of a schedule, which is drawn like all the others, and cannot be fixed by itself."""
-    if source.dynamics.scheduled:
-        return (*(source.start or ())[:1], *source.dynamics.formulas)
-    return source.formulas
-
-
-def _if_it_comes(solver: Solver, time: Expr, mean: Expr, value: Expr, world: World) -> Expr:
-    """`mean` where the time is finite. Elsewhere nothing that is read at it has a value."""
-    with contextlib.suppress(Declined), solver.quietly():
-        if solver.mean(Less(time, S.Infinity), world) == 1:
-            return mean
-    missing = {seen: S.NaN for seen in find(At, value) if seen.args[1] == time}
-    return Where(Less(time, S.Infinity), mean, substitute(value, missing))
-
-
-def _is_never_negative(value: Expr) -> bool:
-    reals = {seen: sympy.Dummy(real=True) for seen in find(Observation, value, skip=Observation)}
-    parts = value.args[1:] if isinstance(value, Where) else (value,)
-    return all(substitute(part, reals).is_extended_nonnegative for part in parts)
-
-
-def _require_a_mean(solver: Solver, mean_square: Callable[[Callable[[Expr], Expr]], Expr]) -> None:
-    """E|V| is at most the root of E V², and at most the mean of the root of its conditional mean square."""
-    is_doubtful = False
-    for bound in (lambda square: square, sympy.sqrt):
-        with contextlib.suppress(Declined, Undefined), solver.quietly():
-            is_doubtful = mean_square(bound).has(S.Infinity)
-            if not is_doubtful:
-                return
-    if is_doubtful:
-        raise Declined("the time or the parameter has so heavy a tail that this mean may not exist")
 
 
 def after_one_step(solver: Solver, value: Expr, world: World) -> Expr:
