@@ -139,6 +139,8 @@ class Line:
         owners = np.repeat(np.arange(len(cuts)), cuts.shape[1])
         below, above = (tail.reshape(cuts.shape) for tail in self.tails(owners, cuts.ravel()))
         smaller = np.minimum(below, above)
+        if self.law.is_lattice and np.any((np.abs(cuts) >= 2**53) & (smaller > 0)):
+            raise Declined("one of its draws takes whole values past 2**53, where floats cannot count")
         error = 1e-13 * smaller
         if len(cuts) == 1 and not self.law.is_lattice:  # a break is itself rounded, which counts in a narrow piece
             error += np.abs(np.minimum(*self.tails(owners, cuts[0] * (1 + 2 * EPSILON))) - smaller)
