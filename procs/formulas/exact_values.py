@@ -97,6 +97,8 @@ class ExactCompiler:
             return _branch(node.func, parts)
         if isinstance(node, nodes.Junction):
             return _junction(node.func, parts)
+        if isinstance(node, nodes.Less) and node.args[1] is sympy.oo:
+            return _is_finite_above(parts[0])
         if node.is_Add or node.is_Mul:
             return functools.reduce(_sum if node.is_Add else _product, parts)
         return _function(node.func, parts)
@@ -108,6 +110,11 @@ def _sum(left: Evaluator, right: Evaluator) -> Evaluator:
 
 def _product(left: Evaluator, right: Evaluator) -> Evaluator:
     return lambda values: left(values) * right(values)
+
+
+def _is_finite_above(part: Evaluator) -> Evaluator:
+    """Every rate meets this test in every state, so a fraction must not take it to sympy."""
+    return lambda values: 1 if type(value := part(values)) in RATIONAL else _symbolically(nodes.Less, [value, sympy.oo])
 
 
 def _symbolically(function: Any, arguments: Sequence[Value]) -> Value:

@@ -18,6 +18,7 @@ from procs.formulas.nodes import Call, Extreme, Modulo, Select, Where, is_condit
 from procs.formulas.trees import contains, find, linear_parts, mentions, nodes, parameters, rewrite, substitute
 from procs.laws.algebra import with_plain_normals
 from procs.laws.averaging import known_moments
+from procs.laws.continuous import Normal
 from procs.laws.draw import Draw
 from procs.laws.guards import guarded_draws
 from procs.laws.heavy import HeavyTailed
@@ -84,8 +85,15 @@ def _may_diverge(formula: Expr, draw: Draw) -> bool:
     if not draw.has_moment_formulas or (draw.is_lattice and draw.support()[1] is not oo):
         return False
     powers = (node.as_base_exp() for node in find(sympy.Pow | sympy.exp, formula) if mentions(node, [draw]))
-    is_steep = any(not (exponent.is_Number and exponent > 0) for _, exponent in powers)
+    is_steep = not all(_is_gentle(base, exponent, draw) for base, exponent in powers)
     return is_steep or isinstance(draw, HeavyTailed) or contains(formula, sympy.gamma | sympy.factorial | sympy.cosh)
+
+
+def _is_gentle(base: Expr, exponent: Expr, draw: Draw) -> bool:
+    """A positive power; or the exponential of a multiple of a normal draw, which its tail always outweighs."""
+    if isinstance(draw, Normal) and base is sympy.E and (line := linear_parts(exponent, [draw])) is not None:
+        return all(slope.is_number for slope in line[0].values())
+    return bool(exponent.is_Number and exponent > 0)
 
 
 def _typical(draws: list[Draw], turn: int) -> dict[Expr, Expr]:

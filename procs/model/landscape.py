@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 from sympy import Expr, oo
 
 from procs.arrays import Floats
@@ -191,10 +192,15 @@ class Landscape:
         """Whether the mean of a formula's square is seen to be infinite along some axis."""
         axes = np.hstack([np.eye(len(self.start)), -np.eye(len(self.start))])
         values = Evaluation([formula], dict.fromkeys(self.target.coordinates, 0))
-        with np.errstate(all="ignore"):
-            places = ((r, self.start[:, None] + r * axes) for r in _FAR)
+
+        def grows(origin: Floats) -> NDArray[np.bool_]:
+            places = ((r, origin[:, None] + r * axes) for r in _FAR)
             near, far = (self.raw(x) + 2 * np.log(np.abs(values(x)[0])) + np.log(r) for r, x in places)
-            return bool(np.any(np.isfinite(near) & (far - near > -1e-6)))
+            return np.isfinite(near) & (far - near > -1e-6)
+
+        # A line through the start may be special: a scale is free there if what it multiplies is exactly 0.
+        with np.errstate(all="ignore"):
+            return bool(np.any(grows(self.start) & grows(self.start + 1e-3)))
 
     def require_values_near(self, hill: Hill) -> None:
         offsets = np.random.default_rng(4).normal(0, 2, (len(self.start), 512))

@@ -240,7 +240,8 @@ class _Builder:
     def stage(self, phase: Phase) -> Stage:
         system = phase.system
         checks = system.requirements()
-        moves = [self.move(rate, new, checks) for rate, new in _steps(system)]
+        on_draws = [one for one in checks if find(Draw, one.holds, one.value)]  # the others are made once in a state
+        moves = [self.move(rate, new, on_draws if k else checks) for k, (rate, new) in enumerate(_steps(system))]
         entry = None
         if phase.entry is not system:
             entry = self.move(S.One, _at_rest(phase.entry), ())

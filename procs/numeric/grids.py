@@ -14,7 +14,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import sympy
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from sympy import Expr, S
 
 from procs.arrays import Floats
@@ -70,13 +70,22 @@ def mean_on_a_grid(value: Expr, world: World) -> Number:
     while True:
         values.append(on_a_grid(points, cells := 2 * cells))
         if len(values) >= 4:
-            earlier, latest = ((8 * c - 6 * b + a) / 3 for a, b, c in (values[-4:-1], values[-3:]))
-            error = 2 * abs(latest - earlier) + 1e-9 * abs(latest)
+            *_, earlier, latest = limits = np.convolve(values, [8, -6, 1], "valid") / 3
+            error = 2 * abs(latest - earlier) * _changes_to_come(limits if len(limits) > 2 else values) + 1e-9 * abs(
+                latest
+            )
             if error <= _GOAL * abs(latest) or 2 * cells.sum() > most or not line.is_steady:
                 break
     if not error <= _ACCEPTED * abs(latest):
         raise Declined("its answer on a grid did not settle as the grid was refined")
-    return Number(latest, error + cut_off)
+    return Number(float(latest), float(error + cut_off))
+
+
+def _changes_to_come(sequence: ArrayLike) -> float:
+    """Their sum, in units of the last, and at least 1. Where the noise vanishes at an end, they shrink only slowly."""
+    earlier, latest = np.diff(sequence)[-2:]
+    ratio = min(latest / earlier, 0.9) if 0 < latest * earlier < earlier**2 else 0
+    return max(1, ratio / (1 - ratio))
 
 
 def _line(value: Expr, world: World) -> Line:

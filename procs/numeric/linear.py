@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg as dense
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csgraph, csr_array, diags_array
 from scipy.sparse import linalg as sparse
 
 from procs.arrays import Floats
@@ -60,6 +60,8 @@ class Absorbing:
             return vector, vector
         if self.size * self.widest**2 < 5e7 + 200 * self.weights.nnz and (plain := self.in_order):
             return self.by_addition(plain, vector, transposed)
+        if plain := self.along_the_flow:
+            return self.by_addition(plain, vector, transposed)
         for rough in self.rough_solvers():
             quick = self.verified(rough, vector, transposed)
             if quick is not None and importance @ quick[1] <= GOAL * (importance @ np.abs(quick[0])):
@@ -81,6 +83,14 @@ class Absorbing:
     @functools.cached_property
     def in_order(self) -> Solve | None:
         return self.eliminated(self.order, 2e8 + 200 * self.weights.nnz)
+
+    @functools.cached_property
+    def along_the_flow(self) -> Solve | None:
+        """Where no state can come back, as with a count of rounds, the right order fills in nothing."""
+        if self.is_dense:
+            return None
+        count, labels = csgraph.connected_components(self.weights, connection="strong")
+        return self.eliminated(np.argsort(labels), 2e8) if count == self.size else None  # SciPy numbers sinks first
 
     @functools.cached_property
     def in_sparse_order(self) -> Solve | None:

@@ -20,6 +20,7 @@ from procs.simulation.pilot import BUDGET
 _Z95 = 1.959964
 _FIRST_PATHS, _FIRST_CHAINS = 2**14, 2**8
 _LONGEST_ASKED = 1e15  # nanoseconds, about twelve days
+_COUNTLESS = 1e100
 _CORES_ELSEWHERE = 1000  # what a cluster or a GPU is taken to be worth, in judging whether a run would ever end
 
 
@@ -41,9 +42,18 @@ def _run(query: Query, runs: Sequence[Levels], options: Options) -> Estimate:
     def affordable(budget: float) -> int:
         return int(budget / sum(run.path_cost for run in runs))
 
+    def require_an_end(paths: float) -> None:
+        if paths > affordable(_LONGEST_ASKED * (1 if options.place.on is None else _CORES_ELSEWHERE)):
+            many = f"about {paths:.0e}" if paths < _COUNTLESS else "countless"
+            raise NoSimulatedAnswer(f"that would take {many} paths, and many days. Ask for less precision")
+
     fewest = max(run.fewest_paths for run in runs)
     if options.paths is None and options.within is None and affordable(4 * BUDGET) < fewest:
         raise NoSimulatedAnswer("its paths are too long for the default budget. Set paths= to run it all the same")
+    if options.paths is not None:
+        require_an_end(options.paths)
+        if options.paths > (most := min(run.samples[-1].most_paths for run in runs)):
+            raise NoSimulatedAnswer(f"a quantile keeps every value, so it takes at most {most:,} paths")
     is_stepped = any(run.is_stepped for run in runs)
     paths = max(fewest, min(_FIRST_CHAINS if all(run.plan for run in runs) else _FIRST_PATHS, affordable(BUDGET / 16)))
     if options.paths is not None:
@@ -52,7 +62,7 @@ def _run(query: Query, runs: Sequence[Levels], options: Options) -> Estimate:
         for run in runs:
             run.grow_to(paths)
         wanted = _paths_wanted(_combined(query, runs), options, runs)
-        budget = math.inf if options.paths or (options.within and wanted < math.inf) else BUDGET
+        budget = math.inf if options.paths or options.within else BUDGET
         biased = [run for run in runs if run.can_refine and run.is_biased(max(paths, min(wanted, affordable(BUDGET))))]
         if biased and paths <= affordable(min(budget, 16 * BUDGET) / 2):
             for run in biased:
@@ -60,8 +70,8 @@ def _run(query: Query, runs: Sequence[Levels], options: Options) -> Estimate:
             continue
         if budget < math.inf:
             wanted = min(wanted, affordable(budget))
-        elif wanted > affordable(_LONGEST_ASKED * (1 if options.place.on is None else _CORES_ELSEWHERE)):
-            raise NoSimulatedAnswer(f"that would take about {wanted:.0e} paths, and many days. Ask for less precision")
+        else:
+            require_an_end(wanted)
         if wanted <= paths:
             return _finished(query, runs)
         paths = int(
@@ -70,11 +80,9 @@ def _run(query: Query, runs: Sequence[Levels], options: Options) -> Estimate:
 
 
 def _paths_wanted(estimate: Estimate, options: Options, runs: Sequence[Levels]) -> float:
-    """As many as are needed by the present look of things; inf if no number would do."""
+    """As many as are needed by the present look of things."""
     most = min(run.samples[-1].most_paths for run in runs)
     if options.paths is not None:
-        if options.paths > most:
-            raise NoSimulatedAnswer(f"a quantile keeps every value, so it takes at most {most:,} paths")
         return options.paths
     if math.isinf(estimate.value):
         return 0
@@ -91,7 +99,7 @@ def _paths_wanted(estimate: Estimate, options: Options, runs: Sequence[Levels]) 
         half_width -= estimate.bracket
     if estimate.counts and min(estimate.counts[0], estimate.counts[1] - estimate.counts[0]) == 0 and not options.within:
         return 2**22
-    return min(most, estimate.paths * (_Z95 * estimate.noise / half_width) ** 2)
+    return min(most, estimate.paths * min(_Z95 * estimate.noise / half_width, _COUNTLESS) ** 2)
 
 
 def _combined(query: Query, runs: Sequence[Levels], thorough: bool = False) -> Estimate:
