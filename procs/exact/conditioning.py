@@ -28,16 +28,14 @@ _MOST_CASES = 24
 def on_an_earlier_draw(solver: Solver, value: Expr, world: World) -> Expr:
     """A start, a parameter or a time that is drawn once: solve for each value of it, and then average."""
     if draws := _earlier_draws(value, world):
-        draw = draws[0]
+        draw = _first_cause(draws[0], sympy.Tuple(value, *world.formulas))
         if draw.finite_values(_MOST_CASES) and not any(contains(part, Draw) for part in draw.parameters):
             return _value_by_value(solver, value, world, draw)
         return _in_general(solver, value, world, draw, draw.is_lattice)
     for time in (seen.args[1] for seen in find(At, value) if contains(seen.args[1], Observation)):
-        own, read = ingredients(time, world), [seen.args[0] for seen in find(At, value) if seen.args[1] == time]
-        others = [one for one in find(Observation, value, skip=Observation) if not mentions(one, [time])]
-        if all(own.isdisjoint(ingredients(part, world)) for part in read):
-            if any(own & ingredients(one, world) for one in others):
-                break
+        rest = substitute(value, {time: sympy.Dummy()})
+        if ingredients(time, world).isdisjoint(ingredients(rest, world)):
+            read = [seen.args[0] for seen in find(At, value) if seen.args[1] == time]
             return _in_general(solver, value, world, time, not world.behind(*read).is_continuous)
     raise NotMine
 
@@ -48,6 +46,13 @@ def _earlier_draws(value: Expr, world: World) -> list[Draw]:
     inside = [*find(Observation, value, skip=Observation), *rules]
     of_fresh = (inner for draw in find(Draw, *inside) if draw.is_fresh for inner in find(Draw, *draw.parameters))
     return [draw for draw in (*find(Draw, *inside, skip=Draw), *of_fresh) if not draw.is_fresh]
+
+
+def _first_cause(draw: Draw, everything: Expr) -> Draw:
+    """The draw, unless its value tells of a parameter that also stands elsewhere. Then that must be fixed first."""
+    rest = substitute(everything, {draw: sympy.Dummy()})
+    shared = [inner for inner in find(Draw, *draw.parameters) if mentions(rest, [inner])]
+    return _first_cause(shared[0], everything) if shared else draw
 
 
 def _fixed_at(solver: Solver, value: Expr, world: World, chosen: Expr, level: Expr) -> Expr:

@@ -15,7 +15,7 @@ from procs.exact.facts import DrawnValue
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import Comparison, Equal, Less, Node, Where
 from procs.formulas.numbers import to_float, to_sympy
-from procs.formulas.trees import contains, find, parameters, rewrite, substitute
+from procs.formulas.trees import contains, find, mentions, parameters, rewrite, substitute
 from procs.laws.averaging import exponential_terms
 from procs.laws.draw import Draw, Once
 from procs.laws.lattice import Poisson
@@ -117,7 +117,8 @@ def by_its_tails(solver: Solver, value: Expr, world: World) -> Expr:
             raise NotMine
     else:
         raise NotMine
-    if isinstance(variable, At) and is_random(variable.args[1]):
+    shared = [draw for draw in find(Draw, *source.formulas) if not draw.is_fresh and mentions(value, [draw])]
+    if shared or (isinstance(variable, At) and is_random(variable.args[1])):
         raise NotMine
 
     def at_count(count: int) -> Expr:

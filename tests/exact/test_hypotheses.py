@@ -164,3 +164,14 @@ def test_a_law_keeps_its_mass_at_infinity():
     X = MarkovChain([[0, HALF, HALF], [0, 1, 0], [0, 0, 1]], start=0)
     assert Law(where(X[1] == 1, 1, X.hits(1)), given=X[1] > 0).exact().cdf(5) == HALF
     assert Law(X.hits(0, after=1), given=X[1] > 0).exact().cdf(5) == 0
+
+
+def test_a_start_tells_of_a_parameter_that_it_shares_with_the_steps():
+    U = Uniform(0, 1)
+    assert P(RandomWalk(p=U).returns() == 2).exact() == Rational(1, 3)  # E 2U(1 − U)
+    assert P(RandomWalk(p=U, start=Bernoulli(U)).hits(2) <= 1).exact() == Rational(1, 3)  # E U²
+
+
+def test_a_time_is_not_independent_of_another_on_its_own_path():
+    B, N = Brownian(), PoissonProcess(1)
+    assert E(where(N.arrival(1) < N.arrival(2), B[N.arrival(1)] ** 2, 0)).exact() == 1
