@@ -13,7 +13,7 @@ from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, mentions, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw
-from procs.laws.lattice import Choice
+from procs.laws.lattice import Choice, Row
 from procs.model.dynamics import Flow, Source, World
 from procs.model.generator import NotSmooth, between_jumps, variance_rate
 from procs.model.lowering import lower_processes
@@ -65,8 +65,8 @@ def as_walk(
     system = lower_processes([process], world).without_unused()
     (formula,) = system.outputs
     start = substitute(formula, system.initial())
-    if in_logs and not start.is_positive:
-        return None
+    if (in_logs and not start.is_positive) or any(contains(row, State) for row in find(Row, *system.formulas)):
+        return None  # a matrix's step depends on its row
 
     def plain(other: Expr) -> Expr:
         return simplify(other, formula)

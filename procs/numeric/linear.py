@@ -14,19 +14,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg as dense
-from scipy.sparse import csgraph, csr_array, diags_array
+from scipy.sparse import csgraph, csr_array
 from scipy.sparse import linalg as sparse
 
 from procs.arrays import Floats
 from procs.errors import Declined
 from procs.numeric.compiled import sparse as loops
+from procs.numeric.iterations import Equations
 
 EPSILON = 2.0**-52
 TINY = 1e-290
 GOAL = 1e-8  # the relative error that is aimed at
 _MOST_FILL, _MOST_WORK = 2**27, 1.5e10
 _DENSE_UP_TO = 6000
-_MOST_PRODUCTS = 100
+_SWEPT_FROM = 5000  # states
 
 Solve = Callable[[Floats, bool], Floats]
 Rough = Callable[[Floats, bool, float], Floats]  # it is also given a relative residual to aim at
@@ -46,13 +47,13 @@ def without_loops(matrix: Any) -> Any:
     return among(matrix, np.arange(matrix.shape[0]))[0]
 
 
-class Absorbing:
-    """`order` lists the states from the farthest to the nearest, and `widest` is the most at one distance."""
+class Absorbing(Equations):
+    """`widest` is the most states at one distance."""
 
     def __init__(self, weights: Any, exits: Floats, order: NDArray[np.integer], widest: int) -> None:
-        self.weights, self.exits, self.order, self.widest = weights, exits, order, widest
-        self.diagonal = exits + weights.sum(axis=1)
-        self.size = len(exits)
+        super().__init__(weights, exits, order)
+        self.widest = widest
+        self.rounding = EPSILON * (16 + 4 * self.size)  # of an elimination without subtraction
 
     def solve(self, vector: Floats, importance: Floats, transposed: bool = False) -> Bounded:
         """What matters is the sum of the solution's parts, weighted by `importance`."""
@@ -62,9 +63,14 @@ class Absorbing:
             return self.by_addition(plain, vector, transposed)
         if plain := self.along_the_flow:
             return self.by_addition(plain, vector, transposed)
-        for rough in self.rough_solvers():
+        for rough in self.rough_solvers(transposed):
             quick = self.verified(rough, vector, transposed)
-            if quick is not None and importance @ quick[1] <= GOAL * (importance @ np.abs(quick[0])):
+            if quick is None:
+                continue
+            if (error := importance @ quick[1]) <= GOAL * (importance @ np.abs(quick[0])):
+                return quick
+            # Where terms of both signs cancel, elimination would do no better.
+            if vector.min() < 0 and error <= self.rounding * (importance @ rough(np.abs(vector), transposed, 1e-3)):
                 return quick
         careful = self.in_order or self.in_sparse_order
         if careful:
@@ -78,7 +84,7 @@ class Absorbing:
         size = solution if np.all(vector >= 0) else solve(np.abs(vector), transposed)
         if not np.isfinite(size).all():
             raise Declined("a number in it is beyond the range of a float")
-        return solution, size * EPSILON * (16 + 4 * self.size) + TINY
+        return solution, size * self.rounding + TINY
 
     @functools.cached_property
     def in_order(self) -> Solve | None:
@@ -123,10 +129,6 @@ class Absorbing:
         return solve
 
     @functools.cached_property
-    def matrix(self) -> Any:
-        return diags_array(self.diagonal, format="csr") - self.weights
-
-    @functools.cached_property
     def factors(self) -> Any:
         """None where a direct solver would run out of memory: the widest level is about the largest dense block."""
         if self.size <= _DENSE_UP_TO and self.is_dense:
@@ -145,51 +147,17 @@ class Absorbing:
     def is_dense(self) -> bool:
         return bool(self.weights.nnz > self.size**2 / 50)
 
-    def rough_solvers(self) -> Iterator[Rough]:
-        """A chain with many moves from each state usually mixes in a few steps, and then a few products solve it."""
-        if self.is_dense and "factors" not in vars(self):
-            yield self.by_a_few_products
-        yield self.by_iteration if self.factors is None else self.by_factors
-
-    def applied(self, vector: Floats, transposed: bool) -> Floats:
-        return self.diagonal * vector - (vector @ self.weights if transposed else self.weights @ vector)
-
-    def by_a_few_products(self, vector: Floats, transposed: bool, tolerance: float) -> Floats:
-        """They cost at most about half as much as the factors."""
-        products = min(int(self.size**3 / self.weights.nnz / 100), _MOST_PRODUCTS) + 1
-        operator = sparse.LinearOperator(
-            self.weights.shape, lambda x: self.applied(x / self.diagonal, transposed), dtype=np.float64
-        )
-        scale = np.abs(vector).max()
-        solution, _ = sparse.gmres(operator, vector / scale, rtol=tolerance, restart=products, maxiter=1)
-        return solution * scale / self.diagonal
+    def rough_solvers(self, transposed: bool) -> Iterator[Rough]:
+        """The quickest first. Once there are factors, nothing is quicker."""
+        if "factors" not in vars(self) or self.factors is None:
+            if self.is_dense:
+                yield self.by_a_few_products
+            elif not transposed and self.size > _SWEPT_FROM:
+                yield self.by_sweeps
+        yield self.by_many_products if self.factors is None else self.by_factors
 
     def by_factors(self, vector: Floats, transposed: bool, tolerance: float) -> Floats:
         return self.factors.solve(vector, "N" if transposed else "T")  # the factors are those of the transpose
-
-    def by_iteration(self, vector: Floats, transposed: bool, tolerance: float) -> Floats:
-        matrix, scale = csr_array(self.matrix.T) if transposed else self.matrix, np.abs(vector).max()
-        method = sparse.cg if self.is_symmetric else sparse.bicgstab
-        solution, rest = np.zeros(self.size), vector / scale
-        goal = tolerance * np.linalg.norm(rest)
-        for _ in range(3):  # restarts get past a breakdown, and past the drift of the residual
-            size = np.linalg.norm(rest)
-            if not size > 10 * goal:
-                break
-            step, _ = method(
-                matrix,
-                rest / size,
-                rtol=goal / size,
-                maxiter=int(4e9 / matrix.nnz) + 50,
-                M=diags_array(1 / self.diagonal),
-            )
-            solution = solution + step * size
-            rest = vector / scale - matrix @ solution
-        return solution * scale
-
-    @functools.cached_property
-    def is_symmetric(self) -> bool:
-        return not (self.weights != self.weights.T).nnz
 
     def verified(self, rough: Rough, vector: Floats, transposed: bool) -> Bounded | None:
         if not transposed:
@@ -199,9 +167,13 @@ class Absorbing:
         rounding = (3 + np.sqrt(counts)) * EPSILON * self.diagonal  # the roundings of a sum grow about like its root
         with np.errstate(all="ignore"):
             solution = rough(vector, transposed, 1e-11)
-            residual = np.abs(vector - self.applied(solution, transposed)) + rounding * np.abs(solution) + TINY
+            image = self.applied(solution, transposed)
+            residual = np.abs(vector - image) + rounding * np.abs(solution) + TINY
             if not np.isfinite(residual).all():
                 return None
+            # Where b is level, as for a mean time, a multiple of the solution is itself a close bound.
+            if vector.min() > vector.max() / 4 and (share := residual.max() / vector.min()) < 0.5:
+                return solution, np.abs(solution) * share / (1 - share)
             # An iteration cannot follow the small parts of a residual, so it is given a level one.
             for target in (residual, self.diagonal * np.max(residual / self.diagonal))[rough != self.by_factors :]:
                 bound = 1.5 * rough(target, transposed, 0.02 / np.sqrt(self.size))

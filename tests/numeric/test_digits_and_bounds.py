@@ -226,3 +226,28 @@ def test_paths_that_escape_are_not_counted_as_absorbed(up, down, truth):
     except ProcsError:
         return
     assert abs(float(answer) - truth) <= answer.error + 1e-12 < 1e-4
+
+
+def test_leaving_a_wide_rectangle_with_a_drift():
+    """It is wide enough for the iterative solver. The truth is SciPy's direct solution of the same equations."""
+    X = MarkovChain(
+        moves=[({"a": "a + 1"}, 0.27), ({"a": "a - 1"}, 0.23), ({"b": "b + 1"}, 0.25), ({"b": "b - 1"}, 0.25)],
+        start={"a": 10, "b": 60},
+    )
+    T = first((X.a <= 0) | (X.a >= 121) | (X.b <= 0) | (X.b >= 121))
+    along, across = (sparse.diags_array(p, offsets=[-1, 1], shape=(120, 120)) for p in ([0.23, 0.27], [0.25, 0.25]))
+    solve = sparse.linalg.factorized((sparse.eye_array(120**2) - sparse.kronsum(across, along)).tocsc())
+    start, times = 9 * 120 + 59, solve(np.ones(120**2))
+    assert_digits(E(T), times[start])
+    assert_digits(P(X.a[T] == 121), solve(np.repeat(np.arange(120) == 119, 120) * 0.27)[start])
+    assert_digits(Var(T), solve(2 * times - 1)[start] - times[start] ** 2, digits=7)
+
+
+def test_a_dense_matrix_of_two_blocks():
+    """They seldom talk, which leaves the equations ill-conditioned."""
+    weights = np.random.default_rng(3).random((600, 600))
+    weights[:300, 300:] *= 1e-7
+    weights[300:, :300] *= 1e-7
+    matrix = weights / weights.sum(axis=1, keepdims=True)
+    times = np.linalg.solve(np.eye(599) - matrix[1:, 1:], np.ones(599))
+    assert float(E(MarkovChain(matrix, start=599).hits(0)).numeric()) == pytest.approx(times[-1], rel=1e-7)

@@ -9,6 +9,8 @@ from procs.arrays import Floats, Wholes
 from procs.compiling.jit import compiled, inlined
 from procs.numeric.compiled.search import Places
 
+Offsets = NDArray[np.uint32]  # Numba tests a signed index for being negative
+
 FINISHED, NEEDS_ROOM, OUT_OF_WORK = range(3)
 
 
@@ -183,3 +185,26 @@ def closed_among(starts: Places, columns: Places, classes: Places, count: int) -
             if classes[columns[entry]] != classes[k]:
                 closed[classes[k]] = False
     return closed
+
+
+@compiled
+def pivots_with_fill(starts: Offsets, columns: Offsets, weights: Floats, onward: Floats, diagonal: Floats) -> Floats:
+    """Of an elimination in which a move to an earlier state comes straight back, as far as that state leads onward."""
+    pivots = diagonal.copy()
+    for k in range(len(pivots)):
+        for entry in range(starts[k], starts[k + 1]):
+            pivots[k] -= weights[entry] * onward[columns[entry]] / pivots[columns[entry]]
+    return pivots
+
+
+@compiled
+def sweep(starts: Offsets, columns: Offsets, weights: Floats, shares: Floats, vector: Floats, backward: bool) -> Floats:
+    """Solve x = shares·(vector + weights·x), for triangular weights."""
+    solution = np.empty(len(vector))
+    for turn in range(len(vector)):
+        k = np.uint32(len(vector) - 1 - turn if backward else turn)
+        total = vector[k]
+        for entry in range(starts[k], starts[k + 1]):
+            total += weights[entry] * solution[columns[entry]]
+        solution[k] = total * shares[k]
+    return solution
