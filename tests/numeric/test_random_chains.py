@@ -9,7 +9,7 @@ import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from procs import Cov, E, MarkovChain, P, minimum, oo
+from procs import IID, Cov, E, MarkovChain, P, minimum, oo
 from tests import brute_force as brute
 from tests.tolerances import SIGMAS
 
@@ -101,3 +101,8 @@ def test_a_matrix_whose_states_are_all_near_the_start_is_solved_whole():
     matrix = np.random.default_rng(2).dirichlet(np.ones(1100), size=1100)
     expected = np.linalg.solve(np.eye(1099) - matrix[1:, 1:], np.ones(1099))[0]
     assert float(E(MarkovChain(matrix, start=1).hits(0)).numeric()) == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_draw_before_the_first_is_missing_without_harm():
+    X = IID([(1, 3 / 8), (0, 1 / 2), (-2, 1 / 8)])
+    assert_computed(E((X * X.previous())[minimum(X.sees([3, 0]), 2)]), Fraction(1, 64))
