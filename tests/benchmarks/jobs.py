@@ -8,12 +8,16 @@ from racing import REPEATS, Estimate, long_run_mean_of, mean_of
 from sizes import ruin_matrix
 
 from procs import (
+    IID,
+    Bernoulli,
     Branching,
     Brownian,
     Diffusion,
     E,
     GeometricBrownian,
     Gibbs,
+    Hawkes,
+    Heston,
     MarkovChain,
     MetropolisHastings,
     P,
@@ -21,8 +25,11 @@ from procs import (
     Queue,
     RandomWalk,
     ReactionNetwork,
+    RenewalProcess,
     Uniform,
+    Weibull,
     first,
+    minimum,
 )
 
 RANDOM = np.random.default_rng(2)
@@ -177,6 +184,63 @@ def asian_option(seed):
 
 def many_servers(seed):
     return simulated(E(Queue(arrival=4, service=1, servers=5)[100]), 25_000, seed)
+
+
+def chain_binomial(seed):
+    update = {"n": "Binomial(S, 1 - exp(-0.3*I/1000))", "S": "S - n", "I": "I + n - Binomial(I, 0.1)"}
+    return simulated(E(MarkovChain(update=update, start={"S": 990, "I": 10}).S[100]), 20_000, seed)
+
+
+def large_population(seed):
+    return simulated(E(MarkovChain(update="Binomial(10000, 0.001 + 0.998*x/10000)", start=3000)[200]), 20_000, seed)
+
+
+def gamma_queue(seed):
+    return simulated(E(MarkovChain(update="max(x + Gamma(2.5, 3) - Exponential(1), 0)", start=0)[500]), 20_000, seed)
+
+
+def soft_spring(seed):
+    X = MarkovChain(update="x - 0.1*atan(x) + 0.3*(1 + x**2)**0.2*Normal(0, 1)", start=0)
+    return simulated(E(X[500] ** 2), 30_000, seed)
+
+
+def heavy_tailed_time(seed):
+    return simulated(E(minimum(RandomWalk(start=3).hits(0), 100_000)), 50_000, seed)
+
+
+def short_paths(seed):
+    return simulated(P(RandomWalk()[5] > 1), 10_000_000, seed)
+
+
+def coin_pattern(seed):
+    return simulated(E(IID(Bernoulli(0.5)).sees([1, 0, 1, 1, 0, 1, 1, 1])), 200_000, seed)
+
+
+def barrier(seed):
+    X = Diffusion("x - x**3", volatility=0.7, start=-1)
+    return mean_of(X.stop(X.hits(0)).sample(times=[5], dt=0.005, paths=40_000, seed=seed, workers=1).final)
+
+
+def jump_diffusion(seed):
+    X = Diffusion("-x", volatility=0.5, start=0, moves=[("x + Normal(0.5, 1)", 1)])
+    return mean_of(X.sample(times=[5], dt=0.01, paths=30_000, seed=seed, workers=1).final)
+
+
+def heston(seed):
+    X = Heston(drift=0.03, reversion=2, mean=0.04, volatility=0.3, correlation=-0.7, start={"S": 100, "V": 0.04})
+    return mean_of(X.S.sample(times=[1], dt=0.004, paths=30_000, seed=seed, workers=1).final)
+
+
+def hawkes(seed):
+    return simulated(E(Hawkes(baseline=1, jump=0.8, decay=1.2)[100]), 30_000, seed)
+
+
+def renewals(seed):
+    return simulated(E(RenewalProcess(Weibull(2, 1))[200]), 100_000, seed)
+
+
+def long_queue(seed):
+    return long_run_mean_of(Queue(arrival=0.8, service=1).sample(until=2_000_000, seed=seed, workers=1).values[0])
 
 
 def rational_law(seed):
