@@ -69,7 +69,8 @@ class Runner:
     @property
     def stride(self) -> int:
         """The steps between two looks for paths that have ended."""
-        steps = min(max(int(self.length / 24), min(8, int(self.length / 3))), _PAUSE_AFTER // self.kernel.cost)
+        few = self.length - 1 if self.kernel.program.clock else self.length / 3  # a length counts the start as a step
+        steps = min(max(int(self.length / 24), min(8, int(few))), _PAUSE_AFTER // self.kernel.cost)
         return int(max(1, min(steps - steps % TILE if steps > TILE else steps, self.cap)))
 
     def stop_if_cancelled(self) -> None:

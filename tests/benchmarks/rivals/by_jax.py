@@ -3,9 +3,9 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+from by_hand.steps import alias_table
 from jax import lax, random
 from jobs import DENSE
-from loops import alias_table
 from racing import long_run_mean_of, mean_of, share_of
 
 jax.config.update("jax_enable_x64", True)
