@@ -76,6 +76,9 @@ class TestCompilingToPtx:
         total = Binomial(count, 0.3) + Hypergeometric(count + 9, 4, 5) + bootstrap([1, 2, 4], "median(x)")
         assert ".entry" in self.paths_ptx(ptx, total)
 
+    def test_samplers_that_are_called_ahead_of_the_step(self, ptx):
+        assert ".entry" in self.paths_ptx(ptx, Binomial(Poisson(Gamma(Uniform(1, 2), 1)), 0.3))
+
     def test_sums(self, ptx):
         from procs.simulation.places import device
 
@@ -84,6 +87,6 @@ class TestCompilingToPtx:
     def test_every_function_of_a_formula(self, ptx):
         from procs.simulation.places import device
 
-        calls = [*(f"{name}(x)" for name in _CALLS.values()), "x ** x", "picked(at, at, x, True, False)"]
+        calls = [*(f"{name}(x)" for name in _CALLS.values()), "x ** x", "power(x, x)", "picked(at, at, x, True, False)"]
         kernel = defined(f"def kernel(at, x): store(at, 0, {' + '.join(calls)})", device._names())
         assert ".entry" in ptx(kernel, 0, 0.0)
