@@ -15,6 +15,7 @@ from procs import (
     MarkovChain,
     NegativeBinomial,
     Poisson,
+    ProcsError,
     StudentT,
     Uniform,
 )
@@ -184,3 +185,8 @@ def test_lanes_that_need_different_samplers_keep_their_own_draws():
     assert not counts[chosen == 0].any()
     for mean in means[1:]:
         assert_fits(counts[chosen == mean], stats.poisson(mean))
+
+
+def test_a_mean_near_the_largest_float_ends_in_an_error():
+    with pytest.raises(ProcsError):
+        MarkovChain(update="Poisson(x*Uniform(1, 1.5))", start=1e308).sample(until=1, paths=100, seed=1)
