@@ -191,8 +191,8 @@ class _Total:
 
         def moved(masses: Floats, span: float) -> Floats:
             masses, drift = carried(graph, masses, span, is_continuous) if span else (masses, 0.0)
-            if np.isnan(masses[:, 0]).any():  # a product of matrices has spread it, and no path would seem to go on
-                raise Declined("a value that it keeps is missing at some time, or beyond the range of a float")
+            if np.isnan(masses[:, 0]).any():  # then no path would seem to go on
+                raise Declined(_OVERFLOW)
             self.drift += drift
             return masses
 

@@ -44,7 +44,9 @@ def carried(graph: Graph, masses: Floats, length: float, is_continuous: bool) ->
         rate = max(-matrix.diagonal().min(), 1 / length)
         matrix, steps = csr_array(matrix / rate + eye_array(len(vector))), rate * length
     dense_work = len(vector) ** 3 * (math.log2(steps + 2) + 12 * is_continuous) / _DENSE_SPEED
-    if len(vector) <= _DENSE_UP_TO and dense_work < min(steps * matrix.nnz, 2 * _MOST_WORK):
+    # A missing moment, such as that of a draw before the first, would spread to every mass through the zeros.
+    is_finite = np.isfinite(vector).all() and np.isfinite(matrix.data).all()
+    if is_finite and len(vector) <= _DENSE_UP_TO and dense_work < min(steps * matrix.nnz, 2 * _MOST_WORK):
         vector, error = by_squaring(matrix.toarray(), vector, steps, is_continuous, len(graph))
     else:
         vector, error = _by_steps(matrix, vector, steps, is_continuous)

@@ -61,7 +61,7 @@ def _about_draws():
         X,
         applied("X.running_max()", lambda x: np.fmax.accumulate(x, axis=1), X),
         applied("X.running_min()", lambda x: np.fmin.accumulate(x, axis=1), X),
-        applied("(X * X.previous())", lambda x: x * np.roll(x, 1, axis=1), X),
+        applied("(X + X.previous())", lambda x: x + np.roll(x, 1, axis=1), X),
     )
     times = reading("first({})", Paths.first, comparisons(X, LEVELS)) | reading(
         "X.sees([{1}, {2}])", paths.sees, X, LEVELS, LEVELS

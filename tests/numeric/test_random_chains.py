@@ -105,4 +105,5 @@ def test_a_matrix_whose_states_are_all_near_the_start_is_solved_whole():
 
 def test_the_draw_before_the_first_is_missing_without_harm():
     X = IID([(1, 3 / 8), (0, 1 / 2), (-2, 1 / 8)])
+    assert_computed(E(X[1]), Fraction(1, 8))
     assert_computed(E((X * X.previous())[minimum(X.sees([3, 0]), 2)]), Fraction(1, 64))
