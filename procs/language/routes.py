@@ -19,6 +19,7 @@ from procs.formulas.printing import brief
 from procs.language.answers import Answer
 from procs.language.expressions import constant, whole_number
 from procs.model.combination import value_and_error
+from procs.model.defects import require_no_explosion
 from procs.model.dynamics import World
 from procs.model.query import Query
 from procs.simulation.estimate import GPU, Options, Place
@@ -87,7 +88,13 @@ def exact(
 
     `hurried` leaves large jobs to the other routes.
     """
-    solution = engine.solve(question._query, Request(assumption(assume), hints or {}, HURRIED if hurried else THOROUGH))
+    request = Request(assumption(assume), hints or {}, HURRIED if hurried else THOROUGH)
+    try:
+        solution = engine.solve(question._query, request)
+    except NoExactAnswer:
+        if not hurried:  # the other routes can pass over an explosion that is too unlikely to change their digits
+            require_no_explosion(question.formula, question.world)
+        raise
     return Answer(solution.value, "exact", 0.0, question, solution=solution)
 
 

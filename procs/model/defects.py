@@ -10,18 +10,18 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined, ModelError
-from procs.formulas.nodes import Comparison, Less, Minimum
+from procs.formulas.nodes import FALSE, Comparison, Less, Minimum
 from procs.formulas.numbers import as_function, to_float
 from procs.formulas.printing import brief
 from procs.formulas.requirements import not_negative
 from procs.formulas.symbols import TIME
-from procs.formulas.trees import contains, find, mentions, nodes, substitute
+from procs.formulas.trees import contains, find, linear_parts, mentions, nodes, substitute
 from procs.model.dynamics import Flow, Source, World
 from procs.model.intervals import domain_of, leaves_through, zeros_of
 from procs.model.monitors import At, First, Observation
 from procs.model.normal_form import Before
 
-_PROBES = 7
+_PROBES, _A_LITTLE = 7, sympy.Rational(1, 10**9)
 
 
 def require_sound(question: Expr, world: World) -> None:
@@ -33,8 +33,7 @@ def require_sound(question: Expr, world: World) -> None:
             is_stopped = contains(question, First | Minimum)
             if horizon > 0:
                 _require_values(source.dynamics, horizon, is_stopped)
-            if horizon > 0 and not is_stopped:
-                _require_room(source, source.dynamics)
+                _require_room(source, source.dynamics, question)
 
 
 def _latest(time: Expr) -> Expr:
@@ -80,16 +79,37 @@ def _telling_times(formula: Expr, horizon: Expr) -> Iterator[Expr]:
         yield from (time for time in (earlier, (earlier + later) / 2) if time != 0)
 
 
-def _require_room(source: Source, flow: Flow) -> None:
+def _require_room(source: Source, flow: Flow, question: Expr) -> None:
     for position, (x, start) in enumerate(zip(source.coordinates, source.start or (), strict=False)):
-        ends = domain_of([row[position] for row in flow.noise], x, start)
-        for end, inward in zip(ends, (1, -1), strict=True):
-            if start.is_number and leaves_through(flow.drift[position], x, end, inward):
+        loadings, drift = [row[position] for row in flow.noise], flow.drift[position]
+        for end, inward in zip(domain_of(loadings, x, start), (1, -1), strict=True):
+            if not (start.is_number and end.is_finite) or _may_stop_between(question, x, start, end):
+                continue
+            variance = sympy.Add(*(loading**2 for loading in loadings))
+            noise, push = (substitute(part, {x: end}) for part in (variance, drift))
+            is_carried = noise.is_positive and push.is_finite and _has_no_value(variance, x, end - inward * _A_LITTLE)
+            if is_carried or leaves_through(drift, x, end, inward):
                 raise ModelError(
-                    f"the volatility has no value beyond the state {brief(end)}, but the drift there points "
-                    f"outward, so paths get there and cannot go on. Stop the process at {brief(end)}, or change "
-                    "the drift."
+                    f"the volatility has no value beyond the state {brief(end)}, but "
+                    f"{'it does not vanish there' if is_carried else 'the drift there points outward'}, so paths get "
+                    f"there and cannot go on. Stop the process at {brief(end)}, or change the "
+                    f"{'volatility' if is_carried else 'drift'}."
                 )
+
+
+def _has_no_value(formula: Expr, x: Expr, place: Expr) -> bool:
+    return any(map(_is_not_real, nodes(substitute(formula, {x: place}))))
+
+
+def _may_stop_between(question: Expr, x: Expr, start: Expr, end: Expr) -> bool:
+    """False only if every stopping time in the question waits for x to meet levels that lie elsewhere."""
+    for test in find(Comparison, *find(First, question)):
+        line = linear_parts(test.gap, [x])
+        if line is None or x not in line[0] or not (level := -line[1] / line[0][x]).is_number:
+            return True
+        if ((level - start) * (end - level)).is_nonnegative is not False or substitute(test, {x: start}) is not FALSE:
+            return True
+    return False
 
 
 def require_no_explosion(question: Expr, world: World) -> None:

@@ -8,7 +8,8 @@ nothing is claimed.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 
 import sympy
 from sympy import Expr, Float, S, oo
@@ -30,8 +31,10 @@ from procs.model.query import Covariance, Density, Estimand, Mean, QuantileOf, Q
 _DIGITS = 450
 _DISTANCES = [Float(10, _DIGITS) ** exponent for exponent in (50, 100, 200)]
 _LARGEST_CONSTANT, _LARGEST_EXPONENT = S(10) ** 25, Float("1e1000", _DIGITS)
-_MOST_DRAWS = 12
+_MOST_DRAWS, _TURNS, _FAR = 12, 5, 10**6
 _UNREADABLE = Observation | Density | Call | sympy.sin | sympy.cos | sympy.tan | Modulo
+
+Approach = list[tuple[Expr, Expr]]  # points, each with its distance
 
 
 @functools.lru_cache(maxsize=256)
@@ -46,9 +49,11 @@ def infinite_mean(formula: Expr) -> Expr | None:
     inner = set(find(Draw, *(parameter for draw in draws for parameter in draw.parameters)))
     signs: set[int] = set()
     try:
-        for draw in (one for one in draws if one not in inner and _may_diverge(formula, one)):
-            for turn in range(3 if len(draws) > 1 else 1):
-                signs |= _divergent_signs(formula, draw, _typical([one for one in draws if one != draw], turn))
+        suspects = [one for one in draws if one not in inner and _may_diverge(formula, one)]
+        for draw, turn in itertools.product(suspects, range(_TURNS if len(draws) > 1 else 1)):
+            signs |= _divergent_signs(formula, draw, _typical([one for one in draws if one != draw], turn))
+        if len(endless := [one for one in suspects if one.support()[1] is oo]) > 1:
+            signs |= _signs_along_rays(formula, endless, _typical([one for one in draws if one not in endless], 0))
     except (Declined, ModelError):
         return None
     if len(signs) == 2:
@@ -97,13 +102,17 @@ def _is_gentle(base: Expr, exponent: Expr, draw: Draw) -> bool:
 
 
 def _typical(draws: list[Draw], turn: int) -> dict[Expr, Expr]:
-    """An unremarkable value of each draw, at which its density is above 0."""
+    """A value of each draw at which its density is above 0: an unremarkable one, or on the last turns an extreme."""
     values: dict[Expr, Expr] = {}
     for k, draw in enumerate(draws):
         law = _given(draw, values)
         (low, high), share = law.support(), sympy.Rational((37 * turn + 23 * k + 17) % 101 + 1, 103)
         if law.is_lattice:
             value = min(low + (turn + k) % 3, high)
+        elif turn >= _TURNS - 2:
+            end, inward = (low, 1) if turn % 2 else (high, -1)
+            value = end + inward * share * min(high - low, 1) / _FAR if end.is_finite else -inward * _FAR * (1 + share)
+            value += low if end is oo and low.is_finite else 0
         elif high is oo:
             value = 8 * share - 4 if low is -oo else low + 4 * share
         else:
@@ -123,11 +132,33 @@ def _divergent_signs(formula: Expr, draw: Draw, others: Mapping[Expr, Expr]) -> 
     if law.certain_value() is not S.NaN:
         return set()
     function = in_closed_form(substitute(formula, {**others, draw: x}))
+    return _signs_on(_approaches(function, law, x), function, law.log_density(x), x)
+
+
+def _signs_along_rays(formula: Expr, draws: list[Draw], others: Mapping[Expr, Expr]) -> set[int]:
+    """Draws may be harmless one at a time and not together, as in exp(Y·Z).
+
+    Each ray lies a little off a diagonal, so what happens along it happens in a whole cone.
+    """
+    x, laws, signs = sympy.Dummy(real=True), [_given(draw, others) for draw in draws], set[int]()
+    if any(law.certain_value() is not S.NaN for law in laws):
+        return signs
+    for turned in (None, *(law for law in laws if law.support()[0] is -oo)):
+        scales = (law.parameters[1] if isinstance(law, Normal) else S.One for law in laws)
+        ray = [x * scale * (1 + sympy.Rational(k * k, 997)) for k, scale in enumerate(scales)]
+        ray = [-place if law == turned else place for law, place in zip(laws, ray, strict=True)]
+        function = in_closed_form(substitute(formula, {**others, **dict(zip(draws, ray, strict=True))}))
+        logarithm = sympy.Add(*(law.log_density(place) for law, place in zip(laws, ray, strict=True)))
+        signs |= _signs_on([[(distance, distance) for distance in _DISTANCES]], function, logarithm, x)
+    return signs
+
+
+def _signs_on(approaches: Iterable[Approach], function: Expr, log_density: Expr, x: Expr) -> set[int]:
+    """The sign of the function on each approach along which its integral diverges."""
     if any(power.base.is_negative and power.exp.has(x) for power in find(sympy.Pow, function)):
         return set()
-    logarithm = law.log_density(x).as_independent(x, as_Add=True)[1]
-    signs = set()
-    for approach in _approaches(function, law, x):
+    logarithm, signs = log_density.as_independent(x, as_Add=True)[1], set()
+    for approach in approaches:
         values = [_read(function, x, point) for point, _ in approach]
         if not all(value.is_Number and value.is_finite and value != 0 for value in values):
             continue
@@ -145,8 +176,8 @@ def _divergent_signs(formula: Expr, draw: Draw, others: Mapping[Expr, Expr]) -> 
     return signs
 
 
-def _approaches(function: Expr, law: Draw, x: Expr) -> Iterator[list[tuple[Expr, Expr]]]:
-    """Points that run off to an infinite end, or close in on a finite one or on a pole, each with its distance."""
+def _approaches(function: Expr, law: Draw, x: Expr) -> Iterator[Approach]:
+    """Points that run off to an infinite end, or close in on a finite one or on a pole."""
     low, high = law.support()
     for end in (low, high):
         if end.is_infinite:

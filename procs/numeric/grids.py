@@ -120,6 +120,7 @@ def _jumps(line: Line, grid: Floats, is_open: tuple[bool, ...], position: State)
     pushes = (line.pushes(left) * below + line.pushes(right) * above) / across
     on_left, on_right = line.spreads(left), line.spreads(right)
     spreads = on_left * on_right * across / np.maximum(on_left * above + on_right * below, 1e-300)
+    spreads[:, [0, -1]] *= line.spreads(grid[[0, -1]]) != 0  # a low power of the distance is large even just inside
     if not np.isfinite(pushes + spreads).all() or (not line.is_steady and line.spreads(inner).min() < 0):
         raise Declined("its coefficients have no value somewhere on the grid")
     for step, ahead, behind in ((-1, below, above), (1, above, below)):

@@ -112,6 +112,8 @@ class Bridge:
             # It must agree with whatever else watches the extreme on that side.
             exponential = Where(Sharply(0, gap), exponential, self.exponential(self.direction(gap)))
         reaches = Not(Sharply(variance * exponential / 2, start * end))
+        if not self.motion.is_exact:  # a step that ends with no value has crossed nothing: it is an error
+            reaches = AllOf(reaches, Sharply(-S.Infinity, sympy.Abs(end, evaluate=False)))
         touched = AllOf(
             barrier.armed,
             Not(barrier.comparison),

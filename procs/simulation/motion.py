@@ -14,7 +14,7 @@ from procs.compiling.emitter import Sharply
 from procs.formulas.nodes import Where
 from procs.formulas.operations import normal_cdf
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import linear_parts, mentions, rewrite
+from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite
 from procs.laws.continuous import Gamma, Normal
 from procs.model.dynamics import Flow
 from procs.model.intervals import domain_of
@@ -151,7 +151,10 @@ class Motion:
         def moved(position: int, state: State, foretold: dict[State, Expr]) -> Expr:
             def travel(drift: Expr) -> Expr:
                 if foretold and self.varies(drift):  # the half is kept outside the sum, where it costs no more work
-                    return (drift + self.evaluated(drift, foretold)) * (span / 2)
+                    later = self.evaluated(drift, foretold)
+                    if _may_have_no_value(drift):  # as it need not beyond a barrier
+                        later = Where(Sharply(sympy.Abs(later, evaluate=False), S.Infinity), later, drift)
+                    return (drift + later) * (span / 2)
                 return drift * span
 
             if (pin := self.pin(position)) is not None:
@@ -177,6 +180,11 @@ class Motion:
         states = list(enumerate(self.system.coordinates))
         foretold = {state: moved(position, state, {}) for position, state in states} | {TIME: TIME + span}
         return {state: moved(position, state, foretold) for position, state in states}
+
+
+def _may_have_no_value(formula: Expr) -> bool:
+    partial = (part for part in find(sympy.Pow | sympy.log, formula) if not (part.is_Pow and part.exp.is_integer))
+    return any(contains(part.args[0], State) and not part.args[0].is_positive for part in partial)
 
 
 _STILL = sympy.Dummy("still")
