@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from procs.formulas.opaque import as_arguments
 from procs.formulas.symbols import Payload
-from procs.formulas.tracing import as_arguments
 
 
 class Callback:

@@ -29,7 +29,7 @@ from procs.formulas.operations import (
 from procs.formulas.printing import brief
 from procs.formulas.reading import Names, Text, read
 from procs.formulas.requirements import Requirement, checked
-from procs.formulas.tracing import StandIn
+from procs.formulas.stand_ins import StandIn
 from procs.formulas.trees import by_name, contains, operated, parameters
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import World

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
 import itertools
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -17,9 +15,11 @@ from procs.formulas.lists import Listing, Reduction, length_of
 from procs.formulas.nodes import Point, Select
 from procs.formulas.operations import is_list
 from procs.formulas.reading import free_names
+from procs.formulas.stand_ins import Untraceable
 from procs.formulas.symbols import TIME, State, next_serial
 from procs.formulas.trees import by_name, find, substitute
 from procs.language.expressions import Expression, constant, constants, coordinates_of, names_of, resolved
+from procs.language.invocation import Invocation
 from procs.laws.draw import Draw, Fresh, Once, redraw
 from procs.model.dynamics import World
 
@@ -134,7 +134,7 @@ class Rules:
                     formula, call.arguments, lambda *point, k=k: call.coordinate(call(*point), point, k, count)
                 )
             return merged
-        except tracing.Untraceable as reason:
+        except Untraceable as reason:
             if gives_list:
                 raise ModelError(f"{name} gives a list, so it must be readable as a formula; but {reason}.") from None
             return call.opaque(str(reason), count)
@@ -142,91 +142,6 @@ class Rules:
 
 def is_function(value: Any) -> bool:
     return callable(value) and not isinstance(value, Expression | sympy.Basic)
-
-
-class Invocation:
-    """How a callable is given the state and the time: by the names of its arguments."""
-
-    def __init__(self, name: str, function: Callable[..., Any], rules: Rules) -> None:
-        self.name, self.function, self.keys = name, function, list(rules.state)
-        try:
-            listed = inspect.signature(function).parameters.values()
-            wanted = [one.name for one in listed if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD]
-        except ValueError:  # a built-in function that does not tell
-            wanted = ["state"]
-        if len(wanted) == 1 and not self.keys:  # there is only the time
-            wanted = ["t"]
-        self.takes_whole_state = len(wanted) == 1 and wanted[0] not in rules.local
-        unknown = [one for one in wanted if one not in rules.local]
-        if unknown and not self.takes_whole_state:
-            raise ModelError(
-                f"{name} has an argument {unknown[0]!r}, but its arguments must be among: {', '.join(rules.local)}."
-            )
-        self.names = [*self.keys, *(one for one in wanted if one in rules.local and one not in self.keys)]
-        self.arguments = [constant(name, rules.local[one]).formula for one in self.names]
-        self.places = [] if self.takes_whole_state else list(map(self.names.index, wanted))
-
-    def of(self, function: Callable[..., Any], *values: Any) -> Any:
-        if not self.takes_whole_state:
-            return function(*map(values.__getitem__, self.places))
-        return function(values[0] if len(values) == 1 else _StateTuple(values, self.keys))
-
-    def __call__(self, *values: Any) -> Any:
-        return self.of(self.function, *values)
-
-    def coordinate(self, result: Any, point: Sequence[Any], position: int, count: int) -> Any:
-        """One of the `count` numbers in a result.
-
-        A dict leaves the coordinates that it lacks as they were at `point`.
-        """
-        if isinstance(result, Mapping):
-            return result.get(self.keys[position], point[position])
-        if is_list(result) and len(result) != count:
-            raise ValueError(f"it gave a list of {len(result)} values in place of {count}")
-        return result[position] if count > 1 or is_list(result) else result
-
-    def opaque(self, reason: str, count: int) -> tuple[Expr, ...]:
-        is_random = tracing.draws_random_numbers(self.function)
-        tracing.warn_untraced(self.name, reason, is_random)
-        latest = _Latest()
-
-        def leader(*point: Any) -> Any:
-            result = self.of(self.function, *point)
-            if count == 1 and isinstance(result, (float, int)):  # the usual case, which needs no unpacking
-                return result
-            latest.result, latest.point = result, point
-            return self.coordinate(latest.result, point, 0, count)
-
-        def follower(position: int) -> Callable[[Any], Any]:
-            return lambda _: self.coordinate(latest.result, latest.point, position, count)
-
-        # The other coordinates take the first as an argument, so they are read right after the one real call.
-        first = tracing.opaque_call(leader, self.arguments, self.name, is_random)
-        return first, *(tracing.opaque_call(follower(k), [first], self.name, is_random) for k in range(1, count))
-
-
-class _Latest(threading.local):
-    """A thread's last call of a function. A copy that is sent to another process starts empty."""
-
-    result: Any
-    point: tuple[Any, ...]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Latest, ()
-
-
-class _StateTuple(tuple[Any, ...]):
-    """A state with several coordinates, as one argument: `s[0]`, `s["S"]` and `s.S` all work."""
-
-    keys: list[str]
-
-    def __new__(cls, values: Sequence[Any], keys: list[str]) -> _StateTuple:
-        state = super().__new__(cls, values)
-        vars(state).update(zip(keys, values, strict=True), keys=keys)
-        return state
-
-    def __getitem__(self, key: Any) -> Any:
-        return super().__getitem__(self.keys.index(key) if isinstance(key, str) else key)
 
 
 def mapped(subject: Expression, function: Any) -> Any:

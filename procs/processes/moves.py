@@ -15,14 +15,17 @@ from procs.errors import ModelError, suggestion
 from procs.formulas import tracing
 from procs.formulas.lists import like
 from procs.formulas.nodes import Call, Select
+from procs.formulas.opaque import Opaque, draws_random_numbers, warn_untraced
 from procs.formulas.operations import is_list
 from procs.formulas.reading import free_names
 from procs.formulas.requirements import not_negative
+from procs.formulas.stand_ins import Untraceable
 from procs.formulas.symbols import Internal, Payload, State
 from procs.formulas.trees import contains, substitute
 from procs.language.expressions import Expression
+from procs.language.invocation import Invocation
 from procs.language.mixtures import is_rest, pairs_in, with_rest
-from procs.language.rules import Invocation, Rules, is_function
+from procs.language.rules import Rules, is_function
 from procs.laws.lattice import Choice, Listed
 from procs.model.dynamics import Jump
 from procs.processes.stating import demand
@@ -73,12 +76,12 @@ def _by_callable(rules: Rules, moves: Callable[..., Any]) -> tuple[Expr, ...]:
         )
         chosen = [(tests, _chosen(rules, pairs)[0]) for tests, pairs in branches]
         return tuple(tracing.merge([(tests, to[k]) for tests, to in chosen]) for k in range(len(rules.state)))
-    except tracing.Untraceable as reason:
-        if tracing.draws_random_numbers(moves):
+    except Untraceable as reason:
+        if draws_random_numbers(moves):
             raise ModelError(
                 "moves must list the possible moves, and not draw one. For a callable that draws, use update=."
             ) from None
-        tracing.warn_untraced("moves", str(reason), False)
+        warn_untraced("moves", str(reason), False)
     content = MoveList(call, functools.lru_cache(maxsize=2**14)(lambda *point: _settled(as_pairs(moves, *point))))
     position = Listed.once(Payload(content), *call.arguments)
     return tuple(content.formula(f"to {k}", position, *call.arguments) for k in range(len(rules.state)))
@@ -105,7 +108,7 @@ class MoveList:
 
     def formula(self, question: str, *arguments: Expr) -> Expr:
         if question not in self.asked:
-            self.asked[question] = Payload(tracing.Opaque(functools.partial(self.answer, question), "moves", False))
+            self.asked[question] = Payload(Opaque(functools.partial(self.answer, question), "moves", False))
         return Call(self.asked[question], *arguments)
 
     def answer(self, question: str, *arguments: Any) -> Any:
