@@ -156,9 +156,8 @@ class Emitter:
             return f"{float(node)}"
         if node in _UNBOUNDED:
             return _UNBOUNDED[node]
-        if node.is_number and not node.has(
-            nodes.Node
-        ):  # an input of its own, so that two that happen to be equal change no text
+        if node.is_number and not node.has(nodes.Node):
+            # An input of its own, so that two that happen to be equal change no text.
             return self.inputs.scalar(object(), lambda: to_float(node))
         if node.is_Symbol:
             raise Declined(f"{', '.join(map(str, parameters(node))) or node} has no value")

@@ -178,9 +178,8 @@ def transpose_tile(typing: Any, source: Any, source_stride: Any, target: Any, ta
             return builder.shuffle_vector(one, other, ir.Constant(ir.VectorType(ir.IntType(32), TILE), order))
 
         rows = [builder.load(place(arguments[0], arguments[1], row), align=8) for row in range(TILE)]
-        for _ in range(
-            TILE.bit_length() - 1
-        ):  # each perfect shuffle moves one bit from the row's number to the column's
+        # Each perfect shuffle moves one bit from the row's number to the column's.
+        for _ in range(TILE.bit_length() - 1):
             rows = [woven(rows[k // 2], rows[(k + TILE) // 2], k % 2) for k in range(TILE)]
         for row, values in enumerate(rows):
             builder.store(values, place(arguments[2], arguments[3], row), align=8)
