@@ -158,11 +158,18 @@ class _Normaliser:
             return _either(left, node.func(1, right), node.func(0, right))
         if is_condition(right) and left.is_Number:
             return _either(right, node.func(left, 1), node.func(left, 0))
+        if contains(left, At) and self.has_a_value(node) and not is_random(node.gap):
+            return node.func(node.gap, 0)
         if (position := by_position(node)) != node:
             return position
         if (passage := self.as_passage(node)) is not None:
             return passage
         return self.as_race(node)
+
+    def has_a_value(self, formula: Expr) -> bool:
+        """Whether all that it reads is there on every path, so that a value less itself is 0."""
+        is_fixed = all(isinstance(seen, At) and not is_random(seen.args[1]) for seen in find(Observation, formula))
+        return is_fixed and not any(source.begins_late for source in self.world.behind(formula).sources)
 
     def as_passage(self, node: Comparison) -> Expr | None:
         """A running maximum has passed a level when the time of passing it has come."""

@@ -25,6 +25,7 @@ from procs.laws.guards import Guarded, draw_requirements, guarded_draws
 from procs.laws.lattice import Binomial
 from procs.model.dynamics import Flow, Formulas, Stepping, World
 from procs.model.lowering import lower_processes
+from procs.model.monitors import Previous
 from procs.model.phases import NoLater, Phase, numerically, phases, with_switches
 from procs.model.rewards import Monomial, Shrink, coefficient, degree, monomials, reward_states
 from procs.model.system import JUMPED, Slot, System
@@ -94,6 +95,9 @@ def staged(
         else _read(system, [output, *steering], [*(new for _, new in steps), speeds, *[_at_rest(system)] * (not steps)])
     )
     kept = [{state: new[state] for state in read if state in new} for new in (*(new for _, new in steps), speeds)]
+    # A value that is missing at first has no moments.
+    lagged = [state for state in read if isinstance(system.meanings.get(state), Previous)]
+    steering += [state for state in lagged if system.initial()[state] is S.NaN]
     rewards = reward_states(read, kept, steering, output) if with_rewards else []
     states = tuple(state for state in read if state not in rewards)
     clock = next((s for s in states if with_clock and s in system.moving and system.meanings.get(s) == TIME), None)

@@ -148,5 +148,7 @@ class _Writer:
             return first, last, look_up(table.columns, turn), look_up(table.probabilities, turn)
         if not draw.is_lattice:
             raise Declined("a draw in it is continuous, so its states cannot be listed")
+        if not (only := draw.certain_value()).has(sympy.nan):  # its range may be far too long to go through
+            return only, only, turn, sympy.S.One
         self.is_cut |= draw.bulk() != draw.support()
         return *draw.bulk(), turn, draw.float_density(turn)

@@ -175,3 +175,8 @@ def test_a_start_tells_of_a_parameter_that_it_shares_with_the_steps():
 def test_a_time_is_not_independent_of_another_on_its_own_path():
     B, N = Brownian(), PoissonProcess(1)
     assert E(where(N.arrival(1) < N.arrival(2), B[N.arrival(1)] ** 2, 0)).exact() == 1
+
+
+@pytest.mark.parametrize("X", [Branching(Poisson(1)), RenewalProcess(Uniform(0, 1))])
+def test_a_value_that_is_compared_with_itself(X):
+    assert P(X[2] < X[2]).exact() == 0

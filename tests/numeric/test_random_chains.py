@@ -9,7 +9,8 @@ import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from procs import IID, Cov, E, MarkovChain, P, minimum, oo
+from procs import IID, Binomial, Branching, Cov, E, MarkovChain, P, minimum, oo
+from procs.errors import Undefined
 from tests import brute_force as brute
 from tests.tolerances import SIGMAS
 
@@ -107,3 +108,13 @@ def test_the_draw_before_the_first_is_missing_without_harm():
     X = IID([(1, 3 / 8), (0, 1 / 2), (-2, 1 / 8)])
     assert_computed(E(X[1]), Fraction(1, 8))
     assert_computed(E((X * X.previous())[minimum(X.sees([3, 0]), 2)]), Fraction(1, 64))
+
+
+def test_a_missing_draw_has_no_mean():
+    X = IID([(2, 1 / 4), (-1, 3 / 4)])
+    with pytest.raises(Undefined):
+        E((X + X.previous())[1]).numeric()
+
+
+def test_a_draw_with_one_value_is_not_searched_for_it():
+    assert float(E(Branching(Binomial(2, 1))[45]).numeric()) == 2.0**45
