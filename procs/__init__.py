@@ -2,6 +2,7 @@
 
 from sympy import oo, pi
 
+from procs import forks  # noqa: F401 (it registers a hook)
 from procs.errors import (
     DataError,
     FormulaError,

@@ -8,6 +8,8 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 
+from sympy import PrecisionExhausted
+
 
 class ProcsError(Exception):
     """The base of every error that procs raises."""
@@ -82,7 +84,7 @@ def exhaustion_as(error: type[ProcsError] = TooLarge) -> Iterator[None]:
         raise error("it is nested too deeply. Build it from fewer layers of operations.") from None
     except MemoryError:
         raise error("it needs more memory than is free. Ask for less.") from None
-    except OverflowError:
+    except (OverflowError, PrecisionExhausted):
         raise error("a number in it is past the range of a float. Use smaller numbers.") from None
 
 

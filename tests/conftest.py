@@ -14,3 +14,4 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("procs")
+settings.register_profile("long", settings.get_profile("procs"), derandomize=False, max_examples=1000)

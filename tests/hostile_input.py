@@ -4,6 +4,7 @@ import json
 
 from hypothesis import strategies as st
 
+from procs import MarkovChain, PoissonProcess, Process, RandomVariable
 from procs.language.expressions import VOCABULARY
 from procs.specs.scope import PUBLIC
 
@@ -28,10 +29,9 @@ _ATOMS = [
 _SIGNS = ["+", "-", "*", "/", "//", "%", "**", "==", "!=", "<", ">=", "and", "or"]
 _CALLED = VOCABULARY | PUBLIC
 _CLASSES = sorted(name for name, value in _CALLED.items() if isinstance(value, type))
-_MEMBERS = {
-    subject: sorted(set(PUBLIC[kind]._spoken()))
-    for subject, kind in {"X": "RandomWalk", "W": "RandomWalk", "M": "MarkovChain", "N": "PoissonProcess"}.items()
-} | dict.fromkeys(("U", "X[2]", "M[1]", "Law(U)"), sorted(set(VOCABULARY["Uniform"]._spoken())))
+# A walk has no chain methods here, since each would list four million states before it gave up.
+_KINDS = {"X": Process, "W": Process, "M": MarkovChain, "N": PoissonProcess}
+_KINDS |= dict.fromkeys(("U", "X[2]", "M[1]", "Law(U)"), RandomVariable)
 
 
 def _keywords(name):
@@ -46,7 +46,7 @@ def _larger(parts):
         pairs = st.dictionaries(st.sampled_from(_keywords(name)), parts, min_size=1, max_size=4)
         return pairs.map(lambda given: f"{name}({', '.join(f'{key}={value}' for key, value in given.items())})")
 
-    members = st.sampled_from([f"{subject}.{name}" for subject, names in _MEMBERS.items() for name in names])
+    members = st.sampled_from([f"{subject}.{name}" for subject, kind in _KINDS.items() for name in kind._spoken()])
     return st.one_of(
         st.builds("({}) {} ({})".format, parts, st.sampled_from(_SIGNS), parts),
         st.builds("{}({})".format, st.sampled_from(sorted(_CALLED)), listed),
@@ -102,11 +102,27 @@ specs = st.one_of(
 
 _cells = st.one_of(
     st.sampled_from(["0", "1", "0.5", "0.5", "a", "b", ""]),
-    st.sampled_from(["1/2", "50%", "0,5", "-1", "1/0", "1e999", "1e-999", "nan", "inf", "NA", "9" * 5000, '"', '"a,b"']),
+    st.sampled_from(
+        ["1/2", "50%", "0,5", "-1", "1/0", "1e999", "1e-999", "nan", "inf", "NA", "9" * 5000, '"', '"a,b"']
+    ),
     st.sampled_from(["time", "id", "state", "from", "to", "count", "a->b", "2024-01-31", "31/02/2024", "9:30", "#"]),
     _joined(["1", "0", ".", "e", "-", "/", ":", " ", "\0", "²", "٣"], 5),
 )
-_grids = st.integers(1, 4).flatmap(lambda width: st.lists(st.lists(_cells, min_size=width, max_size=width), max_size=6))
+_SOUND = [
+    [["", "a", "b"], ["a", "0.5", "0.5"], ["b", "1", "0"]],
+    [["from", "to", "count"], ["a", "b", "2"], ["b", "a", "1"], ["b", "b", "3"]],
+    [["id", "time", "state"], ["1", "0", "a"], ["1", "2", "b"], ["1", "3", "a"], ["2", "1", "b"], ["2", "5", "a"]],
+    [["date", "price"], *([f"2024-0{month}-01", f"{month**2 % 7}.5"] for month in range(1, 7))],
+    [[f"{k**2}.5"] for k in range(6)],
+]
+
+
+def _spoiled(rows, changes):
+    return [[changes.get((i, j), cell) for j, cell in enumerate(row)] for i, row in enumerate(rows)]
+
+
+_places = st.tuples(st.integers(0, 5), st.integers(0, 2))
+_grids = st.builds(_spoiled, st.sampled_from(_SOUND), st.dictionaries(_places, _cells, min_size=1, max_size=4))
 tables = st.one_of(
     st.builds(
         lambda rows, comma, end: end.join(map(comma.join, rows)).encode(),

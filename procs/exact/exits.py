@@ -20,7 +20,7 @@ from procs.exact.roots import root_below_one
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import AllOf, AnyOf, Equal, Less, Not, Select
 from procs.formulas.symbols import State
-from procs.formulas.trees import contains, find, power, rewrite, substitute
+from procs.formulas.trees import build, contains, find, power, rewrite, substitute
 from procs.laws.averaging import exponential_terms, over_fresh_draws
 from procs.laws.lattice import Choice
 from procs.laws.sums import finite_law
@@ -197,7 +197,7 @@ class _Exit:
         return root_below_one(self.solver, sympy.expand_mul(z * over_fresh_draws(z**self.step)), z)
 
     def wave(self, root: Expr, x: Expr) -> Expr:
-        return sympy.exp(root * x) if self.step is None else power(root, x)
+        return build(sympy.exp, root * x) if self.step is None else power(root, x)
 
     def operator(self, root: Expr | None) -> Callable[[Expr], Expr]:
         """The generator, on polynomials in x that multiply root**x (or nothing)."""

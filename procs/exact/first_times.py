@@ -14,7 +14,7 @@ from procs.exact.solver import NotMine, Solver
 from procs.formulas.groups import guard_and_value
 from procs.formulas.nodes import AllOf, AtMost, Comparison, Equal, Less, Modulo, Node, Not, Where
 from procs.formulas.symbols import TIME
-from procs.formulas.trees import contains, find, mentions, rewrite, split_sum, substitute
+from procs.formulas.trees import build, contains, find, mentions, rewrite, split_sum, substitute
 from procs.laws.draw import Draw
 from procs.laws.lattice import NegativeBinomial
 from procs.model.dynamics import World
@@ -117,7 +117,7 @@ def with_growing_weight(solver: Solver, value: Expr, world: World) -> Expr:
     event, inner = guard_and_value(value)
     base, exponent = inner.as_base_exp()
     scale, time = exponent.as_independent(First, as_Add=False)
-    if not isinstance(time, First) or not (base := base**scale).is_number or not base > 1:
+    if not isinstance(time, First) or not (base := build(sympy.Pow, base, scale)).is_number or not base > 1:
         raise NotMine
     return _continued(solver, base, time, event, world)
 

@@ -18,6 +18,7 @@ from procs.exact.thresholds import pieces
 from procs.exact.watchdog import within
 from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, Node, Where
 from procs.formulas.numbers import number
+from procs.formulas.sizes import require_small_factorial
 from procs.formulas.trees import contains, find, linear_parts, nodes, rewrite, split_product, substitute
 from procs.laws.averaging import exponential_terms
 from procs.model.messages import NO_MEAN
@@ -25,6 +26,7 @@ from procs.quadrature.plain import by_quadrature
 
 NO_CLOSED_FORM = "no closed form is known for an integral or a sum in it"
 _SYMPY_SECONDS = 2.5
+_HIGHEST_POWER = 1000  # sympy would multiply it out, and fill the memory before its time is up
 _UNEVALUATED = (
     sympy.Integral,
     sympy.Sum,
@@ -117,6 +119,7 @@ def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> 
         rate = -line[0][x]
         if low == 0 and not solver.facts.holds(Less(-1, order)):
             return scale * oo
+        require_small_factorial(order)
         tails = [
             sympy.gamma(order + 1) if end == 0 else 0 if end is oo else sympy.uppergamma(order + 1, rate * end)
             for end in (low, high)
@@ -223,6 +226,8 @@ def _by_sympy(solver: Solver, routine: Callable[..., Expr], formula: Expr, x: Ex
         raise Declined(NO_CLOSED_FORM)
     has_rival = solver.effort < THOROUGH.work and not any(type(one) is sympy.Symbol for one in formula.free_symbols)
     seconds = _SYMPY_SECONDS / 4 if has_rival else _SYMPY_SECONDS  # in a hurry, and with a quadrature to turn to
+    if any(node.exp.is_Rational and abs(node.exp) > _HIGHEST_POWER for node in find(sympy.Pow, formula)):
+        raise Declined(NO_CLOSED_FORM)
     hidden: dict[Expr, Expr] = {}
 
     def hide(node: Expr) -> Expr | None:

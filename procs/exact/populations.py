@@ -18,7 +18,7 @@ from procs.exact.series import mean_of_draws
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Not, Where
 from procs.formulas.symbols import State
-from procs.formulas.trees import contains, find, linear_parts, rewrite, substitute
+from procs.formulas.trees import contains, find, linear_parts, power, rewrite, substitute
 from procs.laws.continuous import Gamma
 from procs.laws.lattice import Binomial, NegativeBinomial, Poisson
 from procs.model.dynamics import Flow, Source, World
@@ -38,7 +38,7 @@ class _Population(NamedTuple):
 
     def later(self, solver: Solver, size: Expr, span: Expr) -> Expr:
         gain = self.net - 1 if self.is_stepping else self.net
-        growth = self.net**span if self.is_stepping else sympy.exp(gain * span)
+        growth = power(self.net, span) if self.is_stepping else sympy.exp(gain * span)
         exposure = span if solver.facts.holds(Equal(gain, 0)) else (growth - 1) / gain
         spread = self.birth * exposure
         crowding = over_atoms(sympy.factor, 1 + spread)
@@ -143,7 +143,7 @@ def discount_by_a_population(solver: Solver, value: Expr, world: World) -> Expr:
     scale = (root + pull) * grown + 2 * root
     solver.note("The mean is A(t)·exp(−B(t)·x), where B solves a Riccati equation. With h = {},", root)
     solver.equation(function("B", time), slope := 2 * cost * grown / scale)
-    level = (2 * root * sympy.exp((root + pull) * time / 2) / scale) ** (population.inflow / population.birth)
+    level = power(2 * root * sympy.exp((root + pull) * time / 2) / scale, population.inflow / population.birth)
     solver.equation(function("A", time), level)
     return level * sympy.exp(-slope * start)
 

@@ -211,13 +211,17 @@ def _conjugates(
     if not is_complex:
 
         def pair(steps: Expr, sign: int) -> Expr:
-            up, down = (sympy.exp(r * steps) if is_continuous else r**steps for r in (centre + offset, centre - offset))
+            up, down = (
+                sympy.exp(r * steps) if is_continuous else power(r, steps) for r in (centre + offset, centre - offset)
+            )
             return (up + sign * down) / 2
 
         return (lambda steps: pair(steps, 1)), (lambda steps: pair(steps, -1) / offset)
     radius = sympy.exp(centre) if is_continuous else sympy.sqrt(centre**2 - square)
     angle = offset if is_continuous else sympy.atan2(offset, centre)
-    return (lambda t: radius**t * sympy.cos(angle * t)), (lambda t: radius**t * sympy.sin(angle * t) / offset)
+    return (lambda t: power(radius, t) * sympy.cos(angle * t)), (
+        lambda t: power(radius, t) * sympy.sin(angle * t) / offset
+    )
 
 
 def _fit(columns: list[list[Any]], targets: Sequence[Any]) -> list[Any]:

@@ -10,6 +10,7 @@ from procs.errors import Declined, ModelError, NoLimit, Undefined
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.groups import guard_and_value, guarded_product, unlinked_groups
 from procs.formulas.nodes import AllOf, Equal, Less, Maximum, Minimum, Not, Unequal, Where, is_condition
+from procs.formulas.sizes import require_small_power
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
 from procs.laws.continuous import Gamma
@@ -74,6 +75,8 @@ def linearity(solver: Solver, value: Expr, world: World) -> Expr:
 
 
 def _multiplied_out(formula: Expr) -> Expr:
+    for node in find(sympy.Pow, formula):  # sympy splits a constant off an exponent, and works that power out
+        require_small_power(node.base, node.exp.as_coeff_Add()[0])
     hidden = {node: sympy.Dummy() for node in find(sympy.Function, formula, skip=sympy.Function)}
     return sympy.expand(formula.xreplace(hidden), power_exp=False, power_base=False, log=False).xreplace(
         {b: a for a, b in hidden.items()}

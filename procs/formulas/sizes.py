@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -76,6 +77,17 @@ def require_small_binomial(n: Expr, k: Expr) -> None:
 def written_size(formula: Expr) -> int:
     """The number of nodes, if each shared branch were written out at each use."""
     return 1 + sum(map(written_size, formula.args))
+
+
+@functools.lru_cache(maxsize=2**16)
+def _depth(formula: Expr) -> int:
+    return 1 + max(map(_depth, formula.args), default=0)
+
+
+def require_shallow(formula: Expr) -> None:
+    """sympy walks a formula by recursion, with about three calls a level."""
+    if _depth(formula) > (most := sys.getrecursionlimit() // 3):
+        raise TooLarge(f"this is nested too deeply: over {most} operations. For a long recursion, use a MarkovChain.")
 
 
 def require_small_result(formula: Expr) -> None:

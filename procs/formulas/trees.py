@@ -49,6 +49,7 @@ def operated(operation: Callable[..., Expr], *formulas: Expr) -> Expr:
     """An operation on formulas, whose result is within the limits on size."""
     result = operation(*formulas)
     sizes.require_small_result(result)
+    sizes.require_shallow(result)
     if sizes.written_size(result) > sizes.MAX_PARTS and not contains(result, Internal):
         raise TooLarge(f"written out, a formula would have more than {sizes.MAX_PARTS:,} parts, which is the limit.")
     return result

@@ -12,7 +12,7 @@ import numpy as np
 import sympy
 from sympy import Expr
 
-from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoLimit, UsageError
+from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoLimit, UsageError, exhaustion_as
 from procs.exact import birth_death, chains, engine
 from procs.exact.setting import HURRIED, THOROUGH, Effort, Request
 from procs.exact.solver import NotMine, Solver
@@ -51,9 +51,10 @@ def _numerically(
     from procs.numeric import chains as methods
 
     try:
-        return work(methods)
+        with exhaustion_as(Declined):
+            return work(methods)
     except Declined as reason:
-        raise error(f"{preamble} {reason}.") from None
+        raise error(f"{preamble} {str(reason).rstrip('.')}.") from None
 
 
 def chain_of_table(

@@ -9,7 +9,7 @@ from sympy import Expr, S
 
 from procs.errors import Declined
 from procs.formulas.nodes import Equal, Select, Where
-from procs.formulas.trees import contains, find, mentions, split_product, split_sum, substitute
+from procs.formulas.trees import contains, find, mentions, power, split_product, split_sum, substitute
 from procs.laws.draw import Draw, reunited
 from procs.laws.guards import guarded_draws
 from procs.laws.lattice import Choice, Row
@@ -55,7 +55,7 @@ def exponential_terms(formula: Expr, variable: Expr) -> dict[tuple[int, Expr], E
     if exponent != 1 and not mentions(base, [variable]):
         line = exponential_terms(exponent, variable)
         if line is not None and set(line) <= {(0, S.One), (1, S.One)}:
-            return {(0, base ** line.get((1, S.One), 0)): base ** line.get((0, S.One), 0)}
+            return {(0, power(base, line.get((1, S.One), S.Zero))): power(base, line.get((0, S.One), S.Zero))}
     return None
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import sympy
 from sympy import Expr
 
-from procs.errors import Undefined
+from procs.errors import Declined, Undefined
 from procs.formulas.numbers import to_float
 from procs.formulas.trees import find, substitute
 from procs.model.messages import NO_COMBINATION
@@ -60,4 +60,6 @@ def value_and_error(formula: Expr) -> tuple[float, float]:
     else:
         combination = Combination(formula, {one: to_float(one.args[0]) for one in measured})
         value, effects = combination.value, combination.effects([to_float(one.args[1]) for one in measured])
+    if math.isinf(value) and not formula.has(sympy.oo, -sympy.oo):
+        raise Declined("its value is past the range of a float")
     return value, abs(value) * 2.0**-50 + sum(effects) if math.isfinite(value) else 0.0

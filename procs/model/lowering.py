@@ -27,6 +27,7 @@ from procs.formulas.nodes import (
     Where,
     opposite,
 )
+from procs.formulas.sizes import written_size
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, nodes, rewrite, substitute
 from procs.laws.draw import Draw
@@ -196,7 +197,7 @@ class _Builder:
 
     def state(self, meaning: Expr) -> State:
         meaning = substitute(meaning, self.meanings)
-        label = str(meaning) if len(list(nodes(meaning))) < 40 else type(meaning).__name__
+        label = str(meaning) if written_size(meaning) < 100 else type(meaning).__name__
         symbol = State.new(label, length_of(meaning))
         self.meanings[symbol] = meaning
         return symbol

@@ -11,6 +11,7 @@ from procs.errors import ModelError, suggestion
 from procs.formulas.nodes import AllOf, Less, Maximum
 from procs.formulas.numbers import to_sympy
 from procs.formulas.requirements import Requirement, not_negative, positive, whole
+from procs.formulas.trees import build
 from procs.language.distributions import Need
 from procs.language.expressions import constant
 from procs.model.monitors import is_random
@@ -28,7 +29,7 @@ def sample_size(variance: Any, within: Any, confidence: Any, method: Any = None)
     """The fewest draws whose mean lies that close with that probability. `method` is "chebyshev" or "normal"."""
     spread = _number("variance", variance, not_negative)
     count = spread * _squared_reach(confidence, method) / _number("within", within, positive) ** 2
-    return to_sympy(Maximum(sympy.ceiling(count), 1))
+    return to_sympy(Maximum(build(sympy.ceiling, count), 1))
 
 
 def margin_of_error(variance: Any, n: Any, confidence: Any, method: Any = None) -> Expr:

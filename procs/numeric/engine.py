@@ -11,9 +11,9 @@ import sympy
 from sympy import Expr, oo
 
 from procs.errors import Declined, Undefined
-from procs.formulas.nodes import AllOf, AtMost, Less, Where, is_condition
+from procs.formulas.nodes import AllOf, AtMost, Call, Less, Lookup, Where, is_condition
 from procs.formulas.numbers import to_float
-from procs.formulas.trees import contains, find
+from procs.formulas.trees import contains, find, nodes
 from procs.laws.draw import Draw
 from procs.model.combination import Combination
 from procs.model.defects import require_no_explosion
@@ -76,6 +76,13 @@ def _has_few_outcomes(draws: list[Draw]) -> bool:
     return all(draw.is_lattice for draw in draws) and math.prod(counts) <= _MOST_OUTCOMES
 
 
+def _can_be_infinite(node: Expr) -> bool:
+    """Whether this part of a formula can give an infinite value, other than by overflow."""
+    if node.is_Pow:
+        return not (node.exp.is_nonnegative or node.base.is_positive)
+    return isinstance(node, First | InTheLimit | Call | Lookup | sympy.log | sympy.atanh) or node in (oo, -oo)
+
+
 def _by_states(estimand: Estimand, world: World) -> Number:
     @functools.cache
     def mean(value: Expr) -> Number:
@@ -85,7 +92,10 @@ def _by_states(estimand: Estimand, world: World) -> Number:
         own = world.behind(value)
         if (target := Target.of(own)) is not None and contains(value, InTheLimit):
             return targets.mean(value, target, lambda: finite.mean(value, own))
-        return grids.mean_on_a_grid(value, own) if grids.has_noise(own) else finite.mean(value, own)
+        found = grids.mean_on_a_grid(value, own) if grids.has_noise(own) else finite.mean(value, own)
+        if math.isinf(found.value) and not any(map(_can_be_infinite, nodes(value))):
+            raise Declined("its value is past the range of a float")
+        return found
 
     given, variables = estimand.given, estimand.variables
     chance = mean(given)

@@ -228,6 +228,6 @@ def _is_monthly(moments: Moments) -> bool:
         return False
     distinct = np.unique(moments)
     months = distinct.astype("datetime64[M]")
-    since, until = ((distinct - edge) / np.timedelta64(1, "D") for edge in (months, months + 1))
+    since, until = ((distinct - edge) / np.timedelta64(1, "D") for edge in (months, months + np.timedelta64(1, "M")))
     is_weekly = len(distinct) > 2 and np.all(np.diff(distinct) == np.timedelta64(28, "D"))
     return bool(np.all(np.diff(months).astype(int) > 0) and min(np.ptp(since), np.ptp(until)) <= 4 and not is_weekly)

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from matplotlib.axes import Axes
-
+from procs import interrupts
 from procs.display.formulas import printable, shortened
 from procs.errors import ModelError
+
+with interrupts.held():  # an import of Matplotlib that is cut short cannot be repeated
+    from matplotlib.axes import Axes
 
 _LONGEST_TITLE, _LONGEST_LABEL = 56, 24
 
@@ -16,7 +18,8 @@ _LONGEST_TITLE, _LONGEST_LABEL = 56, 24
 def axes(ax: Axes | None) -> Axes:
     """The caller's axes, or those of a new figure."""
     if ax is None:
-        from matplotlib import pyplot
+        with interrupts.held():
+            from matplotlib import pyplot
 
         return pyplot.subplots(layout="constrained")[1]
     if not isinstance(ax, Axes):
