@@ -124,7 +124,7 @@ def test_a_path_that_stops_at_a_level_has_not_passed_it():
     B = Brownian()
     assert P(B.running_max()[B.exits(-1, 1)] > 1).exact() == 0
     assert P(B.running_max()[B.hits(-1)] > 2).exact() == Rational(1, 3)
-    assert P(B.stop(B.hits(1)).running_max()[2] > 1).simulate(paths=1000, seed=1).value == 0
+    assert P(B.stop(B.hits(1)).running_max()[B.hits(1)] > 1).exact() == 0
 
 
 def test_the_sums_of_draws_are_a_walk_from_zero():

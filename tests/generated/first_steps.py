@@ -32,10 +32,13 @@ class Table:
         early, late = self.start @ self.moves(2**13), self.start @ self.moves(2**14)
         if abs(early - late).sum() > 1e-9 and not self.is_continuous:
             return None
-        laws = [[law @ (payoff == value) for value in np.unique(payoff)] for law in (late, late @ self.moves(1))]
+        laws = [
+            [law @ (payoff == value) for value in np.unique(payoff)]
+            for law in (late @ self.moves(lag) for lag in range(4))
+        ]
         if late @ self.is_far > 1e-4:
             return None
-        return late @ payoff if np.allclose(*laws) else math.nan
+        return late @ payoff if np.allclose(laws, laws[0]) else math.nan
 
     def stopped(self, stops, payoff=1.0, order=0, discount=1.0):
         """E[Tᵒʳᵈᵉʳ·discountᵀ·payoff; T < oo], for an order up to 2. Paths that go far are lost."""
