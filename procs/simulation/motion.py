@@ -11,7 +11,7 @@ import sympy
 from sympy import Expr, S
 
 from procs.compiling.emitter import Sharply
-from procs.formulas.nodes import Where
+from procs.formulas.nodes import Bracketed, Where
 from procs.formulas.operations import normal_cdf
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite
@@ -70,6 +70,12 @@ class Motion:
         )
         return not any(shared)
 
+    def share_of(self, position: int, loadings: list[Expr]) -> Expr | None:
+        """How much of a coordinate's noise is in these loadings, if that is a number, and its direction is fixed."""
+        own, variance = self.loadings(position), self.variance(position)
+        share = sympy.cancel(sympy.Add(*map(sympy.Mul, loadings, own)) / variance)
+        return share if share.is_number and all(sympy.cancel(one**2 / variance).is_number for one in own) else None
+
     def variance(self, position: int) -> Expr:
         return sympy.expand(sympy.Add(*(loading**2 for loading in self.loadings(position))))
 
@@ -97,8 +103,11 @@ class Motion:
         is_plain = len(loadings) == 1 and originals.drift[position].has(TIME) and self.is_alone(position)
         return pin_of(originals.drift[position], loadings[0], self.system.coordinates[position]) if is_plain else None
 
-    def inside(self, position: int, mean: Expr, normals: list[Expr], span: Expr) -> Expr | None:
-        """A step with the right mean and variance that cannot leave the interval where the noise has a value."""
+    def inside(self, position: int, slope: Expr, normals: list[Expr], span: Expr) -> Expr | None:
+        """A step with the right mean and variance that cannot leave the interval where the noise has a value.
+
+        Both are exact if the variance is linear, and so is the drift, with this slope.
+        """
         x, loadings, variance = self.system.coordinates[position], self.loadings(position), self.variance(position)
         low, high = domain_of(loadings, x, self.system.start[position])
         if low.is_infinite and high.is_infinite:
@@ -109,7 +118,10 @@ class Motion:
         normal = (
             sign * sympy.Add(*map(sympy.Mul, shares, normals)) / sympy.sqrt(sympy.Add(*(share**2 for share in shares)))
         )
-        spread = self.evaluated(variance, {x: (x + mean) / 2, TIME: TIME + span / 2}) * span
+        reach = grown(slope, span)
+        mean = x + self.flow.drift[position] * reach
+        early, late = (self.evaluated(variance, {x: place, TIME: TIME + span / 2}) for place in (x, mean))
+        spread = Bracketed((1 + slope * reach) * early + late) * reach / 2
         spare = Gamma.fresh(1, 1)
 
         def from_end(end: Expr, side: int) -> Expr:
@@ -143,6 +155,18 @@ class Motion:
             if (form := self.square_root_form(position))
         }
 
+        noise_of: dict[int, Expr] = {}  # ∫ loadings·dW over the step, for each coordinate that is kept inside
+
+        def spread(position: int, loadings: list[Expr], foretold: dict[State, Expr]) -> Expr:
+            """A step that is kept inside is far from normal near the end, so what shares its noise follows the step."""
+            for other, noise in noise_of.items() if foretold else ():
+                if other != position and (share := self.share_of(other, loadings)):
+                    x = self.system.coordinates[other]
+                    rest = (sympy.expand(a - share * b) for a, b in zip(loadings, self.loadings(other), strict=True))
+                    midway = [self.evaluated(loading, {x: Bracketed((x + foretold[x]) / 2)}) for loading in rest]
+                    return share * noise + sympy.sqrt(span) * shock(midway)
+            return sympy.sqrt(span) * shock(loadings)
+
         def shock(loadings: list[Expr]) -> Expr:
             # Loadings that follow the clock are read at the middle, which gets their variance right to second order.
             middle = (self.evaluated(loading, {TIME: TIME + span / 2}) for loading in loadings)
@@ -162,20 +186,23 @@ class Motion:
             if position in roots:
                 return roots[position]
             if (growth := self.growth(position)) is not None:
-                return state * sympy.exp(travel(growth[0]) + sympy.sqrt(span) * shock(growth[1]))
+                return state * sympy.exp(travel(growth[0]) + spread(position, growth[1], foretold))
             if (reverting := self.reversion(position)) is not None:
                 slope, constant = reverting
-                spread = sympy.sqrt(grown(2 * slope, span)) * shock(self.loadings(position))
-                return state + (slope * state + constant) * grown(slope, span) + spread
+                noise = sympy.sqrt(grown(2 * slope, span)) * shock(self.loadings(position))
+                return state + (slope * state + constant) * grown(slope, span) + noise
             line = linear_parts(self.flow.drift[position], [state])
             is_linear = line is not None and not any(map(self.varies, (*line[0].values(), line[1])))
-            reach = grown(line[0].get(state, S.Zero), span) if line and is_linear else span
-            if (kept := self.inside(position, state + self.flow.drift[position] * reach, normals, span)) is not None:
+            slope = line[0].get(state, S.Zero) if line and is_linear else S.Zero
+            if (kept := self.inside(position, slope, normals, span)) is not None:
+                if is_linear:  # the drift has pulled part of the noise back
+                    reach = grown(slope, span)
+                    noise_of[position] = Bracketed(kept - state - self.flow.drift[position] * reach) * (span / reach)
                 return kept
             travelled = travel(self.flow.drift[position])
             if not self.flow.noise and not self.varies(self.flow.drift[position]):  # a span may be endless
                 travelled = Where(self.flow.drift[position], travelled, 0)
-            return state + travelled + sympy.sqrt(span) * shock(self.loadings(position))
+            return state + travelled + spread(position, self.loadings(position), foretold)
 
         states = list(enumerate(self.system.coordinates))
         foretold = {state: moved(position, state, {}) for position, state in states} | {TIME: TIME + span}

@@ -14,6 +14,7 @@ from procs import (
     Diffusion,
     E,
     GeometricBrownian,
+    Heston,
     ModelError,
     OrnsteinUhlenbeck,
     P,
@@ -110,6 +111,21 @@ def test_exact_transitions_do_not_feel_the_step(process, law, dt):
 def test_a_wave_that_turns_negative_is_refused_though_it_starts_at_0():
     with pytest.raises(ModelError, match="negative"):
         PoissonProcess("cos(t) - 1").sample(until=5, paths=100, seed=1)
+
+
+def test_a_price_follows_the_step_of_its_variance():
+    """Andersen (2008), case I, where the variance is mostly near 0."""
+    H = Heston(0, reversion=0.5, mean=0.04, volatility=1, correlation=-0.9, start={"S": 100, "V": 0.04})
+    prices = H.S.sample(times=[10], dt=1 / 8, paths=4 * PATHS, seed=1).final
+    assert_mean(np.maximum(100 - prices, 0), 13.0847)
+
+
+def test_a_step_that_is_kept_inside_has_the_exact_mean_and_variance():
+    H = Heston(0, reversion=2, mean=1, volatility=1.5, correlation=0.5, start={"S": 1, "V": 3})
+    law = stats.ncx2(8 / 2.25, 3 * 8 / 2.25 / math.expm1(2), scale=-2.25 * math.expm1(-2) / 8)
+    variances = H.sample(times=[1], dt=1, paths=PATHS, seed=1).final[:, 1]
+    assert_mean(variances, law.mean())
+    assert_mean((variances - law.mean()) ** 2, law.var())
 
 
 def euler_crossings(drift, volatility, level, steps, paths=20_000):
