@@ -91,7 +91,9 @@ def _customs(formula: Expr, world: World) -> Iterator[Expr]:
     for test in find(Comparison, formula) if not world.is_continuous else ():
         if contains(test, First, skip=At):
             sides = (side for side in test.args if not is_random(side))
-            yield from (is_whole(side) for side in sides if side.is_Symbol)
+            lines = (linear_parts(side, parameters(side)) for side in sides)  # such as n, or 2·n + 1
+            whole = (line for line in lines if line and all(one.is_Integer for one in (*line[0].values(), line[1])))
+            yield from (is_whole(symbol) for slopes, _ in whole for symbol in slopes)
     for base, exponent in (node.as_base_exp() for node in find(sympy.Pow | sympy.exp, formula)):
         scale, time = exponent.as_independent(First, as_Add=False)
         if isinstance(time, First) and parameters(base, scale) and not is_random(base):
