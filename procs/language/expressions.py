@@ -199,6 +199,8 @@ class Expression(Operand):
 
     def _combine_points(self, operation: Operation, operands: Sequence[Any], state: Expression) -> Any:
         parts = elementwise(operation, [coordinates_of(operand, state.fields) for operand in operands])
+        if not isinstance(parts, list) or any(map(is_list, parts)):
+            raise ModelError(f"a state here is a list of one number for each of {', '.join(state.fields)}.")
         world = World.join(part.world for part in parts)
         if operation in (Equal, Unequal):
             return self._of((AllOf if operation is Equal else AnyOf)(*(part.formula for part in parts)), world)
