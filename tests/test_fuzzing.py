@@ -41,6 +41,15 @@ def test_formulas(scope, text):
         repr(read(text, scope))
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["[][N]", "W == [[1], [2]]", "X.sees([[1, 0]])", "M.mixing_time(sqrt(-1))", "P(X[2] < 1/0)", "U.cdf(sqrt(-1))"],
+)
+def test_formulas_that_make_no_sense(scope, text):
+    with pytest.raises(procs.ModelError):
+        read(text, scope)
+
+
 @many
 @given(hostile_input.reactions)
 def test_reactions(text):

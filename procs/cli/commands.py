@@ -63,7 +63,7 @@ def _flushing() -> Iterator[None]:
         raise
     finally:
         try:
-            sys.stdout.flush()
+            print(end="", flush=True)
         except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again, and complain
             raise

@@ -347,7 +347,7 @@ class Chain(Process):
     def mixing_time(self, epsilon: Any = 0.25) -> Any:
         """The least time that brings every start within epsilon of the stationary law, in total variation."""
         distance = constant("epsilon", epsilon).formula
-        if not distance.is_number or not 0 < distance < 1:
+        if not distance.is_number or not 0 < to_float(distance) < 1:
             raise ModelError(f"epsilon must be a number strictly between 0 and 1, but it is {brief(distance)}.")
         if not self._converges():
             raise NoLimit("this chain is periodic or has several closed classes, so it never mixes.")

@@ -268,6 +268,8 @@ class Process(Valued):
         if not is_list(pattern) or not 0 < len(pattern) <= 100:
             raise ModelError("a pattern is a list of 1 to 100 states, or a string of one-letter states.")
         tests = [self == state for state in pattern]
+        if any(map(is_list, tests)):
+            raise ModelError("an item of this pattern is a list, and the states of this process are not.")
         matched = tests[0].formula
         for test in tests[1:]:
             matched = AllOf(test.formula, Previous(matched, 0))

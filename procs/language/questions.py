@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from sympy import Expr
 
 from procs.display.expressions import written
-from procs.formulas.nodes import TRUE, AllOf, Less
+from procs.errors import ModelError
+from procs.formulas.nodes import TRUE, AllOf, Comparison, Less
 from procs.formulas.numbers import number
 from procs.formulas.requirements import Requirement
+from procs.formulas.trees import find
 from procs.language import routes
 from procs.language.expressions import Expression, constant
 from procs.language.variables import event, variable
@@ -109,7 +111,13 @@ def _ask(kind: type[Estimand], name: str, variables: list[Any], given: Any, *oth
         conditions = [] if given is None else [event("given=", given)]
     parts = [*(variable(f"{name}()", one) for one in variables), *others]
     formula = kind(*(part.formula for part in parts), AllOf(TRUE, *(one.formula for one in conditions)))
+    if any(side.is_extended_real is False for side in _compared_numbers(formula)):
+        raise ModelError(f"{name}() compares with a number that is not real. Look for a division by 0, or a root.")
     return Question(formula, World.join(part.world for part in (*parts, *conditions)))
+
+
+def _compared_numbers(formula: Expr) -> list[Expr]:
+    return [side for test in find(Comparison, formula) for side in test.args if side.is_number]
 
 
 def P(condition: Any, /, given: Any = None) -> Question:
