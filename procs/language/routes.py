@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import secrets
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from sympy import Expr
@@ -154,3 +154,16 @@ def best(question: Question, chosen: Options) -> Answer:
             return simulated(question, chosen)
         except NoSimulatedAnswer as second:
             raise NoAnswer(f"{str(refusal).partition(' Call ')[0]} And {second}") from None
+
+
+def named(method: str | None, chosen: Options) -> Callable[[Question], Answer]:
+    """The route of that name; with none, the best."""
+    choices: dict[str | None, Callable[[Question], Answer]] = {
+        None: lambda question: best(question, chosen),
+        "exact": exact,
+        "numeric": numeric,
+        "simulated": lambda question: simulated(question, chosen),
+    }
+    if method not in choices:
+        raise ModelError(f"there is no method {method!r}. Choose from: exact, numeric, simulated.")
+    return choices[method]

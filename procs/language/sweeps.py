@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -120,7 +120,8 @@ def sweep(question: Question, keywords: Mapping[str, Any]) -> Sweep:
         raise ModelError(f"sweep() needs values for a parameter, as in sweep({[*known, 'p'][0]}=[0.1, 0.2]).")
     if (count := math.prod(map(len, swept.values()))) > _MOST_POINTS:
         raise ModelError(f"a sweep can have at most {_MOST_POINTS:,} points, and this has {count:,}.")
-    answer = _route(settings.pop("method", None), settings)
+    # Every point is simulated with one seed, so that chance moves neighbouring answers alike.
+    answer = routes.named(settings.pop("method", None), routes.options(**settings))
     questions = [question.subs(**dict(zip(swept, point, strict=True))) for point in itertools.product(*swept.values())]
     results: list[Answer | str] = []
     with (meter := Meter()).running("sweeping", count):
@@ -142,17 +143,3 @@ def _values(name: str, given: Any) -> tuple[Expr, ...]:
     if not all(value.is_number for value in values):
         raise ModelError(f"the values of {name} must be numbers.")
     return values
-
-
-def _route(method: str | None, simulation: Mapping[str, Any]) -> Callable[[Question], Answer]:
-    """Every point is simulated with one seed, so that chance moves neighbouring answers alike."""
-    options = routes.options(**simulation)
-    choices: dict[Any, Callable[[Question], Answer]] = {
-        None: lambda question: routes.best(question, options),
-        "exact": routes.exact,
-        "numeric": routes.numeric,
-        "simulated": lambda question: routes.simulated(question, options),
-    }
-    if method not in choices:
-        raise ModelError(f"there is no method {method!r}. Choose from: exact, numeric, simulated.")
-    return choices[method]

@@ -123,13 +123,7 @@ def _answered(spec: Spec, asked: Asked, settings: Settings, scope: Scope, symbol
 
 def _solved(subject: Any, method: str | None, options: Options, hints: Mapping[str, Expr] | None = None) -> Any:
     if isinstance(subject, Question):
-        if method == "exact":
-            return routes.exact(subject, hints=hints)
-        return (
-            routes.numeric(subject)
-            if method == "numeric"
-            else (routes.simulated if method else routes.best)(subject, options)
-        )
+        return routes.exact(subject, hints=hints) if method == "exact" else routes.named(method, options)(subject)
     if isinstance(subject, sympy.MatrixBase | np.ndarray):
         subject = subject.tolist()
     if is_list(subject):
@@ -147,13 +141,9 @@ def _solved(subject: Any, method: str | None, options: Options, hints: Mapping[s
 
 
 def plain(value: Any) -> Any:
-    return (
-        [plain(item) for item in value]
-        if isinstance(value, list)
-        else value.value
-        if isinstance(value, Answer)
-        else value
-    )
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return value.value if isinstance(value, Answer) else value
 
 
 def _with_values(formula: Any, scope: Scope) -> Any:
@@ -193,13 +183,10 @@ def _matches(value: Any, claim: Any, scope: Scope) -> bool:
         )
     if isinstance(value, bool | str) or isinstance(claim, bool):
         return type(value) is bool and value is claim if isinstance(claim, bool) else str(value) == str(claim)
-    error = (
-        value.error * (4.5 if value.estimate else 1)
-        if isinstance(value, Answer)
-        else 1e-8 * abs(value)
-        if isinstance(value, float)
-        else 0.0
-    )
+    if isinstance(value, Answer):
+        error = value.error * (4.5 if value.estimate else 1)
+    else:
+        error = 1e-8 * abs(value) if isinstance(value, float) else 0.0
     return Claim.of(_claimed(claim, value, scope)).matches(plain(value), error)
 
 

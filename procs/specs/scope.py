@@ -34,6 +34,7 @@ class Scope:
         symbols = [*symbolic, *(name for name in spec.unknowns if name not in settings)]
         self.values: dict[str, Any] = {name: sympy.Symbol(name) for name in symbols}
         self.open: list[str] = []
+        self.placed: ProcsError | None = None  # the latest error that has been told where in the spec it arose
         self.folder = spec.path.parent  # where the files that it names are
 
     def defines(self, name: str) -> bool:
@@ -70,19 +71,17 @@ class Scope:
             with exhaustion_as():
                 self.values[name] = self._evaluate(name)
         except ProcsError as error:
-            if str(error).startswith("in ["):
-                raise
-            place = (
-                f"[model.{name}]"
-                if name in self.spec.models
-                else f"[define] {name}"
-                if name in self.spec.definitions
-                else f"[parameters] {name}"
-            )
-            raise type(error)(f"in {place}: {error}") from None
+            if error is not self.placed:  # the innermost name is the one to mend
+                self.placed = type(error)(f"in {self._place_of(name)}: {error}")
+            raise self.placed from None
         finally:
             self.open.pop()
         return self.values[name]
+
+    def _place_of(self, name: str) -> str:
+        if name in self.spec.models:
+            return f"[model.{name}]"
+        return f"[define] {name}" if name in self.spec.definitions else f"[parameters] {name}"
 
     def _evaluate(self, name: str) -> Any:
         if name in self.spec.models:
