@@ -43,7 +43,7 @@ def test_formulas(scope, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["[][N]", "W == [[1], [2]]", "X.sees([[1, 0]])", "M.mixing_time(sqrt(-1))", "P(X[2] < 1/0)", "U.cdf(sqrt(-1))"],
+    ["[][N]", "W == [[1], [2]]", "X.sees([[1, 0]])", "M.mixing_time(sqrt(-1))", "P(X[2] < 1/0)", "U.pdf(sqrt(-1))"],
 )
 def test_formulas_that_make_no_sense(scope, text):
     with pytest.raises(procs.ModelError):

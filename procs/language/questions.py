@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from sympy import Expr
+from sympy import Add, Expr
 
 from procs.display.expressions import written
 from procs.errors import ModelError
@@ -16,7 +16,7 @@ from procs.language import routes
 from procs.language.expressions import Expression, constant
 from procs.language.variables import event, variable
 from procs.model.dynamics import World
-from procs.model.query import Correlation, Covariance, Estimand, Mean, QuantileOf, Query
+from procs.model.query import Correlation, Covariance, Density, Estimand, Mean, QuantileOf, Query
 
 if TYPE_CHECKING:
     from procs.language.answers import Answer, Explanation
@@ -117,7 +117,8 @@ def _ask(kind: type[Estimand], name: str, variables: list[Any], given: Any, *oth
 
 
 def _compared_numbers(formula: Expr) -> list[Expr]:
-    return [side for test in find(Comparison, formula) for side in test.args if side.is_number]
+    sides = (side for test in find(Comparison | Density, formula) for side in test.args)
+    return [term for side in sides for term in Add.make_args(side) if term.is_number]
 
 
 def P(condition: Any, /, given: Any = None) -> Question:
