@@ -121,3 +121,11 @@ def test_exact_names_an_explosion():
 )
 def test_draws_that_diverge_only_together(exponent, truth):
     assert_exact(E(exp(exponent())), truth)
+
+
+def test_a_wide_chain_without_cycles_keeps_the_digits_of_a_tiny_chance():
+    counts = "abcd"
+    moves = [({name: f"{name} + 1"}, "1/4") for name in counts]
+    X = MarkovChain(moves=moves, start=dict.fromkeys(counts, 0))
+    answer = P(X.a[(X.a + X.b + X.c + X.d).hits(40)] == 40).numeric()
+    assert answer.value == pytest.approx(4.0**-40, rel=1e-9, abs=0)

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -156,6 +158,15 @@ def test_the_hat_and_the_quick_tests_of_rejection_hold_at_every_value(mean, chan
     likely = heights > -120
     assert np.all(np.abs(heights[likely] - rough[likely]) <= doubts[likely])
     assert np.all(rough[~likely] + doubts[~likely] < -60)
+
+
+@pytest.mark.parametrize(("mean", "chance"), [(10, 0), (10, 0.5), (33, 0.2), (1000, 0)])
+def test_the_box_keeps_only_tries_that_the_full_test_would(mean, chance):
+    law = stats.binom(round(mean / chance), chance) if chance else stats.poisson(mean)
+    grid = itertools.product(np.linspace(0.01, 0.99, 150), np.linspace(0.005, 1, 200))
+    values, levels, modes, boxed = np.array([samplers.hat(float(mean), float(chance), *pair) for pair in grid]).T
+    assert boxed.any()
+    assert np.all((levels <= law.logpmf(values) - law.logpmf(modes))[boxed == 1])
 
 
 @pytest.mark.parametrize(
