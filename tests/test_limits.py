@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 import sympy
-from scipy import stats
+from scipy import optimize, stats
 
 from procs import (
     Binomial,
@@ -27,6 +27,7 @@ from procs import (
     TooLarge,
     Uniform,
     exp,
+    find,
     sin,
 )
 from tests.command_line import RUIN, question, run_spec
@@ -152,6 +153,14 @@ def test_exact_methods_judge_a_power_before_they_form_it(asked):
 def test_what_floats_cannot_hold_is_refused(job):
     with pytest.raises(NoAnswer):
         job()
+
+
+def test_equations_of_high_degree():
+    assert float(*find("p", P(Binomial(60, "p") == 60) + "p" == "1 + 10**-45")) == pytest.approx(
+        optimize.brentq(lambda p: p**60 + p - 1, 0, 1)
+    )
+    with pytest.raises(NoExactAnswer, match="between="):
+        find("p", P(RandomWalk(p="p")[2000] == 0) == 0.01)
 
 
 def test_a_formula_too_deep_for_python():

@@ -187,17 +187,22 @@ def test_ctrl_c_inside_a_python_callable_is_not_lost():
     ],
     ids=["algebra", "simulation", "listing states"],
 )
-def test_ctrl_c_ends_long_work_and_the_session_goes_on(job):
-    before, threads = ruin(0.4), threading.active_count()
-    (timer := threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))).start()
+def test_ctrl_c_ends_long_work_and_the_session_goes_on(job, monkeypatch):
+    def press_soon(*_):
+        timers.append(threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)))
+        timers[-1].start()
+
+    before, timers, earlier = ruin(0.4), [], threading.enumerate()
+    monkeypatch.setattr(sys, "unraisablehook", press_soon)  # Python drops a Ctrl-C that lands in a finaliser
     with pytest.raises(KeyboardInterrupt):
         try:
+            press_soon()
             job()
         finally:
-            timer.cancel()
+            timers[-1].cancel()
     assert ruin(0.4) == before
     assert gc.isenabled()
-    assert len([thread for thread in threading.enumerate() if not thread.daemon]) <= threads
+    assert not [thread for thread in threading.enumerate() if "ThreadPool" in thread.name and thread not in earlier]
 
 
 def command(tmp_path, *options, **streams):

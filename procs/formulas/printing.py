@@ -43,6 +43,8 @@ def for_reading(formula: Any) -> Any:
     """The formula with Phi in place of erfc, and decimals in place of numbers that nobody could read."""
     if is_long(formula):
         return formula.evalf(12)
+    roots = formula.atoms(sympy.CRootOf)  # which are no longer defined once their coefficients are rounded
+    formula = formula.xreplace({root: root.evalf(12) for root in roots if any(map(is_long, root.poly.coeffs()))})
     long = filter(is_long, formula.atoms(sympy.Rational))
     formula = formula.xreplace(
         {n: sympy.sign(n) * Rounded(re.sub(r"\.?0*(?=e|$)", "", str(abs(n).evalf(12)), count=1)) for n in long}

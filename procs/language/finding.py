@@ -23,6 +23,8 @@ from procs.language.questions import Question
 from procs.language.searching import crossings
 from procs.model.dynamics import World
 
+_HIGHEST_POWER = 200  # factoring a polynomial cannot be interrupted
+
 
 def find(name: Any, equation: Any = None, *, martingale: Any = None, between: Any = None) -> list[Any]:
     """The real values of a parameter, ascending, that satisfy `question == value` or make a process a martingale.
@@ -103,9 +105,11 @@ def _real_roots(formula: Expr, name: str) -> list[Expr]:
     if not formula.has(x):
         return []
     if formula.is_rational_function(x):
+        if any(node.base.has(x) and abs(node.exp) > _HIGHEST_POWER for node in find_nodes(sympy.Pow, formula)):
+            raise Declined(f"its equation has a power above {_HIGHEST_POWER}")
         polynomial = sympy.Poly(sympy.numer(sympy.together(formula)), x)
         if all(coefficient.is_Rational for coefficient in polynomial.coeffs()):
-            return polynomial.real_roots()
+            return within(5, polynomial.real_roots)
     roots = within(5, lambda: sympy.solveset(formula, x, S.Reals))
     if isinstance(roots, sympy.Intersection | sympy.Complement):  # a candidate list, less what it may not be
         roots = next((part for part in roots.args if isinstance(part, sympy.FiniteSet)), roots)
