@@ -14,11 +14,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import pytest
+import sympy
 from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
 
 from procs import E, MarkovChain, ProcsWarning, RandomWalk, Uniform, cosh, interrupts
 from procs.exact.watchdog import within
+from procs.formulas import nodes
 from procs.model.classes import Classes
 from tests.command_line import RUIN, WIN, question
 
@@ -143,6 +145,18 @@ def test_ctrl_c_is_held_once_and_only_once():
                 survived += 1
         assert survived == 1
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_dying_formula_runs_no_python_code_that_would_swallow_ctrl_c():
+    condition, calls = nodes.Less(sympy.Dummy(), 1, evaluate=False), []
+    key = hash(condition)
+    sympy.core.cache.clear_cache()
+    assert key in nodes._NODES
+    sys.setprofile(lambda frame, kind, _: kind == "call" and calls.append(frame))
+    del condition
+    sys.setprofile(None)
+    assert key not in nodes._NODES
+    assert not calls
 
 
 def test_ctrl_c_while_compiling():

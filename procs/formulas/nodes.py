@@ -7,6 +7,7 @@ A condition is a number, 0 or 1. A value that does not exist is `nan`, and every
 
 from __future__ import annotations
 
+import functools
 import operator
 import weakref
 from collections.abc import Callable
@@ -19,7 +20,8 @@ from sympy.printing.precedence import PRECEDENCE
 from procs.formulas.sizes import require_moderate
 
 TRUE, FALSE = S.One, S.Zero
-_NODES: weakref.WeakValueDictionary[int, Expr] = weakref.WeakValueDictionary()
+# By hash. A `WeakValueDictionary` would run Python code as each node dies, and a Ctrl-C that lands there is dropped.
+_NODES: dict[int, weakref.ref[Expr]] = {}
 
 
 def sign_of(number: Expr) -> int | None:
@@ -49,7 +51,10 @@ class Node(sympy.Function):
     def __new__(cls, *arguments: Any, **options: Any) -> Any:
         """Equal nodes are one object, so comparing two formulas never goes below the nodes that they share."""
         node = super().__new__(cls, *arguments, **options)
-        known = _NODES.setdefault(hash(node), node) if type(node) is cls else node
+        if type(node) is not cls:
+            return node
+        key = hash(node)
+        known = _NODES.setdefault(key, weakref.ref(node, functools.partial(_NODES.pop, key)))()
         return known if known == node else node
 
     @property

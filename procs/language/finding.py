@@ -10,7 +10,7 @@ from sympy import Expr, S
 from procs.errors import Declined, ModelError, NoExactAnswer, suggestion
 from procs.exact import engine
 from procs.exact import martingales as proofs
-from procs.exact.setting import Request
+from procs.exact.setting import THOROUGH, Request
 from procs.exact.solver import Solver
 from procs.exact.watchdog import within
 from procs.formulas.nodes import AllOf, Equal, Where
@@ -51,7 +51,7 @@ def find(name: Any, equation: Any = None, *, martingale: Any = None, between: An
     if between is not None:
         return crossings(name, Question(equation.formula.gap, equation.world), between)
     try:
-        values = _solutions(name, subject) if is_equation else _fair_values(name, subject)
+        values = within(THOROUGH.seconds, lambda: (_solutions if is_equation else _fair_values)(name, subject))
     except Declined as reason:
         remedy = " To search in floats, give between=(low, high)." * is_equation
         raise NoExactAnswer(f"find() cannot list the values of {name}: {reason}.{remedy}") from None
@@ -109,7 +109,7 @@ def _real_roots(formula: Expr, name: str) -> list[Expr]:
             raise Declined(f"its equation has a power above {_HIGHEST_POWER}")
         polynomial = sympy.Poly(sympy.numer(sympy.together(formula)), x)
         if all(coefficient.is_Rational for coefficient in polynomial.coeffs()):
-            return within(5, polynomial.real_roots)
+            return polynomial.real_roots()
     roots = within(5, lambda: sympy.solveset(formula, x, S.Reals))
     if isinstance(roots, sympy.Intersection | sympy.Complement):  # a candidate list, less what it may not be
         roots = next((part for part in roots.args if isinstance(part, sympy.FiniteSet)), roots)
