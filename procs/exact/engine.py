@@ -106,9 +106,14 @@ def _run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
         return task(solver, own, changed)
 
     steps: list[Step] = []
-    result = Cases(attempt, lambda facts: Solver(facts, METHODS, request.effort.work, request.allow_floats)).solve(
-        facts, {}, steps
-    )
+    cases = Cases(attempt, lambda facts: Solver(facts, METHODS, request.effort.work, request.allow_floats))
+    customary = len(facts.assumed)
+    try:
+        result = cases.solve(facts, {}, steps)
+    except Undefined as refusal:
+        if presumed := " and ".join(str(theirs(condition)) for condition in facts.assumed[customary:]):
+            raise type(refusal)(f"{refusal} This takes {presumed}; state any other case with assume=.") from None
+        raise
     assumptions = tuple(map(theirs, facts.assumed))
     if assumptions:
         steps.insert(0, Note("Assume: " + ", ".join(["{}"] * len(assumptions)) + ".", assumptions))

@@ -278,12 +278,15 @@ class _Exit:
             roots = [(-self.drift + sign * spread) / self.variance for sign in (-1, 1)]
         else:
             law = finite_law(self.step) or {oo: S.One}
-            if not set(law) <= {-1, 0, 1} or 1 not in law:
+            if not set(law) <= {-1, 0, 1}:
                 raise Declined("the transform of the stopping time solves an equation of high degree")
             base = (
                 base if self.rate is None else self.rate / (self.rate - sympy.expand_log(sympy.log(base), force=True))
             )
             down, stay, up = (law.get(sympy.Integer(size), S.Zero) * base for size in (-1, 0, 1))
+            if up == 0:
+                self.solver.note("The process never moves away, so each step towards the barrier adds a like discount.")
+                return values[0] * self.wave(down / (1 - stay), self.start)
             roots = [(1 - stay + sign * sympy.sqrt((1 - stay) ** 2 - 4 * up * down)) / (2 * up) for sign in (-1, 1)]
         falling, rising = (self.wave(root, self.start) for root in roots)
         self.solver.note(

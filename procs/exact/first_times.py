@@ -6,7 +6,7 @@ import attrs
 import sympy
 from sympy import Expr, S, oo
 
-from procs.errors import Declined
+from procs.errors import Declined, Undefined
 from procs.exact.facts import DrawnValue
 from procs.exact.finite import small_finite_state
 from procs.exact.integrals import at_end, integral_of_pieces, rate_of
@@ -14,11 +14,12 @@ from procs.exact.solver import NotMine, Solver
 from procs.formulas.groups import guard_and_value
 from procs.formulas.nodes import AllOf, AtMost, Comparison, Equal, Less, Modulo, Node, Not, Where
 from procs.formulas.symbols import TIME
-from procs.formulas.trees import build, contains, find, mentions, rewrite, split_sum, substitute
+from procs.formulas.trees import build, contains, find, mentions, rewrite, spell_out, split_sum, substitute
 from procs.laws.draw import Draw
 from procs.laws.lattice import NegativeBinomial
 from procs.model.dynamics import World
 from procs.model.killing import unless_negative, with_killing
+from procs.model.messages import MAY_NEVER_COME
 from procs.model.monitors import At, First, Monitor, Observation, RunningMax, at, is_random
 from procs.model.normal_form import Before, normal_form
 from procs.model.query import Density
@@ -162,8 +163,16 @@ def first_success(solver: Solver, value: Expr, world: World) -> Expr:
     if any(seen.args[1] != time for seen in find(At, value)) or not all(map(is_fixed, source.dynamics.formulas)):
         raise NotMine
     chance = solver.part(passes := at(test, S.One), world)
-    if chance == 0 or (time.args[1] == 0 and normal_form(at(test, S.Zero), world) != 0):
+    if 0 in solver.facts.signs(chance):  # then it may be 0 on a whole branch
+        chance = _on_one_branch(solver, spell_out(chance, lambda node: True))
+    if time.args[1] == 0 and normal_form(at(test, S.Zero), world) != 0:
         raise NotMine
+    if chance == 0:
+        solver.note("No draw can pass, so the time never comes.")
+        missing = dict.fromkeys(find(At, value), S.NaN)
+        if (never := substitute(value, missing | {time: oo})) is S.NaN:
+            raise Undefined(MAY_NEVER_COME)
+        return solver.mean(never, world)
     solver.nonzero(chance)
     solver.note("The wait is geometric, and independent of the draw that ends it.")
     wait = 1 + NegativeBinomial.once(1, chance)
@@ -174,3 +183,10 @@ def first_success(solver: Solver, value: Expr, world: World) -> Expr:
         return At(node.args[0], 1) if isinstance(node, At) else wait if node == time else None
 
     return solver.part(Where(passes, rewrite(value, rule), 0), world) / chance
+
+
+def _on_one_branch(solver: Solver, formula: Expr) -> Expr:
+    """With every condition in it decided, the innermost first."""
+    while tests := [test for test in find(Comparison, formula) if not find(Comparison, *test.args)]:
+        formula = substitute(formula, {tests[0]: sympy.Integer(solver.facts.holds(tests[0]))})
+    return formula

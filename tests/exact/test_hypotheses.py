@@ -180,3 +180,23 @@ def test_a_time_is_not_independent_of_another_on_its_own_path():
 @pytest.mark.parametrize("X", [Branching(Poisson(1)), RenewalProcess(Uniform(0, 1))])
 def test_a_value_that_is_compared_with_itself(X):
     assert P(X[2] < X[2]).exact() == 0
+
+
+def test_a_level_that_no_draw_can_pass():
+    b = sympy.Symbol("b")
+    capped = E(minimum(first(IID(2 * Bernoulli(HALF) - 1) > b), 3)).exact()
+    assert [capped.subs(b, level) for level in (-2, 0, 2)] == [1, Rational(7, 4), 3]
+    wait = E(first(IID(Uniform(0, 1)) > b)).exact()
+    assert [wait.subs(b, level) for level in (-1, HALF, 1, 2)] == [1, 2, oo, oo]
+
+
+def test_a_discount_along_a_walk_that_goes_one_way():
+    discount = E(2 ** -first(RandomWalk(p="p") >= 2)).exact()
+    assert discount.subs(sympy.Symbol("p"), 1) == Rational(1, 4)
+
+
+def test_a_refusal_says_what_it_presumed():
+    N = PoissonProcess(1)
+    with pytest.raises(Undefined, match=r"This takes .*b.*assume="):
+        E(N[first(N < "b")]).exact()
+    assert E(N[first(N < "b")]).exact(assume="b > 0") == 0

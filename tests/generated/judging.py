@@ -58,8 +58,8 @@ def _answer(case, route):
         return {"exact": _exact, "symbolic": _symbolic, "numeric": _numeric, "simulated": _simulated}[route](case)
     except NoAnswer:
         return None
-    except ProcsError:
-        return UNDEFINED
+    except ProcsError as refusal:
+        return None if "assume=" in str(refusal) else UNDEFINED  # it may speak of other values than these
 
 
 def _built(case, symbols=()):
