@@ -41,17 +41,16 @@ def require_moderate(argument: Expr, of: str) -> None:
 
 
 def require_small_power(base: Expr, exponent: Expr) -> None:
+    if not exponent.is_Rational or abs(exponent.p) > MAX_ARGUMENT:
+        require_moderate(exponent, "an exponent")
     if not exponent.is_Rational:
-        return require_moderate(exponent, "an exponent")
+        return
     pairs = (factor.as_base_exp() for factor in sympy.Mul.make_args(base))
     roots = [(root, degree) for root, degree in pairs if root.is_Rational and degree.is_Rational]
-    size = sum(_digits(root) * abs(degree.p) / degree.q for root, degree in roots)
+    size = sum(_digits(root) * abs(degree.p / degree.q) for root, degree in roots)
     _require_digits(size * min(abs(exponent.p) // exponent.q, 10**18), "a power")
-    if abs(exponent.p) > MAX_ARGUMENT:
-        require_moderate(exponent, "an exponent")
     if exponent.q > 1 and any(_digits(root) > MAX_ROOT_DIGITS for root, _ in roots):
         raise TooLarge(f"a root can be taken of at most {MAX_ROOT_DIGITS:,} digits. Use smaller numbers.")
-    return None
 
 
 def require_small_factorial(argument: Expr) -> None:
