@@ -177,6 +177,24 @@ def test_ctrl_c_while_compiling():
     assert asked.check(seed=1)
 
 
+def test_ctrl_c_while_numba_is_first_imported():
+    code = """if True:
+        import signal, sys
+        from procs import E, Uniform
+        presses = ["numba.core.cpu"]
+        def press(event, arguments):
+            if event == "import" and arguments[0] in presses:
+                presses.clear()
+                signal.raise_signal(signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.addaudithook(press)
+        try:
+            E(Uniform()).simulate(paths=100)
+        except KeyboardInterrupt:
+            print(E(Uniform()).check(seed=1).verdict)"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "agree\n"
+
+
 def test_ctrl_c_inside_a_python_callable_is_not_lost():
     def digits(x):
         if is_running:

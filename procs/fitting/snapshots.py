@@ -93,6 +93,7 @@ def snapshots(moves: Moves, absorbing: Collection[int]) -> Cells:
         np.any(is_fast & (errors > 10 * rates))
         or np.any(rates >= 0.99 * fastest[free])
         or not np.isfinite(errors).all()
+        or np.any(np.abs(found.jac[free]) * np.sqrt(variances) > 0.5)  # the search stopped short of the top
     ):
         raise DataError(
             "the records are too few, or too far apart, to settle the rates as snapshots. If every jump was recorded, "

@@ -43,7 +43,8 @@ def crossings(name: str, gap: Question, between: Any) -> list[float]:
             raise NoAnswer(f"find() cannot list the values of {name}: a whole range of values does it.")
         if np.sign(height(low)) * np.sign(height(high)) < 0:
             # The arctangent keeps an infinite mean finite.
-            root = brentq(lambda value: math.atan(height(value)), low, high, xtol=1e-15 * width, rtol=1e-11)
+            tolerances = {"xtol": 1e-15 * width, "rtol": 1e-11, "maxiter": 2600}  # Brent's worst case is about 50²
+            root = brentq(lambda value: math.atan(height(value)), low, high, **tolerances)
             if _passes_through(height, root, least, most):
                 found.add(_rounded(root, width))
     return sorted(found)

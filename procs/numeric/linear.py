@@ -187,7 +187,8 @@ class _DenseFactors:
         matrix = weights.toarray()
         matrix *= -1
         matrix[np.diag_indices(len(matrix))] += diagonal
-        self.factors = dense.lu_factor(matrix.T, overwrite_a=True, check_finite=False)
+        # `lu_factor` would warn the user of a pivot that rounds to 0, which the test of the solution finds anyway.
+        self.factors = dense.lapack.dgetrf(matrix.T, overwrite_a=True)[:2]
 
     def solve(self, vector: Floats, how: str) -> Floats:
         return dense.lu_solve(self.factors, vector, trans=int(how == "T"), check_finite=False)

@@ -212,6 +212,8 @@ def _over_one_denominator_a_row(cells: list[Any], kinds: set[type], size: int) -
     scales = np.lcm.reduce(bottoms, axis=1)
     if not np.all((scales > 0) & (scales < 2**31)) or np.any(scales[:, None] % bottoms):
         return None, 1
+    if int(np.abs(tops).max()) * int(scales.max()) * size >= 2**63:  # a row's total would wrap round
+        return None, 1
     return (tops * (scales[:, None] // bottoms)).ravel(), scales
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import sympy
 from sympy import Expr
 
+from procs.errors import Declined
 from procs.formulas.lists import length_of
 from procs.formulas.nodes import Bracketed, is_condition
 from procs.formulas.numbers import to_float
@@ -18,6 +19,7 @@ from procs.laws.draw import Draw, Fresh, redraw
 from procs.laws.lattice import Binomial, Choice, Hypergeometric, Poisson, Row
 from procs.simulation.alias_tables import by_alias, tabulated
 from procs.simulation.compiled import streams
+from procs.simulation.compiled.samplers import LARGEST_MEAN
 
 _STANDARD = {(Uniform, 0, 1): streams.UNIFORM, (Normal, 0, 1): streams.NORMAL, (Gamma, 1, 1): streams.EXPONENTIAL}
 _LONGEST_SEARCH = 8  # a choice among more outcomes than this uses an alias table
@@ -53,6 +55,10 @@ def standardiser(counts: Container[State] = ()) -> Callable[[Expr], Expr]:
             table = node.table
             return by_alias(table.starts, table.columns, table.probabilities, change(node.parameters[1]))
         weights = node.parameters
+        if node.func in SAMPLERS and any(
+            one.is_Number and one.is_finite and abs(one) >= LARGEST_MEAN for one in weights
+        ):
+            raise Declined("a parameter of a law in it is too large for floats")
         is_wide = isinstance(node, Choice) and len(weights) > _LONGEST_SEARCH and not length_of(node)
         if is_wide and all(weight.is_number for weight in weights):
             chances = np.array([to_float(weight) for weight in weights])

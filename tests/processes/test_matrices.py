@@ -126,3 +126,9 @@ def test_a_bad_matrix_is_explained(matrix, hint):
 def test_arguments_that_do_not_fit_the_matrix(options):
     with pytest.raises(ModelError):
         MarkovChain(FLOATS, **options)
+
+
+def test_counts_whose_total_is_past_a_machine_word():
+    many, few = F(2**31 - 1), F(1, 2**31 - 1)
+    X = MarkovChain([[many, many, many, few]] * 4, normalize=True)
+    assert X.stationary().pmf(3) == few / (3 * many + few)

@@ -201,3 +201,5 @@ def test_lanes_that_need_different_samplers_keep_their_own_draws():
 def test_a_mean_near_the_largest_float_ends_in_an_error():
     with pytest.raises(ProcsError):
         MarkovChain(update="Poisson(x*Uniform(1, 1.5))", start=1e308).sample(until=1, paths=100, seed=1)
+    with pytest.raises(ProcsError, match="too large"):
+        Poisson(10**400).sample(3)

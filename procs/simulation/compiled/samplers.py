@@ -16,7 +16,7 @@ from procs.compiling.vector_math import exp, log1p, log_of_normal, sine_and_cosi
 from procs.simulation.compiled.streams import EXPONENTIAL, NORMAL, UNIFORM, advance, as_uniform
 
 REJECTED, UNDECIDED = -1.0, -2.0  # what a try may give in place of a value
-_LARGEST_MEAN = 1e300  # a little further the hat overflows, and every try would be rejected
+LARGEST_MEAN = 1e300  # a little further the hat overflows, and every try would be rejected
 _LEAST_FOR_REJECTION = 10  # the mean from which the hat over a count's law holds
 
 
@@ -214,14 +214,14 @@ def _count_in_full(stream: int, mean: float, chance: float, first: float, second
 @inlined
 def poisson_mean(mean: float) -> float:
     """Rounding may have left it a little below 0."""
-    return choose((mean > -1e-9) & (mean < _LARGEST_MEAN), choose(mean > 0, mean, 0.0), np.nan)
+    return choose((mean > -1e-9) & (mean < LARGEST_MEAN), choose(mean > 0, mean, 0.0), np.nan)
 
 
 @inlined
 def rarer_outcome(trials: float, chance: float) -> tuple[float, float]:
     """Its mean count, and its chance."""
     rarer = poisson_mean(choose(chance > 0.5, 1 - chance, chance))
-    return choose((trials >= 0) & (trials < _LARGEST_MEAN), np.rint(trials) * rarer, np.nan), rarer
+    return choose((trials >= 0) & (trials < LARGEST_MEAN), np.rint(trials) * rarer, np.nan), rarer
 
 
 @inlined
