@@ -126,6 +126,11 @@ def parameters(*formulas: Expr) -> list[sympy.Symbol]:
     return [node for node in nodes(*formulas) if is_parameter(node)]
 
 
+def parameter_names(*formulas: Expr) -> list[str]:
+    """Each once, though symbols with different assumptions may share a name."""
+    return list(dict.fromkeys(symbol.name for symbol in parameters(*formulas)))
+
+
 def spell_out(formula: Expr, involves: Callable[[Expr], bool]) -> Expr:
     """Write each kink that `involves` picks (an extreme, `abs`, `sign`) as a `Where`, and push `not` to the leaves."""
 

@@ -30,7 +30,7 @@ from procs.formulas.printing import brief
 from procs.formulas.reading import Names, Text, read
 from procs.formulas.requirements import Requirement, checked
 from procs.formulas.stand_ins import StandIn
-from procs.formulas.trees import by_name, contains, operated, parameters
+from procs.formulas.trees import by_name, contains, operated, parameter_names
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import World
 from procs.model.monitors import is_random
@@ -146,7 +146,7 @@ class Expression(Operand):
     @exhaustion_as()
     def subs(self: Same, /, **values: Any) -> Same:
         """The same thing with values for parameters. It keeps its identity, so it still belongs with its kin."""
-        known = list(dict.fromkeys(symbol.name for symbol in parameters(self.formula, *self.world.formulas)))
+        known = parameter_names(self.formula, *self.world.formulas)
         for name in values:
             if name not in known:
                 raise ModelError(f"there is no parameter {name!r} here.{suggestion(name, known) or ' It has none.'}")

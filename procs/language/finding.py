@@ -15,7 +15,7 @@ from procs.exact.solver import Solver
 from procs.exact.watchdog import within
 from procs.formulas.nodes import AllOf, Equal, Where
 from procs.formulas.numbers import number, to_float, to_sympy
-from procs.formulas.trees import by_name, parameters
+from procs.formulas.trees import by_name, parameter_names
 from procs.formulas.trees import find as find_nodes
 from procs.language import martingales, routes
 from procs.language.process import Process
@@ -41,11 +41,7 @@ def find(name: Any, equation: Any = None, *, martingale: Any = None, between: An
         )
     if between is not None and not is_equation:
         raise ModelError("between= goes with an equation, and not with martingale=.")
-    names = list(
-        dict.fromkeys(
-            symbol.name for symbol in parameters(subject.formula, *subject.world.behind(subject.formula).formulas)
-        )
-    )
+    names = parameter_names(subject.formula, *subject.world.behind(subject.formula).formulas)
     if name not in names:
         raise ModelError(f"there is no parameter {name!r} without a value here.{suggestion(name, names)}")
     if between is not None:

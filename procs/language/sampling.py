@@ -13,7 +13,7 @@ from procs.formulas.nodes import Point, components
 from procs.formulas.numbers import number, to_float
 from procs.formulas.requirements import positive, whole
 from procs.formulas.sizes import require_short_range
-from procs.formulas.trees import parameters
+from procs.formulas.trees import parameter_names
 from procs.language.expressions import Expression, constant, whole_number
 from procs.language.paths import Paths
 from procs.language.routes import options, place_from, seed_from
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 def _require_values(subject: Expression, *formulas: Expr) -> None:
     used = (formula for source in subject.world.behind(*formulas).sources for formula in source.formulas)
-    if names := list(dict.fromkeys(symbol.name for symbol in parameters(*formulas, *used))):
+    if names := parameter_names(*formulas, *used):
         raise NoSimulatedAnswer(f"sampling needs a value for {', '.join(names)}. Give one with subs({names[0]}=...).")
 
 

@@ -17,7 +17,7 @@ from procs.errors import ModelError, NoAnswer, Undefined, UsageError, suggestion
 from procs.formulas.numbers import to_float
 from procs.formulas.operations import is_list
 from procs.formulas.printing import brief
-from procs.formulas.trees import parameters
+from procs.formulas.trees import parameter_names
 from procs.language import routes
 from procs.language.answers import Answer
 from procs.language.expressions import constant
@@ -111,7 +111,7 @@ def _cells(result: Answer | str) -> tuple[str, str]:
 
 def sweep(question: Question, keywords: Mapping[str, Any]) -> Sweep:
     """A keyword that is no parameter is `method`, or an option of the simulation."""
-    known = list(dict.fromkeys(symbol.name for symbol in parameters(question.formula, *question.world.formulas)))
+    known = parameter_names(question.formula, *question.world.formulas)
     swept = {name: _values(name, given) for name, given in keywords.items() if name in known}
     settings = {name: given for name, given in keywords.items() if name not in known}
     if stray := [name for name, given in settings.items() if is_list(given)]:
