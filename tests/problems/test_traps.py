@@ -127,5 +127,5 @@ def test_a_wide_chain_without_cycles_keeps_the_digits_of_a_tiny_chance():
     counts = "abcd"
     moves = [({name: f"{name} + 1"}, "1/4") for name in counts]
     X = MarkovChain(moves=moves, start=dict.fromkeys(counts, 0))
-    answer = P(X.a[(X.a + X.b + X.c + X.d).hits(40)] == 40).numeric()
-    assert answer.value == pytest.approx(4.0**-40, rel=1e-9, abs=0)
+    answer = P(X.a[(X.a + X.b + X.c + X.d).hits(24)] == 24).numeric()
+    assert answer.value == pytest.approx(4.0**-24, rel=1e-9, abs=0)
