@@ -269,7 +269,7 @@ def _steps_of_a_walk(world: World) -> list[Expr] | None:
 
 
 def require_no_walk(world: World) -> None:
-    if any(step != 0 for step in _steps_of_a_walk(world) or ()):
+    if any(set(finite_law(step) or ()) != {0} for step in _steps_of_a_walk(world) or ()):
         raise NoLimit("a random walk spreads out for ever, so it has no stationary law and no limit law.")
 
 

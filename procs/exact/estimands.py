@@ -9,7 +9,7 @@ from sympy import Expr, S
 from procs.errors import Declined, Undefined
 from procs.exact import gaussian
 from procs.exact.field import simplified
-from procs.exact.first_times import with_known_times
+from procs.exact.first_times import on_one_branch, with_known_times
 from procs.exact.increments import as_draws
 from procs.exact.quantiles import quantile
 from procs.exact.solver import Solver
@@ -121,7 +121,8 @@ def value_of(solver: Solver, estimand: Estimand, world: World) -> Expr:
     products = estimand.products(estimand.variables)
     means = dict.fromkeys(products, S.NaN)
     for product in means:
-        means[product] = conditioned.mean(product)
+        mean = conditioned.mean(product)
+        means[product] = on_one_branch(solver, mean) if mean.has(S.Infinity) else mean  # oo − oo must not cancel
         if means[product].is_infinite and product in estimand.variables:
             raise Undefined(f"the mean of {product} is infinite, so it has no variance or covariance.")
         if means[product].is_infinite and isinstance(estimand, Correlation):

@@ -164,7 +164,7 @@ def first_success(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     chance = solver.part(passes := at(test, S.One), world)
     if 0 in solver.facts.signs(chance):  # then it may be 0 on a whole branch
-        chance = _on_one_branch(solver, spell_out(chance, lambda node: True))
+        chance = on_one_branch(solver, spell_out(chance, lambda node: True))
     if time.args[1] == 0 and normal_form(at(test, S.Zero), world) != 0:
         raise NotMine
     if chance == 0:
@@ -185,7 +185,7 @@ def first_success(solver: Solver, value: Expr, world: World) -> Expr:
     return solver.part(Where(passes, rewrite(value, rule), 0), world) / chance
 
 
-def _on_one_branch(solver: Solver, formula: Expr) -> Expr:
+def on_one_branch(solver: Solver, formula: Expr) -> Expr:
     """With every condition in it decided, the innermost first."""
     while tests := [test for test in find(Comparison, formula) if not find(Comparison, *test.args)]:
         formula = substitute(formula, {tests[0]: sympy.Integer(solver.facts.holds(tests[0]))})

@@ -47,6 +47,8 @@ def as_draws(solver: Solver, value: Expr, world: World) -> Expr:
         isinstance(one, InTheLimit) or (isinstance(one, At) and not is_random(one.args[1])) for one in seen
     ):
         raise NotMine
+    if InTheLimit(TIME) in seen:  # an average can settle although its total does not
+        raise NotMine
     leaves = list(dict.fromkeys(one.args[0] for one in seen))
     system = lower_processes(leaves, world).without_unused()
     fixed = {state: meaning for state, meaning in system.meanings.items() if isinstance(meaning, Draw)}

@@ -62,6 +62,8 @@ class Integrator(Averager):
 
     def over(self, formula: Expr, draw: Draw) -> Expr:
         self.solver.work.spend(300)
+        if (only := draw.certain_value()).is_Integer:
+            return substitute(formula, {draw: only})
         if (mean := self.over_a_datum(formula, draw)) is not None:
             return mean
         if not mentions(formula, [draw]) or isinstance(draw, Choice | Row) or draw.finite_values(_FEW):

@@ -78,6 +78,7 @@ class LinearRule:
     def advance(self, state: Mapping[State, Expr], start: Expr, end: Expr) -> dict[State, Expr]:
         if end is oo:
             return self.in_the_limit(state)
+        self.solver.nonzero(end - start)  # no time, no noise
         carried, shift, covariance = self.over(start, end)
         return self.drawn(self.carry(carried, state) + shift, covariance)
 

@@ -14,6 +14,7 @@ from procs import (
     Cauchy,
     Diffusion,
     E,
+    Geometric,
     Law,
     MarkovChain,
     Normal,
@@ -25,6 +26,7 @@ from procs import (
     RenewalProcess,
     StudentT,
     Uniform,
+    Var,
     first,
     minimum,
     where,
@@ -200,3 +202,21 @@ def test_a_refusal_says_what_it_presumed():
     with pytest.raises(Undefined, match=r"This takes .*b.*assume="):
         E(N[first(N < "b")]).exact()
     assert E(N[first(N < "b")]).exact(assume="b > 0") == 0
+
+
+def test_laws_that_have_one_value():
+    assert E(RandomWalk(step=Bernoulli(0), start=1)[oo]).exact() == 1
+    assert E(abs(Geometric(1) - 1)).exact() == 1
+    spread = Var(first(PoissonProcess(1).compound(Bernoulli(0)) >= "b")).exact()
+    assert spread.subs(sympy.Symbol("b"), 3) is sympy.nan
+
+
+def test_the_average_speed_of_a_brownian_motion_with_no_drift():
+    B = Brownian()
+    assert E((B / B.time)[oo]).exact() == 0
+
+
+def test_an_autoregression_has_no_noise_before_its_first_step():
+    X = MarkovChain(update="x / 2 + Normal(0, 1)", start=0)
+    assert P(X["n"] > 0).exact().subs(sympy.Symbol("n"), 0) == 0
+    assert P(X["n"] > "b").exact().subs({sympy.Symbol("n"): 0, sympy.Symbol("b"): 0}) == 0
