@@ -68,8 +68,10 @@ def definite_integral(solver: Solver, integrand: Expr, x: Expr, low: Expr, high:
             with contextlib.suppress(Declined):
                 return by_quadrature(integrand, x, low, high)
             return _by_sympy(attrs.evolve(solver, may_approximate=False), sympy.integrate, integrand, x, low, high)
-        if not sympy.expand_mul(integrand).is_Add or integrand.has(sympy.erfc):
+        if not sympy.expand_mul(integrand).is_Add:
             raise
+        if integrand.has(sympy.erfc):  # terms that diverge do not show that their sum does
+            raise Declined(NO_CLOSED_FORM) from None
         # Its terms may diverge where their sum does not.
         return _by_sympy(solver, sympy.integrate, integrand, x, low, high)
 

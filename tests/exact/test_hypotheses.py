@@ -15,6 +15,7 @@ from procs import (
     Diffusion,
     E,
     Geometric,
+    GeometricBrownian,
     Law,
     MarkovChain,
     Normal,
@@ -220,3 +221,9 @@ def test_an_autoregression_has_no_noise_before_its_first_step():
     X = MarkovChain(update="x / 2 + Normal(0, 1)", start=0)
     assert P(X["n"] > 0).exact().subs(sympy.Symbol("n"), 0) == 0
     assert P(X["n"] > "b").exact().subs({sympy.Symbol("n"): 0, sympy.Symbol("b"): 0}) == 0
+
+
+def test_terms_that_diverge_do_not_show_that_a_mean_is_missing():
+    X = GeometricBrownian(0, 1, 2)
+    with pytest.raises(NoExactAnswer):
+        E(X.running_min()[2], given=X[2] <= 2).exact()
