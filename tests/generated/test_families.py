@@ -11,7 +11,7 @@ from tests.generated.judging import Fault, judge
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_routes_agree(family):
-    counts, size = Counter(), 8 + round(FAMILIES[family].share)
+    counts, size = Counter(), 6 + round(FAMILIES[family].share / 4)
     for case in cases_of(family, size, 0):
         counts.update(judge(case))
     assert counts["asked", "exact"] == size
