@@ -8,6 +8,7 @@ from sympy import Expr
 
 from procs.display.formulas import as_text
 from procs.display.latex import as_latex, digits_latex
+from procs.formulas.digits import decimal_value
 from procs.formulas.numbers import to_float
 
 _LONGEST_FORMULA = 160  # characters; an exact number that is longer is shown by its decimal alone
@@ -20,7 +21,7 @@ def decimal(value: float | Expr, digits: int = 6) -> str:
         and value.is_finite
         and (math.isinf(nearest) or (abs(nearest) < 1e-300 and value != 0))
     ):
-        return str(value.evalf(digits, maxn=5000))  # past the range of a float
+        return str(decimal_value(value, digits))  # past the range of a float
     return f"{nearest:.{digits}g}".replace("inf", "oo")
 
 

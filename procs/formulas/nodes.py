@@ -17,6 +17,7 @@ import sympy
 from sympy import Expr, S
 from sympy.printing.precedence import PRECEDENCE
 
+from procs.formulas.digits import unsaturated
 from procs.formulas.sizes import require_moderate
 
 TRUE, FALSE = S.One, S.Zero
@@ -29,7 +30,7 @@ def sign_of(number: Expr) -> int | None:
     if number.is_Number:
         return None if number is S.NaN else bool(number.is_extended_positive) - bool(number.is_extended_negative)
     try:
-        value = number.evalf(15, maxn=1000, strict=True)
+        value = unsaturated(number).evalf(15, maxn=1000, strict=True)
     except sympy.core.evalf.PrecisionExhausted:
         return 0 if number.equals(0) else None
     return sign_of(value) if value.is_Number else None

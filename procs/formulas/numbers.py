@@ -15,6 +15,7 @@ from sympy import Expr, S
 
 from procs.errors import Declined, ModelError, TooLarge
 from procs.formulas import nodes
+from procs.formulas.digits import decimal_value
 from procs.formulas.trees import contains, rewrite
 
 MAX_EXPONENT = 10_000
@@ -117,7 +118,7 @@ def to_float(formula: Expr) -> float:
     """The float nearest to a formula without symbols; NaN if it is not a real number."""
     if formula.is_Rational and abs(formula.p.bit_length() - formula.q.bit_length()) < 1000:
         return formula.p / formula.q
-    value = formula.evalf(20, maxn=5000)  # a tail such as 1 − Σ pmf cancels over many digits
+    value = decimal_value(formula)
     return float(value) if value.is_Number else math.nan
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import random
 import types
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -98,7 +99,7 @@ def draws_random_numbers(function: Any) -> bool:
                 return True
         elif is_users(value):
             names = tuple(code_names(value.__code__))
-            if "rvs" in names:
+            if "rvs" in names or "random" in names:  # the module may be imported inside it
                 return True
             cells = [cell.cell_contents for cell in value.__closure__ or () if cell != types.CellType()]
             used = [value.__globals__[name] for name in names if name in value.__globals__]
@@ -108,4 +109,13 @@ def draws_random_numbers(function: Any) -> bool:
         elif not isinstance(value, type):
             methods = (getattr(value, "__func__", None), type(value).__call__)
             pending += [(one, names) for one in (*methods, *getattr(owner, "__dict__", {}).values())]
+    return False
+
+
+def varies_between_calls(function: Callable[..., Any], points: Iterable[Sequence[float]]) -> bool:
+    """For randomness that no name gives away."""
+    for point in points:
+        with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):  # it may have no value there
+            if len({repr(function(*as_arguments(point))) for _ in range(4)}) > 1:
+                return True
     return False

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+import textwrap
 import types
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -51,7 +52,8 @@ def trace(function: Callable[..., Any], arguments: Sequence[Expr], call: Callabl
         except (Untraceable, ProcsError):
             raise
         except Exception as error:
-            raise Untraceable(f"it needs a plain number ({type(error).__name__}: {error!s:.120})") from error
+            said = "" if "procs." in str(error) else f": {textwrap.shorten(str(error), 120)}"
+            raise Untraceable(f"it needs a plain number ({type(error).__name__}{said})") from error
         decisions = list(route.taken.values())
         pending += [[*decisions[:k], False] for k in range(len(route.prescribed), len(decisions))]
         tests = (condition if taken else nodes.Not(condition) for condition, taken in route.taken.items())

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 from sympy import Expr
 
 from procs.errors import ModelError
-from procs.formulas.opaque import draws_random_numbers, opaque_call, warn_untraced
+from procs.formulas.lists import length_of
+from procs.formulas.opaque import draws_random_numbers, opaque_call, varies_between_calls, warn_untraced
 from procs.formulas.operations import is_list
+from procs.formulas.tracing import probe_points
 from procs.language.expressions import constant
 
 if TYPE_CHECKING:
@@ -60,7 +62,8 @@ class Invocation:
         return result[position] if count > 1 or is_list(result) else result
 
     def opaque(self, reason: str, count: int) -> tuple[Expr, ...]:
-        is_random = draws_random_numbers(self.function)
+        probes = () if any(map(length_of, self.arguments)) else probe_points(len(self.arguments))
+        is_random = draws_random_numbers(self.function) or varies_between_calls(self, probes)
         warn_untraced(self.name, reason, is_random)
         latest = _Latest()
 

@@ -3,7 +3,10 @@
 MAY_NEVER_COME = (
     "the stopping time may never come, and on such a path there is no value at that time. Ask with given=T < oo."
 )
-NO_VALUE = "the variable has no value on some paths. Look for 0/0, or for the log or the root of a negative number."
+NO_VALUE = (
+    "the variable has no value on some paths. Look for 0/0, for the log or the root of a negative number, or for parts "
+    "that are too large for a float."
+)
 NO_COMBINATION = "this combination of answers has no value. Look for a division by 0, or for oo − oo."
 BOTH_INFINITIES = "this mean does not exist: the variable is oo on some paths, and -oo on others."
 NO_MEAN = (

@@ -14,7 +14,7 @@ from procs.compiling.jit import generated
 from procs.errors import Declined
 from procs.formulas.columns import look_up
 from procs.formulas.grain import Grain
-from procs.formulas.nodes import FALSE, AllOf, AnyOf, Not, Where
+from procs.formulas.nodes import FALSE, AllOf, AnyOf, Call, Not, Where
 from procs.formulas.numbers import to_float
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import State
@@ -65,6 +65,8 @@ class _Writer:
         self.is_cut = False
 
     def leaves(self, emitter: Emitter, node: Expr) -> str | None:
+        if isinstance(node, Call) and node.args[0].content.is_random:
+            raise Declined(f"the function {node.args[0]} draws its own random numbers")
         if isinstance(node, State) and node not in self.staged.states:
             raise Declined("it moves between jumps, so its states cannot be listed")
         return f"read(state, {self.staged.states.index(node)})" if isinstance(node, State) else None

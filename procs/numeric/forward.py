@@ -10,12 +10,14 @@ from typing import Any
 
 import attrs
 import numpy as np
+import sympy
 from scipy.integrate import solve_ivp
 
 from procs.arrays import Floats
 from procs.errors import Declined, ModelError
 from procs.formulas.numbers import to_float
 from procs.model.stages import Staged
+from procs.model.timetable import curves, landmarks
 from procs.numeric.expansion import Expansion
 from procs.numeric.exploring import Explorer, Graph, padded
 from procs.numeric.transient import flow_matrix
@@ -23,7 +25,9 @@ from procs.numeric.transient import flow_matrix
 Times = tuple[float, float]
 SMALL_MASS = 1e-5  # below this, the tolerance is that of a mass of this size
 _PROBES = 23  # times at which the moves are listed, since a rate may be 0 for a while
-_FEWEST_STEPS = 32  # so that a brief rush is not stepped over
+_FEWEST_STEPS = 32
+_EVALUATIONS_IN_A_STEP = 16
+_MARGIN = 1e-11
 _FEW_STATES = 4**8
 _STIFF = 2000  # jumps in the whole time, above which an implicit solver is the quicker
 _MOST_WORK, _OVERHEAD = 1e8, 8000  # in edges, and what one listing costs beside them
@@ -53,11 +57,26 @@ class Forward:
         """The states at the end of a stage, of which the given ones come first, and their masses."""
         for times in self.stretches(number):
             graph = self.reachable(number, states, limit, times)
-            states, masses = graph.states, self.followed(number, graph, padded(masses, len(graph)), times)
+            states, masses = graph.states, padded(masses, len(graph))
+            for piece in self.pieces(number, states[0], times):
+                masses = self.followed(number, graph, masses, piece, (times[1] - times[0]) / _FEWEST_STEPS)
             going = masses[~graph.ended & ~graph.frontier, 0].sum()
             if self.staged.stages[number].length.is_finite or going < self.tolerance * SMALL_MASS:
                 return self.listed(number, states, times[1], graph.expanded), masses
         raise Declined("its rates change with the time, and some of its paths go on for very long")
+
+    def pieces(self, number: int, first: Floats, times: Times) -> Iterator[Times]:
+        """A solver that sees both ends of each cannot step over a rush."""
+        stage, clock = self.staged.stages[number], self.staged.clock
+        assert clock is not None
+        formulas = [*stage.growth.values()]
+        for move in stage.moves:
+            formulas += [move.rate, *move.to, *move.transfer.values()]
+        start = dict(zip(self.staged.states, map(sympy.Rational, first.tolist()), strict=True))
+        cuts = landmarks(curves(formulas, clock, start), *times)
+        if len(cuts) * _EVALUATIONS_IN_A_STEP * _OVERHEAD > _MOST_WORK:
+            raise Declined("its rates turn too often to follow")
+        return itertools.pairwise([times[0], *cuts.tolist(), times[1]])
 
     def listed(self, number: int, states: Floats, time: float, limit: int) -> Graph:
         states = np.where([state == self.staged.clock for state in self.staged.states], time, states)
@@ -80,17 +99,19 @@ class Forward:
             if len(states) == count:
                 return graph
 
-    def followed(self, number: int, graph: Graph, masses: Floats, times: Times) -> Floats:
+    def followed(self, number: int, graph: Graph, masses: Floats, times: Times, longest: float) -> Floats:
         (begins, ends), length = times, times[1] - times[0]
 
         @functools.lru_cache(maxsize=4)
         def slopes(time: float) -> Any:
-            inside = min(max(time, begins + 1e-20 * length), math.nextafter(ends, 0))  # 1/√t has no value at 0
+            # 1/√t has no value at 0, and a comparison allows for rounding, so a rate may jump just before an end.
+            inside = min(max(time, begins * (1 + _MARGIN) + 1e-20 * length), ends * (1 - _MARGIN))
             if len(now := self.listed(number, graph.states, inside, graph.expanded)) > len(graph):
                 raise Declined("some of its states can be reached only for a brief time")
             return flow_matrix(now, masses.shape[1], True).T
 
-        is_stiff = max(-slopes(time).diagonal().min() for time in _probes(times)) * length > _STIFF
+        probes = _probes(times, min(math.ceil(length / longest), _PROBES))
+        is_stiff = max(-slopes(time).diagonal().min() for time in probes) * length > _STIFF
         solution = solve_ivp(
             lambda time, vector: slopes(time) @ vector,
             times,
@@ -98,7 +119,8 @@ class Forward:
             t_eval=[ends],
             rtol=self.tolerance,
             atol=self.tolerance * SMALL_MASS,
-            max_step=length / _FEWEST_STEPS,
+            max_step=longest,
+            first_step=min(length, longest) if begins else None,
             **({"method": "Radau", "jac": lambda time, _: slopes(time)} if is_stiff else {"method": "DOP853"}),
         )
         if not solution.success:
@@ -108,5 +130,5 @@ class Forward:
         return masses
 
 
-def _probes(times: Times) -> Floats:
-    return times[0] + (times[1] - times[0]) * (np.arange(_PROBES) + 0.5) / _PROBES
+def _probes(times: Times, count: int = _PROBES) -> Floats:
+    return times[0] + (times[1] - times[0]) * (np.arange(count) + 0.5) / count

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+from collections.abc import Iterable
+
 import sympy
 from sympy import Expr, S
 
-from procs.formulas.nodes import Maximum, Minimum
-from procs.formulas.symbols import State
-from procs.formulas.trees import find, linear_parts, substitute
+from procs.formulas.nodes import Condition, Extreme, Maximum, Minimum, Where
 from procs.laws.continuous import Gamma
 from procs.simulation.motion import Motion
 
@@ -19,24 +21,43 @@ def steady_wait(rates: list[Expr]) -> Expr:
 
 
 def ceiling_of(motion: Motion, rate: Expr) -> Expr | None:
-    """A bound on the size of a rate until the next jump, if it is linear in parts whose ranges are known.
+    """A bound on the size of a rate until the next jump, by interval arithmetic.
 
-    Those are waves, and coordinates that decay to a resting point.
+    What may change in it are waves, choices, and coordinates that decay to a resting point.
     """
-    ranges = {wave: (S.Zero, S.One) for wave in find(sympy.sin | sympy.cos, rate) if motion.varies(wave)}
+    resting = {}
     for position, state in enumerate(motion.system.coordinates):
         line = None if any(motion.loadings(position)) else motion.reversion(position)
         if line is not None and line[0] < 0:
-            rest = -line[1] / line[0]
-            ranges[state] = (state + rest) / 2, (state - rest) / 2
-    stand_ins = {part: State.new() for part in ranges}
-    line = linear_parts(substitute(rate, stand_ins), list(stand_ins.values()))
-    if line is None or any(map(motion.varies, (*line[0].values(), line[1]))):
-        return None
-    terms = [(line[0].get(stand_ins[part], S.Zero), *own) for part, own in ranges.items()]
-    middle = line[1] + sympy.Add(*(slope * centre for slope, centre, _ in terms))
-    sizes = (middle, *(slope * reach for slope, _, reach in terms))
-    return sympy.Add(*(sympy.Abs(size, evaluate=bool(size.is_number)) for size in sizes))
+            resting[state] = -line[1] / line[0]
+
+    @functools.cache
+    def ends(node: Expr) -> tuple[Expr, ...]:
+        """Values between which it stays; none if they are not known."""
+        if not motion.varies(node):
+            return (node,)
+        if node in resting:
+            return node, resting[node]
+        if isinstance(node, sympy.sin | sympy.cos | sympy.tanh | Condition):
+            return S.Zero if isinstance(node, Condition) else S.NegativeOne, S.One
+        parts = [ends(part) for part in (node.args[1:] if isinstance(node, Where) else node.args)]
+        if not parts or not all(parts):
+            return ()
+        if isinstance(node, Where) and all(end.is_number for part in parts for end in part):  # others may have no value
+            return _hull(itertools.chain(*parts))
+        if node.is_Add or isinstance(node, Extreme):
+            return _hull(node.func(*(_hull(part)[side] for part in parts)) for side in (0, -1))
+        if node.is_Mul:
+            return functools.reduce(lambda one, other: _hull(a * b for a in one for b in other), parts)
+        return ()
+
+    sizes = [sympy.Abs(end, evaluate=bool(end.is_number)) for end in ends(rate)]
+    return Maximum(*sizes) if sizes else None
+
+
+def _hull(values: Iterable[Expr]) -> tuple[Expr, ...]:
+    distinct = tuple(dict.fromkeys(values))
+    return distinct if len(distinct) == 1 else (Minimum(*distinct), Maximum(*distinct))
 
 
 def varying_wait(motion: Motion, rates: list[Expr], span: Expr) -> Expr:

@@ -13,12 +13,11 @@ import numpy as np
 import sympy
 from sympy import Expr
 
-from procs.formulas.nodes import Node
-from procs.formulas.numbers import as_function
 from procs.formulas.symbols import TIME
-from procs.formulas.trees import contains, mentions, nodes
+from procs.formulas.trees import find, mentions
 from procs.model.dynamics import Flow
 from procs.model.system import System
+from procs.model.timetable import SCAN_POINTS, curves, landmarks
 from procs.simulation.chunks import Ended, Runner
 from procs.simulation.compiled.layout import DONE, UNFINISHED
 from procs.simulation.flow_step import flow_program
@@ -28,7 +27,6 @@ from procs.simulation.program import Program, stepping_program
 BUDGET = 3e9  # nanoseconds of work on one core, when the user has set neither paths nor within
 PILOT_PATHS = 64
 _PILOT_KEY = (0,)
-_CLOCK_POINTS = 2**16
 _STEPS_IN_A_TYPICAL_PATH = 8.54  # at the coarsest; not round, so that a periodic rate cannot hide between the steps
 
 
@@ -90,20 +88,22 @@ def coarsest_step(runner: Runner) -> float:
 
 
 def _quickest_change(system: System, horizon: float) -> float:
-    """The least time in which a smooth function of the clock crosses its range.
+    """The least time in which a function of the clock crosses its range smoothly, or between two of its landmarks.
 
     A longer step could miss a brief rush.
     """
-    times, quickest = (np.arange(_CLOCK_POINTS) + 0.5) * horizon / _CLOCK_POINTS, math.inf
+    times, quickest = (np.arange(SCAN_POINTS) + 0.5) * horizon / SCAN_POINTS, math.inf
     if isinstance(flow := system.dynamics, Flow):  # a rate that decays between jumps is such a function too
         rated = (pair for pair in zip(system.coordinates, flow.drift, strict=True) if flow.jumps)
         slopes = (drift.diff(x) for x, drift in rated if any(mentions(jump.rate, [x]) for jump in flow.jumps))
         quickest = min((2 / abs(float(slope)) for slope in slopes if slope.is_number and slope), default=quickest)
-    for part in nodes(*system.dynamics.formulas):
-        if part.free_symbols == {TIME} and part != TIME and not contains(part, Node | sympy.floor | sympy.ceiling):
-            values = as_function(part, TIME)(times)
-            changes = np.abs(np.diff(values))
-            # A pole or a break is no brief rush: it shows as one change that dwarfs those near it.
-            if np.isfinite(values).all() and 0 < changes.max() <= 2 * np.partition(changes, -3)[-3]:
-                quickest = min(quickest, np.ptp(values) / changes.max() * horizon / _CLOCK_POINTS)
+    formulas, start = system.dynamics.formulas, dict(zip(system.coordinates, system.start, strict=True))
+    for curve in curves([*formulas, *find(sympy.Function | sympy.Pow, *formulas)], TIME, start):
+        values = curve(times)
+        changes = np.abs(np.diff(values))
+        steady = np.minimum(changes[:-2], np.minimum(changes[1:-1], changes[2:]))
+        # A pole or a break is no brief rush: it shows as one change that dwarfs those beside it.
+        if np.isfinite(values).all() and 0 < changes.max() <= 2 * steady.max():
+            quickest = min(quickest, np.ptp(values) / changes.max() * horizon / SCAN_POINTS)
+        quickest = min(quickest, np.diff(landmarks([curve], 0, horizon)).min(initial=math.inf))
     return quickest

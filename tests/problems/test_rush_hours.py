@@ -1,0 +1,65 @@
+"""Rates with brief peaks, which a step through time could pass over. Each truth is the rate's integral."""
+
+import math
+import random
+
+import numpy as np
+import pytest
+
+from procs import ContinuousMarkovChain, E, MarkovChain, NoAnswer, P, PoissonProcess, ProcsWarning, Var, integrate
+from tests.tolerances import assert_near
+
+ROTA = [1] * 12 + [10] + [1] * 11
+
+
+def assert_both_routes(question, truth, paths=4000):
+    answer = question.numeric()
+    assert abs(float(answer) - truth) <= answer.error + 1e-12 * truth
+    assert answer.error <= 1e-6 * truth
+    assert_near(question.simulate(paths=paths, seed=1), truth, largest_error=0.05 * truth)
+
+
+@pytest.mark.parametrize(
+    ("rate", "until", "truth"),
+    [
+        ("10 if 12 <= t % 24 < 13 else 1", 168, 7 * 33),
+        ("10 if sin(2*pi*t) > 0.99 else 0.1", 16, 16 * (0.1 + 9.9 * math.acos(0.99) / math.pi)),
+        ("max(0, sin(2*pi*t))", 6, 6 / math.pi),
+        ("1 + 50*(tanh(20*(t - 20)) - tanh(20*(t - 21)))", 36, 136),
+    ],
+)
+def test_a_count_meets_every_peak(rate, until, truth):
+    assert_both_routes(E(PoissonProcess(rate)[until]), truth)
+
+
+def test_a_machine_that_fails_at_noon():
+    X = ContinuousMarkovChain(moves=[(1, "(0.1 if 12 <= t % 24 < 13 else 0.001)*(1 - x)")], start=0)
+    assert_both_routes(P(X[168] == 0), math.exp(-7 * 0.123))
+
+
+@pytest.mark.parametrize(
+    ("rate", "truth"),
+    [(lambda t: ROTA[int(t) % 24], 66), (lambda t: np.interp(t, [0, 12, 12.5, 13, 48], [1, 1, 50, 1, 1]), 72.5)],
+)
+def test_a_rate_that_is_a_black_box(rate, truth):
+    with pytest.warns(ProcsWarning):
+        N = PoissonProcess(rate)
+    assert_both_routes(E(N[48]), truth, paths=200)
+
+
+def test_terms_that_cancel_inside_a_logarithm_keep_their_digits():
+    for reach in (100, 300, 300_000):
+        assert float(integrate("tanh(x)", x=(-reach, 0))) == pytest.approx(math.log(2) - reach, rel=1e-14)
+    assert float(E("log(cosh(200) - sinh(200)) + 1")) == pytest.approx(-199, rel=1e-14)
+    assert float(E(PoissonProcess("1 + tanh(20*(t - 200))")[365])) == pytest.approx(330, rel=1e-14)
+
+
+@pytest.mark.parametrize(
+    "step", [lambda x: x + random.choice([-1, 1]), lambda x: x + __import__("random").choice([-1, 1])]
+)
+def test_a_callable_that_draws_for_itself_is_only_simulated(step):
+    with pytest.warns(ProcsWarning, match="seed"):
+        spread = Var(MarkovChain(update=step, start=0)[10])
+    with pytest.raises(NoAnswer, match="its own random numbers"):
+        spread.numeric()
+    assert_near(spread.simulate(paths=2000), 10, largest_error=1)
