@@ -27,6 +27,14 @@ from tests.command_line import RUIN, WIN, question
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use fork, signals and /dev/full")
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_is_heard():
+    """A job that a shell puts in the background starts with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def ruin(p):
     duration = E(RandomWalk(p=p).hits(-2, 3))
     return duration.exact(), duration.numeric().value, duration.simulate(paths=2000, seed=1).value
