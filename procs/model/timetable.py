@@ -58,9 +58,24 @@ def _curve(part: Expr, clock: State) -> Curve:
         return lambda times: evaluation(times[None])[0]
 
 
+def scanned(begins: float, ends: float, count: int = SCAN_POINTS) -> Floats:
+    """The middles of equal cells."""
+    return begins + (np.arange(count) + 0.5) * (ends - begins) / count
+
+
+def has_inner_pole(function: Curve, begins: float, ends: float) -> bool:
+    """Whether its highest point, away from the ends, goes on rising under a closer look."""
+    times = scanned(begins, ends)
+    sizes = np.nan_to_num(np.abs(function(times)))
+    if (top := int(np.argmax(sizes))) in (0, len(times) - 1):
+        return False
+    closer = scanned(times[top - 1], times[top + 1], 4096)
+    return bool(np.nan_to_num(np.abs(function(closer))).max() / 2 > sizes[top])
+
+
 def landmarks(functions: Iterable[Curve], begins: float, ends: float) -> Floats:
     """Ascending times, between any two of which each function only rises or only falls, and does not jump."""
-    times, found = begins + (np.arange(SCAN_POINTS) + 0.5) * (ends - begins) / SCAN_POINTS, [np.zeros(0)]
+    times, found = scanned(begins, ends), [np.zeros(0)]
     for function in functions:
         values = np.nan_to_num(function(times), nan=0.0, posinf=0.0, neginf=0.0)
         changes = np.diff(values)
@@ -77,10 +92,13 @@ def landmarks(functions: Iterable[Curve], begins: float, ends: float) -> Floats:
 
 
 def _jumps(function: Curve, low: Floats, high: Floats) -> Floats:
-    """Each lies in the half of its bracket that holds more of the change."""
-    for _ in range(_HALVINGS if len(low) else 0):
+    """Each lies in the half of its bracket that holds more of the change. A pole, where the values grow, is no jump."""
+    if not len(low):
+        return high
+    size = np.abs(function(high)) + np.abs(function(low))
+    for _ in range(_HALVINGS):
         middle = (low + high) / 2
         before, inside, after = map(function, (low, middle, high))
         is_early = np.abs(inside - before) > np.abs(after - inside)
         low, high = np.where(is_early, low, middle), np.where(is_early, middle, high)
-    return high
+    return high[np.abs(function(high)) + np.abs(function(low)) <= 2 * size]

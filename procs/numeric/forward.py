@@ -17,7 +17,7 @@ from procs.arrays import Floats
 from procs.errors import Declined, ModelError
 from procs.formulas.numbers import to_float
 from procs.model.stages import Staged
-from procs.model.timetable import curves, landmarks
+from procs.model.timetable import curves, has_inner_pole, landmarks, scanned
 from procs.numeric.expansion import Expansion
 from procs.numeric.exploring import Explorer, Graph, padded
 from procs.numeric.transient import flow_matrix
@@ -27,7 +27,7 @@ SMALL_MASS = 1e-5  # below this, the tolerance is that of a mass of this size
 _PROBES = 23  # times at which the moves are listed, since a rate may be 0 for a while
 _FEWEST_STEPS = 32
 _EVALUATIONS_IN_A_STEP = 16
-_MARGIN = 1e-11
+_SLIVER = 5e-12
 _FEW_STATES = 4**8
 _STIFF = 2000  # jumps in the whole time, above which an implicit solver is the quicker
 _MOST_WORK, _OVERHEAD = 1e8, 8000  # in edges, and what one listing costs beside them
@@ -59,7 +59,7 @@ class Forward:
             graph = self.reachable(number, states, limit, times)
             states, masses = graph.states, padded(masses, len(graph))
             for piece in self.pieces(number, states[0], times):
-                masses = self.followed(number, graph, masses, piece, (times[1] - times[0]) / _FEWEST_STEPS)
+                masses = self.followed(number, graph, masses, piece, times)
             going = masses[~graph.ended & ~graph.frontier, 0].sum()
             if self.staged.stages[number].length.is_finite or going < self.tolerance * SMALL_MASS:
                 return self.listed(number, states, times[1], graph.expanded), masses
@@ -73,7 +73,10 @@ class Forward:
         for move in stage.moves:
             formulas += [move.rate, *move.to, *move.transfer.values()]
         start = dict(zip(self.staged.states, map(sympy.Rational, first.tolist()), strict=True))
-        cuts = landmarks(curves(formulas, clock, start), *times)
+        functions = curves(formulas, clock, start)
+        if any(has_inner_pole(function, *times) for function in functions):
+            raise Declined("a rate in it is unbounded, or peaks too briefly to follow")
+        cuts = landmarks(functions, *times)
         if len(cuts) * _EVALUATIONS_IN_A_STEP * _OVERHEAD > _MOST_WORK:
             raise Declined("its rates turn too often to follow")
         return itertools.pairwise([times[0], *cuts.tolist(), times[1]])
@@ -94,23 +97,25 @@ class Forward:
     def reachable(self, number: int, states: Floats, limit: int, times: Times) -> Graph:
         while True:
             count = len(states)
-            for time in _probes(times):
+            for time in scanned(*times, _PROBES):
                 states = (graph := self.listed(number, states, time, limit)).states
             if len(states) == count:
                 return graph
 
-    def followed(self, number: int, graph: Graph, masses: Floats, times: Times, longest: float) -> Floats:
-        (begins, ends), length = times, times[1] - times[0]
+    def followed(self, number: int, graph: Graph, masses: Floats, times: Times, stretch: Times) -> Floats:
+        (begins, ends), length, longest = times, times[1] - times[0], (stretch[1] - stretch[0]) / _FEWEST_STEPS
+        # 1/√t has no value at 0. Beside a cut, a comparison's allowance for rounding may already have turned it.
+        earliest = begins + 1e-20 * length if begins == stretch[0] else begins * (1 + _SLIVER)
+        latest = math.nextafter(ends, 0) if ends == stretch[1] else ends * (1 - _SLIVER)
 
         @functools.lru_cache(maxsize=4)
         def slopes(time: float) -> Any:
-            # 1/√t has no value at 0, and a comparison allows for rounding, so a rate may jump just before an end.
-            inside = min(max(time, begins * (1 + _MARGIN) + 1e-20 * length), ends * (1 - _MARGIN))
+            inside = min(max(time, earliest), latest)
             if len(now := self.listed(number, graph.states, inside, graph.expanded)) > len(graph):
                 raise Declined("some of its states can be reached only for a brief time")
             return flow_matrix(now, masses.shape[1], True).T
 
-        probes = _probes(times, min(math.ceil(length / longest), _PROBES))
+        probes = scanned(*times, min(math.ceil(length / longest), _PROBES))
         is_stiff = max(-slopes(time).diagonal().min() for time in probes) * length > _STIFF
         solution = solve_ivp(
             lambda time, vector: slopes(time) @ vector,
@@ -128,7 +133,3 @@ class Forward:
         masses = solution.y[:, -1].reshape(-1, len(graph)).T
         masses[:, 0] = np.maximum(masses[:, 0], 0)
         return masses
-
-
-def _probes(times: Times, count: int = _PROBES) -> Floats:
-    return times[0] + (times[1] - times[0]) * (np.arange(count) + 0.5) / count

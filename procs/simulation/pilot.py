@@ -17,7 +17,7 @@ from procs.formulas.symbols import TIME
 from procs.formulas.trees import find, mentions
 from procs.model.dynamics import Flow
 from procs.model.system import System
-from procs.model.timetable import SCAN_POINTS, curves, landmarks
+from procs.model.timetable import SCAN_POINTS, curves, landmarks, scanned
 from procs.simulation.chunks import Ended, Runner
 from procs.simulation.compiled.layout import DONE, UNFINISHED
 from procs.simulation.flow_step import flow_program
@@ -92,7 +92,7 @@ def _quickest_change(system: System, horizon: float) -> float:
 
     A longer step could miss a brief rush.
     """
-    times, quickest = (np.arange(SCAN_POINTS) + 0.5) * horizon / SCAN_POINTS, math.inf
+    times, quickest = scanned(0, horizon), math.inf
     if isinstance(flow := system.dynamics, Flow):  # a rate that decays between jumps is such a function too
         rated = (pair for pair in zip(system.coordinates, flow.drift, strict=True) if flow.jumps)
         slopes = (drift.diff(x) for x, drift in rated if any(mentions(jump.rate, [x]) for jump in flow.jumps))

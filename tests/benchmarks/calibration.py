@@ -110,7 +110,7 @@ CASES = [
     case("barrier", "mean time to leave (−1, 2)", E(B.exits(-1, 2)), 2, paths=4000),
     case("stepped", "drift tanh x", E(TANH[2] ** 2), 6, paths=4000),
     case("stepped", "volatility √(1 + x²)", P(SINH[1] > 1), normal.sf(math.asinh(1)), paths=10_000),
-    case("stepped", "arrivals at rate 1 + sin t", E(PoissonProcess("1 + sin(t)")[2]), 3 - math.cos(2), paths=4000),
+    case("thinned", "arrivals at rate 1 + sin t", E(PoissonProcess("1 + sin(t)")[2]), 3 - math.cos(2), paths=4000),
     case("long run", "90% of an autoregression", Quantile(QUICK[oo], 0.9), normal.ppf(0.9) / math.sqrt(0.19), paths=8),
     case("long run", "variance along one slow chain", Var(SLOW[oo]), 1 / (1 - 0.99**2), paths=1, steps=60_000),
     case("long run", "length of a queue at load 0.8", E(Queue(0.8, 1)[oo]), 4, paths=16),

@@ -24,12 +24,19 @@ def assert_both_routes(question, truth, paths=4000):
     [
         ("10 if 12 <= t % 24 < 13 else 1", 168, 7 * 33),
         ("10 if sin(2*pi*t) > 0.99 else 0.1", 16, 16 * (0.1 + 9.9 * math.acos(0.99) / math.pi)),
+        ("1000 if 12 <= t % 24 < 12.01 else 0.01", 48, 2 * 10.2399),
         ("max(0, sin(2*pi*t))", 6, 6 / math.pi),
         ("1 + 50*(tanh(20*(t - 20)) - tanh(20*(t - 21)))", 36, 136),
     ],
 )
 def test_a_count_meets_every_peak(rate, until, truth):
     assert_both_routes(E(PoissonProcess(rate)[until]), truth)
+
+
+def test_a_rate_with_a_pole_is_not_followed():
+    X = ContinuousMarkovChain(moves=[("x + 1", "1/sqrt(abs(1.1 - t))/(1 + x)")], start=0)
+    with pytest.raises(NoAnswer, match="unbounded"):
+        P(X[2] == 0).numeric()
 
 
 def test_a_machine_that_fails_at_noon():
