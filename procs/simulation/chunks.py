@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _PAUSE_AFTER = 2e7  # nanoseconds of work, after which Python gets to see a Ctrl-C
-_CHUNK_WORK = 8e6  # nanoseconds
+_CHUNK_WORK = 1.6e7  # nanoseconds
 _MOST_PATHS_IN_A_CHUNK = 2**16
 _MOST_THREADS = 256  # unless there are more cores
 NO_OFFSETS, NO_RECORDS = np.zeros(0, np.int64), np.zeros((0, 0))

@@ -25,7 +25,7 @@ def seeded(seed: int, *key: int) -> Words:
     One lone stream follows.
     """
     state = aligned(1, 4 * STREAMS + 4)[0].view(np.uint64)
-    state[:] = np.random.SeedSequence(seed, spawn_key=key).generate_state(len(state), np.uint64)
+    state[:] = np.random.PCG64(np.random.SeedSequence(seed, spawn_key=key)).random_raw(len(state))
     return state
 
 
