@@ -226,8 +226,9 @@ def _by_sympy(solver: Solver, routine: Callable[..., Expr], formula: Expr, x: Ex
         raise Declined("a quadrature will do")
     if any(power.base.has(sympy.erfc) and power.has(x) for power in formula.atoms(sympy.Pow)):
         raise Declined(NO_CLOSED_FORM)
-    has_rival = solver.effort < THOROUGH.work and not any(type(one) is sympy.Symbol for one in formula.free_symbols)
-    seconds = _SYMPY_SECONDS / 4 if has_rival else _SYMPY_SECONDS  # in a hurry, and with a quadrature to turn to
+    is_hurried = solver.effort < THOROUGH.work
+    has_rival = is_hurried and not any(type(one) is sympy.Symbol for one in formula.free_symbols)
+    seconds = _SYMPY_SECONDS * (1 / 4 if has_rival else 1 if is_hurried else 2)  # a rival is a quadrature to turn to
     if any(node.exp.is_Rational and abs(node.exp) > _HIGHEST_POWER for node in find(sympy.Pow, formula)):
         raise Declined(NO_CLOSED_FORM)
     hidden: dict[Expr, Expr] = {}

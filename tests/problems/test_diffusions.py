@@ -183,8 +183,8 @@ def test_decay_without_noise():
 
 
 def test_a_seasonal_mean():
-    X = Diffusion("sin(t) - x", 1, 0)
-    assert_both_ways(E(X[4]), (math.sin(4) - math.cos(4) + math.exp(-4)) / 2)
+    X = Diffusion("10*sin(t) - x", 1, 0)
+    assert_both_ways(E(X[4]), 5 * (math.sin(4) - math.cos(4) + math.exp(-4)))
 
 
 def test_a_stiff_pull():
