@@ -8,6 +8,7 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined
+from procs.exact.facts import DrawnValue
 from procs.exact.integrals import definite_integral, definite_sum, integral_of_pieces
 from procs.exact.solver import Solver
 from procs.exact.thresholds import isolated, pieces
@@ -27,6 +28,7 @@ from procs.formulas.nodes import (
     Unequal,
     Where,
     is_condition,
+    opposite,
 )
 from procs.formulas.trees import (
     contains,
@@ -35,6 +37,7 @@ from procs.formulas.trees import (
     mentions,
     nodes,
     split_product,
+    split_sum,
     substitute,
 )
 from procs.laws.averaging import MOST_VALUES, Averager, exponential_terms, known_moments
@@ -115,14 +118,8 @@ class Integrator(Averager):
         if not draw.is_lattice:
             if (spike := self.at_spike(general, draw, x)) is not None:
                 return spike
-            general = substitute(
-                general,
-                {
-                    test: FALSE if isinstance(test, Equal) else S.One
-                    for test in find(Equal | Unequal, general)
-                    if self.is_smooth(test.gap, x)
-                },
-            )
+            equations = (test for test in find(Equal | Unequal, general) if self.is_smooth(test.gap, x))
+            general = substitute(general, {test: self.almost_everywhere(test, x) for test in equations})
         try:
             return sympy.Add(*(self.piece(tests, smooth, draw, x) for tests, smooth in pieces(general, x, facts)))
         except Declined:
@@ -131,6 +128,16 @@ class Integrator(Averager):
             if draw.is_lattice and (split := self.head_and_tail(formula, draw)) is not None:
                 return split
             raise
+
+    def almost_everywhere(self, test: Comparison, x: Expr) -> Expr:
+        """An equation in a continuous draw holds only where the draw drops out of it."""
+        constant, varying = split_sum(test.gap, [x])
+        scales = [split_product(term, [x])[0] for term in sympy.Add.make_args(varying)]
+        holds = AllOf(*(Equal(part, 0) for part in (constant, *scales)))
+        if holds is not FALSE and not contains(holds, Draw | DrawnValue):
+            self.solver.nonzero(scales[0])
+            holds = FALSE
+        return holds if isinstance(test, Equal) else opposite(holds)
 
     @staticmethod
     def is_smooth(gap: Expr, x: Expr) -> bool:

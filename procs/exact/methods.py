@@ -10,6 +10,7 @@ from procs.exact import (
     finite,
     first_times,
     increments,
+    late_draws,
     long_run,
     moments,
     optional_stopping,
@@ -24,6 +25,7 @@ from procs.exact import (
 )
 
 METHODS = (
+    late_draws.over_late_draws,
     splitting.independent_factors,
     static.static,
     exits.exit_from_interval,

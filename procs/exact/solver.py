@@ -29,6 +29,10 @@ class NotMine(Declined):
     """The question is not of this method's kind at all, so there is no reason worth telling the user."""
 
 
+class NoOtherWay(Declined):
+    """The methods after this one are not to be tried."""
+
+
 @attrs.define(eq=False)
 class Solver:
     facts: Facts
@@ -126,6 +130,8 @@ class Solver:
                 self.generic.clear()  # in place, since a solver that knows more shares it
                 self.generic |= generic
                 del self.steps[steps:], self.facts.assumed[assumed:]
+                if isinstance(refusal, NoOtherWay):
+                    break
             finally:
                 self.work, self.depth = outer, self.depth - 1
         raise Declined("; ".join(dict.fromkeys(reasons)))

@@ -9,9 +9,10 @@ import sympy
 from sympy import Expr
 
 from procs.errors import ModelError
+from procs.formulas.nodes import AtMost, Where
 from procs.formulas.operations import is_list
 from procs.formulas.requirements import Requirement, checked, finite, not_negative, positive
-from procs.formulas.trees import contains
+from procs.formulas.trees import contains, find, parameters, substitute
 from procs.language.expressions import (
     VOCABULARY,
     Expression,
@@ -42,7 +43,7 @@ class Distribution(RandomVariable):
 
     def _draw(self, **given: Any) -> None:
         """Become one draw of this class's law, with these parameters."""
-        parts = [constants(f"{type(self).__name__}'s {name}", value) for name, value in given.items()]
+        parts = [constants(f"{type(self).__name__}'s {name}", value, of_a_law=True) for name, value in given.items()]
         parts = [
             self._needing(name, part, self._needs[name]) if name in self._needs else part
             for name, part in zip(given, parts, strict=True)
@@ -226,11 +227,19 @@ class Normal(Distribution):
         if variance is not None:
             if sd is not None:
                 raise ModelError("give Normal either sd or variance=, not both.")
-            spread = constants("Normal's variance", variance)
-            sd = Expression(
-                sympy.sqrt(spread.formula), required(spread.world, not_negative("Normal's variance", spread.formula))
-            )
+            spread = constants("Normal's variance", variance, of_a_law=True)
+            world = required(spread.world, not_negative("Normal's variance", spread.formula))
+            sd = Expression(_deviation(spread.formula), world)
         self._draw(mean=mean, sd=1 if sd is None else sd)
+
+
+def _deviation(variance: Expr) -> Expr:
+    """sympy takes a root to be real. So a random variance that may be negative is left so there, and is refused."""
+    signs = {draw: sympy.Dummy(positive=draw.is_extended_nonnegative) for draw in find(Draw, variance, skip=Draw)}
+    is_doubtful = signs and not parameters(variance) and not substitute(variance, signs).is_nonnegative
+    if is_doubtful or contains(variance, Observation):
+        return Where(AtMost(0, variance), sympy.sqrt(variance), variance)
+    return sympy.sqrt(variance)
 
 
 class LogNormal(Distribution):

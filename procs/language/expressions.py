@@ -197,6 +197,10 @@ class Expression(Operand):
         """This, as something that is fixed from the start of a path."""
         return self
 
+    def _as_parameter(self) -> Expression:
+        """This, as the parameter of a law, which may be read from a path."""
+        return self._as_constant()
+
     def _combine_points(self, operation: Operation, operands: Sequence[Any], state: Expression) -> Any:
         parts = elementwise(operation, [coordinates_of(operand, state.fields) for operand in operands])
         if not isinstance(parts, list) or any(map(is_list, parts)):
@@ -229,10 +233,11 @@ def expression(value: Any, local: Mapping[str, Any] | None = None) -> Expression
     return Expression(value.formula if isinstance(value, StandIn) else number(value))
 
 
-def constant(name: str, value: Any, local: Mapping[str, Any] | None = None) -> Expression:
-    """An argument that is a number, a formula, or a variable that is drawn once a path."""
+def constant(name: str, value: Any, local: Mapping[str, Any] | None = None, of_a_law: bool = False) -> Expression:
+    """An argument that is a number, a formula, or a variable that is drawn once a path. A law takes any variable."""
     try:
-        result = expression(value, local)._as_constant()
+        result = expression(value, local)
+        result = result._as_parameter() if of_a_law else result._as_constant()
     except ModelError as error:
         raise type(error)(f"{name}: {error}") from None
     if result.labels is not None or isinstance(result.formula, Point):
@@ -242,7 +247,7 @@ def constant(name: str, value: Any, local: Mapping[str, Any] | None = None) -> E
     return result
 
 
-def constants(name: str, value: Any) -> Expression:
+def constants(name: str, value: Any, of_a_law: bool = False) -> Expression:
     """A `constant`, or a list of them as one formula."""
     try:
         value = resolved(value)
@@ -255,7 +260,7 @@ def constants(name: str, value: Any) -> Expression:
             value = as_formula(items)
     except ModelError as error:
         raise type(error)(f"{name}: {error}") from None
-    return constant(name, value)
+    return constant(name, value, of_a_law=of_a_law)
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:

@@ -13,37 +13,43 @@ from procs.exact import martingales as proofs
 from procs.exact.setting import THOROUGH, Request
 from procs.exact.solver import Solver
 from procs.exact.watchdog import within
-from procs.formulas.nodes import AllOf, Equal, Where
+from procs.formulas.nodes import AllOf, Comparison, Equal, Where
 from procs.formulas.numbers import number, to_float, to_sympy
 from procs.formulas.trees import by_name, parameter_names
 from procs.formulas.trees import find as find_nodes
 from procs.language import martingales, routes
 from procs.language.process import Process
 from procs.language.questions import Question
-from procs.language.searching import crossings
+from procs.language.searching import crossings, satisfying
 from procs.model.dynamics import World
 
 _HIGHEST_POWER = 200  # factoring a polynomial cannot be interrupted
 
 
-def find(name: Any, equation: Any = None, *, martingale: Any = None, between: Any = None) -> list[Any]:
+def find(
+    name: Any, equation: Any = None, *, martingale: Any = None, between: Any = None, among: Any = None
+) -> list[Any]:
     """The real values of a parameter, ascending, that satisfy `question == value` or make a process a martingale.
 
     They are exact. With `between=(low, high)`, an equation is solved in floats instead, and needs no closed form.
+    With `among=values`, each of those is tried, and the equation may be an inequality.
     """
     name = str(name)
     subject = equation if martingale is None else martingale
-    is_equation = isinstance(equation, Question) and isinstance(equation.formula, Equal) and martingale is None
+    kind = Equal if among is None else Comparison
+    is_equation = isinstance(equation, Question) and isinstance(equation.formula, kind) and martingale is None
     if not is_equation and not (equation is None and isinstance(martingale, Process)):
         raise ModelError(
-            "write find('p', P(...) == 1/2), or find('c', martingale=process). To see where an inequality holds, "
-            "use the question's sweep()."
+            "write find('p', P(...) == 1/2), or find('c', martingale=process). For an inequality, list the values to "
+            "try, as in find('n', P(...) >= 0.99, among=range(1, 100))."
         )
-    if between is not None and not is_equation:
-        raise ModelError("between= goes with an equation, and not with martingale=.")
+    if (between is not None) + (among is not None) > is_equation:
+        raise ModelError("give between= or among=, not both; and neither goes with martingale=.")
     names = parameter_names(subject.formula, *subject.world.behind(subject.formula).formulas)
     if name not in names:
         raise ModelError(f"there is no parameter {name!r} without a value here.{suggestion(name, names)}")
+    if among is not None:
+        return satisfying(name, equation, among)
     if between is not None:
         return crossings(name, Question(equation.formula.gap, equation.world), between)
     try:

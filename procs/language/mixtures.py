@@ -30,7 +30,10 @@ def with_rest(weights: Sequence[Any]) -> list[Expression]:
     rests = [k for k, weight in enumerate(weights) if is_rest(weight)]
     if len(rests) > 1:
         raise ModelError('only one probability can be "rest".')
-    parts = [constant(f"probability number {k + 1}", 0 if k in rests else weight) for k, weight in enumerate(weights)]
+    parts = [
+        constant(f"probability number {k + 1}", 0 if k in rests else weight, of_a_law=True)
+        for k, weight in enumerate(weights)
+    ]
     for k in rests:
         parts[k] = Expression(1 - sympy.Add(*(part.formula for part in parts)))
     return parts
@@ -47,7 +50,7 @@ def mixture(pairs: Any) -> RandomVariable:
     listed, weights = pairs_in("a law", pairs, "value, probability")
     chances = with_rest(weights)
     values = [
-        [constant("a value", part) for part in (value if is_list(value) else [value])]
+        [constant("a value", part, of_a_law=True) for part in (value if is_list(value) else [value])]
         for value in map(resolved, listed)
     ]
     if len(set(map(len, values))) > 1:

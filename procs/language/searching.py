@@ -1,4 +1,4 @@
-"""The values of a parameter at which a question's answer passes 0, found in floats."""
+"""Searching for a parameter by solving the question at one value after another."""
 
 from __future__ import annotations
 
@@ -9,28 +9,50 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sympy import Expr
 
 from procs.errors import ModelError, NoAnswer, Undefined
-from procs.formulas.numbers import to_float
+from procs.formulas.numbers import number, to_float
 from procs.formulas.operations import is_list
+from procs.formulas.printing import brief
 from procs.language import routes
+from procs.language.answers import Answer
 from procs.language.expressions import constant, resolved
 from procs.language.questions import Question
+from procs.language.sweeps import listed_values
 
 _STRETCHES = 16  # of the range; two crossings in one stretch hide each other
 
 
+def _answer_at(gap: Question, name: str, value: Any, keyword: str) -> Answer:
+    try:
+        return routes.deterministic(gap.subs(**{name: value}))
+    except (ModelError, Undefined, NoAnswer) as refusal:
+        reason = f"At {name} = {float(value):g}, {str(refusal).partition(' Call ')[0]}"
+        raise type(refusal)(f"find() needs an answer everywhere in {keyword}=. {reason}") from None
+
+
+def satisfying(name: str, test: Question, among: Any) -> list[Expr]:
+    """The values on a list at which a comparison holds."""
+    values = set(listed_values(name, resolved(among)))
+    gap, kept = Question(test.formula.gap, test.world), []
+    routes.require_values(gap.subs(**{name: max(values)}), "a search", NoAnswer)
+    for value in sorted(values):
+        answer = _answer_at(gap, name, value, "among")
+        holds = test.formula.func(number(answer.value), 0)
+        if not holds.is_Number or (answer.error and abs(answer.value) <= answer.error):
+            raise NoAnswer(f"at {name} = {brief(value)} the two sides are too close for find() to tell them apart.")
+        kept += [value] * int(holds)
+    return kept
+
+
 def crossings(name: str, gap: Question, between: Any) -> list[float]:
-    """To ten digits at most."""
+    """The values at which an answer passes 0, to ten digits at most."""
     from scipy.optimize import brentq
 
     @functools.cache
     def height(value: float) -> float:
-        try:
-            return float(routes.deterministic(gap.subs(**{name: value})))
-        except (ModelError, Undefined, NoAnswer) as refusal:
-            reason = f"At {name} = {value:g}, {str(refusal).partition(' Call ')[0]}"
-            raise type(refusal)(f"find() needs an answer everywhere in between=. {reason}") from None
+        return float(_answer_at(gap, name, value, "between"))
 
     least, most = _ends(between)
     width = most - least

@@ -112,7 +112,7 @@ def _cells(result: Answer | str) -> tuple[str, str]:
 def sweep(question: Question, keywords: Mapping[str, Any]) -> Sweep:
     """A keyword that is no parameter is `method`, or an option of the simulation."""
     known = parameter_names(question.formula, *question.world.formulas)
-    swept = {name: _values(name, given) for name, given in keywords.items() if name in known}
+    swept = {name: listed_values(name, given) for name, given in keywords.items() if name in known}
     settings = {name: given for name, given in keywords.items() if name not in known}
     if stray := [name for name, given in settings.items() if is_list(given)]:
         raise ModelError(f"there is no parameter {stray[0]!r} here.{suggestion(stray[0], known) or ' It has none.'}")
@@ -136,7 +136,7 @@ def sweep(question: Question, keywords: Mapping[str, Any]) -> Sweep:
     return Sweep(question, swept, tuple(results))
 
 
-def _values(name: str, given: Any) -> tuple[Expr, ...]:
+def listed_values(name: str, given: Any) -> tuple[Expr, ...]:
     if not is_list(given) or not 0 < len(given) <= _MOST_POINTS:
         raise ModelError(f"{name} needs a list of 1 to {_MOST_POINTS:,} values. To fix it at one, use subs().")
     values = tuple(constant(name, value).formula for value in given)

@@ -127,8 +127,11 @@ class RandomVariable(Valued, Described):
         if contains(self.formula, Observation) and not _only_starts(self.formula):
             raise ModelError(
                 "a value that is read from a path, such as X[3], is not known at the start, so it cannot be part of a "
-                "process or a law. For the process that keeps that value once it is known, use X.stop(3)."
+                "process. For the process that keeps that value once it is known, use X.stop(3)."
             )
+        return self
+
+    def _as_parameter(self) -> Expression:
         return self
 
     def _described(self) -> tuple[Any, Any]:

@@ -73,7 +73,7 @@ class _Vector(Distribution):
 
     def _numbers(self, name: str, items: Sequence[Any], *needs: Need) -> list[Expression]:
         return [
-            self._needing(f"{name}[{k}]", constant(f"{type(self).__name__}'s {name}[{k}]", item), *needs)
+            self._needing(f"{name}[{k}]", constant(f"{type(self).__name__}'s {name}[{k}]", item, of_a_law=True), *needs)
             for k, item in enumerate(items)
         ]
 
@@ -88,7 +88,7 @@ class Multinomial(_Vector):
     _longest = 100
 
     def __init__(self, n: Any, probabilities: Any) -> None:
-        trials = self._needing("n", constant("Multinomial's n", n), not_negative, whole)
+        trials = self._needing("n", constant("Multinomial's n", n, of_a_law=True), not_negative, whole)
         parts = self._numbers("probabilities", with_rest(self._items("probabilities", probabilities)), probability)
         chances = _formulas(parts)
         self._join(vectors.multinomial(trials.formula, chances), [trials, *parts], totals_one(Add(*chances)))

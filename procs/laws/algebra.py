@@ -29,11 +29,11 @@ class Restated(NamedTuple):
     items: tuple[Expr, ...] = ()
 
 
-def with_plain_normals(formula: Expr) -> Expr:
-    """Normal(m, s) as m + s·Normal(0, 1), where m or s is random. It keeps the draw's identity."""
+def with_plain_normals(formula: Expr, random: Any = Draw) -> Expr:
+    """Normal(m, s) as m + s·Normal(0, 1), where m or s has a node of a `random` kind. It keeps the draw's identity."""
 
     def rule(node: Expr) -> Expr | None:
-        if not isinstance(node, Normal) or not (find(Draw, *node.parameters) or node.parameters[1] == 0):
+        if not isinstance(node, Normal) or not (find(random, *node.parameters) or node.parameters[1] == 0):
             return None
         mean, deviation = (rewrite(parameter, rule) for parameter in node.parameters)
         return mean + deviation * Normal(node.identity, 0, 1)

@@ -47,6 +47,7 @@ from procs.model.monitors import (
     RunningMax,
     Stopped,
     Summed,
+    is_late_draw,
     is_stopping,
 )
 from procs.model.normal_form import Before
@@ -320,9 +321,17 @@ class _Builder:
             if _is_clocked(node, self.is_continuous):
                 is_now = self.to_simulate and node in self.final
                 return Where(self.reached(node), TIME if is_now else self.total(Not(self.reached(node))), oo)
-            return self.process(node) if isinstance(node, Draw) and not contains(node, Observation) else None
+            if is_late_draw(node):
+                return self.late_draw(node)
+            return self.process(node) if isinstance(node, Draw) else None
 
         return rewrite(variable, rule)
+
+    def late_draw(self, draw: Draw) -> Expr:
+        """It stays in the outputs, which a simulation works out once for each path."""
+        if not self.to_simulate:
+            raise Declined("a law in it has a parameter that is read from a path")
+        return Where(self.known(draw, None), draw.func(draw.identity, *map(self.value, draw.parameters)), S.NaN)
 
     def observed(self, process: Expr, time: Expr) -> Expr:
         if isinstance(process, Accumulated) and time not in self.final:
@@ -336,8 +345,6 @@ class _Builder:
         if isinstance(node, Observation) or _is_clocked(node, self.is_continuous):
             awaited = node.args[0] if isinstance(node, Before) else _time_of(node)
             return AnyOf(self.reached(_time_of(node)), FALSE if system is None else self.hopeless(awaited, system))
-        if isinstance(node, Draw):
-            raise Declined("a law in it has a parameter that is read from a path")
         parts = [self.known(part, system) for part in node.args]
         seen = find(Observation, node, skip=Observation)
         if (
@@ -352,8 +359,8 @@ class _Builder:
             may_explode = not all(has_tame_rate(jump.rate, system.states) for jump in system.dynamics.jumps)
             passed = FALSE if may_explode else left_behind(condition, system.watching(condition))
             return AnyOf(AllOf(*parts), AllOf(Not(self.reached(seen[0].args[1])), passed))
-        if len(set(parts)) == 1:
-            return parts[0]
+        if len(set(parts)) == 1 or any(map(is_late_draw, find(Draw, node))):  # a late draw cannot end a path early
+            return AllOf(*parts)
         if isinstance(node, Junction):
             values = [self.value(part) if isinstance(node, AnyOf) else Not(self.value(part)) for part in node.args]
             return AnyOf(AllOf(*parts), *map(AllOf, parts, values))

@@ -162,6 +162,11 @@ def is_random(formula: Expr) -> bool:
     return contains(formula, Observation | Draw | State)
 
 
+def is_late_draw(node: Expr) -> bool:
+    """Whether it is a draw that can be made only once a path has been read."""
+    return isinstance(node, Draw) and contains(node, Observation)
+
+
 def is_stopping(time: Expr) -> bool:
     """Whether the form of a time shows that its coming is known when it comes. Draws are known from the start."""
     if isinstance(time, First):

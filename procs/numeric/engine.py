@@ -11,15 +11,17 @@ import sympy
 from sympy import Expr, oo
 
 from procs.errors import Declined, Undefined
-from procs.formulas.nodes import AllOf, AtMost, Call, Less, Lookup, Where, is_condition
+from procs.formulas.nodes import AllOf, AtMost, Call, Less, Lookup, Not, Where, is_condition
 from procs.formulas.numbers import to_float
 from procs.formulas.trees import contains, find, nodes
+from procs.laws.averaging import Averager
 from procs.laws.draw import Draw
+from procs.laws.guards import draw_requirements
 from procs.model.combination import Combination
 from procs.model.defects import require_no_explosion
 from procs.model.dynamics import World
 from procs.model.messages import INFINITE_MEAN
-from procs.model.monitors import First, InTheLimit, is_random
+from procs.model.monitors import First, InTheLimit, Observation, is_late_draw, is_random
 from procs.model.normal_form import normal_form
 from procs.model.query import Estimand, Mean, QuantileOf, Query, prepared
 from procs.model.spacing import lattice_spacing, least_whole
@@ -83,10 +85,22 @@ def _can_be_infinite(node: Expr) -> bool:
     return isinstance(node, First | InTheLimit | Call | Lookup | sympy.log | sympy.atanh) or node in (oo, -oo)
 
 
+def _given_the_path(value: Expr, mean: Callable[[Expr], Number]) -> Expr:
+    """The mean over the laws whose parameters are read from a path."""
+    needs = AllOf(*(need.holds for need in draw_requirements([value]) if contains(need.holds, Observation)))
+    if mean(Averager()(Not(needs), is_late_draw)).value != 0:
+        raise Declined("a parameter that is read from a path does not always suit its law")
+    if (averaged := Averager()(value, is_late_draw)).has(sympy.nan):
+        raise Declined("given the path, it may have no mean")
+    return averaged
+
+
 def _by_states(estimand: Estimand, world: World) -> Number:
     @functools.cache
     def mean(value: Expr) -> Number:
         value = normal_form(value, world)
+        if any(map(is_late_draw, find(Draw, value))):
+            return mean(_given_the_path(value, mean))
         if not is_random(value):
             return Number(to_float(value), 0.0)
         own = world.behind(value)

@@ -13,7 +13,7 @@ from procs.formulas.requirements import not_negative, positive, probability, who
 from procs.formulas.symbols import State
 from procs.formulas.trees import find, linear_parts
 from procs.language.distributions import Bernoulli, law
-from procs.language.expressions import Expression, required
+from procs.language.expressions import Expression, constant, required
 from procs.language.mixtures import with_rest
 from procs.language.process import Process, first
 from procs.language.rules import Rules
@@ -51,7 +51,7 @@ class Counting(Process):
         chances = with_rest(
             probabilities[0] if len(probabilities) == 1 and is_list(probabilities[0]) else probabilities
         )
-        kind = Choice.fresh(*(chance.formula for chance in chances))
+        kind = Choice.fresh(*(constant("a probability", chance).formula for chance in chances))
         world = required(World.join([self.world, *(chance.world for chance in chances)]), *kind.requirements())
         return tuple(Counting._bare(Marked(self.formula, Equal(kind, k)), world) for k in range(len(chances)))
 

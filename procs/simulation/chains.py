@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -15,6 +15,7 @@ from procs.formulas.nodes import AtMost, Equal, Modulo, Where
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, rewrite
+from procs.laws.draw import Draw, Fresh, redraw
 from procs.laws.sampling import Accept
 from procs.model.dynamics import World
 from procs.model.lowering import lower_processes
@@ -52,15 +53,17 @@ class Readings(NamedTuple):
     accepted: float  # the sum over the chains of the share of their proposals that were accepted
 
 
-def in_time(formula: Expr) -> Expr:
-    """The process whose limit a formula is about."""
-    return rewrite(formula, lambda node: node.args[0] if isinstance(node, InTheLimit) else None)
+def in_time(variables: Sequence[Expr], world: World) -> Any:
+    """The processes whose limits are meant. A draw that has no part in the paths is made afresh at each reading."""
+    together = sympy.Tuple(*variables)
+    lasting = set(find(Draw, *find(InTheLimit, together), *world.formulas))
+    together = redraw(together, lambda draw: draw not in lasting, Fresh)
+    return normal_form(rewrite(together, lambda node: node.args[0] if isinstance(node, InTheLimit) else None), world)
 
 
 def states_behind(variables: Sequence[Expr], world: World) -> list[State]:
     """The coordinates that the variables depend on. Others, such as a tally of deaths, need have no limit."""
-    processes = normal_form(sympy.Tuple(*map(in_time, variables)), world)
-    used = lower_processes(processes, world, to_simulate=True).without_unused()
+    used = lower_processes(in_time(variables, world), world, to_simulate=True).without_unused()
     return [state for source in world.sources for state in source.coordinates if state in used.coordinates]
 
 
@@ -72,8 +75,7 @@ class Chains:
 
     @classmethod
     def of(cls, variables: Sequence[Expr], world: World, schedule: Schedule, seed: int, most: float = np.inf) -> Chains:
-        processes = normal_form(sympy.Tuple(*map(in_time, variables)), world)
-        system = lower_processes(processes, world, schedule.end, to_simulate=True).without_unused()
+        system = lower_processes(in_time(variables, world), world, schedule.end, to_simulate=True).without_unused()
         accepts, accepted, begins = (
             find(Accept, *system.dynamics.formulas),
             State.new("accepted"),

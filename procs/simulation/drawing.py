@@ -32,10 +32,10 @@ _BLOCK_COSTS = {"gammas": 2.0, "poissons": 7.0, "binomials": 8.0}  # nanoseconds
 class Drawing:
     """The rows of `noise`. The driver fills those of the standard draws, and samplers work in the others."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_closed: bool = False) -> None:
         self.kinds: list[int] = []
         self.rows: dict[Expr, int] = {}
-        self.is_closed = False  # once it is, further draws are so seldom needed that they are made one at a time
+        self.is_closed = is_closed  # once it is, further draws are made one at a time
         self.cost = 0.0  # of filling the rows, for one lane
 
     def new_row(self, kind: int) -> int:

@@ -30,6 +30,7 @@ class Program:
     step: Mapping[State, Expr]  # formulas of the old state and draws
     begin_checks: tuple[Requirement, ...]
     step_checks: tuple[Requirement, ...]
+    output_checks: tuple[Requirement, ...]
     done: Expr
     settled: Expr
     outputs: Formulas
@@ -67,6 +68,7 @@ class Program:
             step={state: change(value) for state, value in self.step.items()},
             begin_checks=tuple(check.rewritten(change) for check in self.begin_checks),
             step_checks=tuple(check.rewritten(change) for check in self.step_checks),
+            output_checks=tuple(check.rewritten(change) for check in self.output_checks),
             lasting_checks=tuple(check.rewritten(change) for check in self.lasting_checks),
             done=change(self.done),
             settled=change(self.settled),
@@ -80,12 +82,12 @@ def width_of(formulas: Iterable[Expr]) -> int:
 
 def program_of(system: System, step: Mapping[State, Expr], is_stepped: bool = False) -> Program:
     begin = system.initial()
-    checks = (
+    at_first, in_a_step, at_last = (
         tuple(check for check in checks if check.holds is not TRUE)
-        for checks in (draw_requirements(begin.values()), system.requirements())
+        for checks in (draw_requirements(begin.values()), system.requirements(), draw_requirements(system.outputs))
     )
     return Program(
-        system, begin, step, next(checks), next(checks), system.done, system.settled, system.outputs, 0, is_stepped
+        system, begin, step, at_first, in_a_step, at_last, system.done, system.settled, system.outputs, 0, is_stepped
     )
 
 

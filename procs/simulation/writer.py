@@ -41,7 +41,7 @@ class Writer:
         self.rows = {state: FIRST_STATE + k for k, state in enumerate(states)}
         self.lists = {state: self.inputs.reserve(state.length) for state in program.begin if state.length}
         self.first_output = FIRST_STATE + len(states)
-        self.to_begin, self.to_step = Drawing(), Drawing()
+        self.to_begin, self.to_step, self.to_read = Drawing(), Drawing(), Drawing(is_closed=True)
         self.checks: list[Requirement] = []
         self.cost = 0.0
 
@@ -146,9 +146,15 @@ class Writer:
             emitter.lines.append(line)
         return new
 
+    def check_outputs(self, emitter: ListEmitter) -> None:
+        if self.program.output_checks:
+            sound = self.faults(emitter, self.program.output_checks, emitter.named(f"{_load(FAULT)} == 0.0"))
+            emitter.lines.append(f"if not {sound}: {_store(STATUS, str(float(layout.FAILED)))}")
+
     def trace(self, prefix: str, known: Mapping[Expr, str]) -> list[str]:
-        emitter = self.emitter(prefix)
+        emitter = self.emitter(prefix, self.to_read)
         emitter.knowing(known)
+        self.check_outputs(emitter)
         traced = self.program.outputs[: self.program.traced]
         _put(emitter, traced, lambda row, value: f"write(trace, at + (1 + {row}) * BLOCK_ROW, {value})")
         if not self.program.clock:
@@ -310,7 +316,8 @@ class Writer:
 
     def finish(self) -> list[str]:
         """Here the count that is returned is that of the lanes that failed."""
-        emitter, first = self.emitter("f"), self.first_output
+        emitter, first = self.emitter("f", self.to_read), self.first_output
+        self.check_outputs(emitter)
         _put(emitter, self.program.outputs, lambda row, value: f"store(work, lane + ({first} + {row}) * ROW, {value})")
         return [*emitter.lines, f"ended += {_load(STATUS)} == {float(layout.FAILED)}"]
 

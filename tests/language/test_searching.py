@@ -52,3 +52,21 @@ def test_a_jump_and_a_pole_are_no_solutions():
 def test_a_search_that_cannot_be_made_says_why(name, equation, between, error, message):
     with pytest.raises(error, match=message):
         find(name, equation, between=between)
+
+
+def test_an_inequality_is_tested_at_each_listed_value():
+    enough = [n for n in range(40, 50) if stats.binom.sf(0, n, 0.1) >= 0.99]
+    assert find("n", P(Binomial("n", 0.1) >= 1) >= 0.99, among=range(49, 39, -1)) == enough == list(range(44, 50))
+
+
+def test_a_tie_is_told_exactly():
+    chance = P(Binomial("n", 0.5) == 0)
+    assert find("n", chance <= 1 / 8, among=[2, 3, 4]) == [3, 4]
+    assert find("n", chance < 1 / 8, among=[2, 3, 4]) == [4]
+    assert find("n", chance == 1 / 8, among=[2, 3, 4]) == [3]
+
+
+@pytest.mark.parametrize("among", [3, [], ["m"]])
+def test_the_values_to_try_must_be_a_list_of_numbers(among):
+    with pytest.raises(ModelError, match="numbers|a list"):
+        find("n", P(Binomial("n", 0.5) == 0) < 0.1, among=among)

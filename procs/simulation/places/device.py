@@ -213,11 +213,11 @@ def paths_kernel(shape: Shape) -> Any:
                         continue
                     store(work, STATUS, float(UNFINISHED))
                     expired += 1
+            if not is_instant:
+                call(job, np.int64(FINISH), work, noise, inputs, stream)
             if load(work, STATUS) == FAILED:
                 store(counters, HAS_FAILED * apart, 1.0)
                 break
-            if not is_instant:
-                call(job, np.int64(FINISH), work, noise, inputs, stream)
             store(job.results, path, load(work, STATUS))
             for row in range(width):
                 store(job.results, (1 + row) * job.paths + path, load(work, height - width + row))
