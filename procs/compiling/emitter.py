@@ -15,6 +15,7 @@ import numpy as np
 import sympy
 from numpy.typing import NDArray
 from sympy import Expr, S
+from sympy.codegen.cfunctions import expm1, log1p
 
 from procs import interrupts
 from procs.compiling import intrinsics, vector_math
@@ -26,6 +27,7 @@ from procs.formulas.grain import Grain, OnLattice
 from procs.formulas.lists import Passed, length_of
 from procs.formulas.logarithms import Exp, Log
 from procs.formulas.numbers import to_float
+from procs.formulas.steadying import steadier
 from procs.formulas.symbols import Payload, State
 from procs.formulas.trees import parameters
 
@@ -34,11 +36,12 @@ ROUNDING = 1e-12
 
 _UNBOUNDED = {S.Infinity: "inf", S.NegativeInfinity: "minus_inf", S.NaN: "nan"}
 _NAMED_ALIKE = ("exp", "log", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "erf", "erfc")
-_IN_VECTORS = (*_NAMED_ALIKE, "lgamma")
+_IN_VECTORS = (*_NAMED_ALIKE, "lgamma", "expm1", "log1p")
 _CALLS: dict[Any, str] = (
     {getattr(sympy, name): name for name in _NAMED_ALIKE}
     | {getattr(sympy, name): f"math.{name}" for name in ("asinh", "acosh", "atanh", "gamma")}
     | {sympy.loggamma: "lgamma", Log: "log", Exp: "exp", sympy.Abs: "abs", sympy.sign: "np.sign"}
+    | {expm1: "expm1", log1p: "log1p"}
 )
 NAMES: dict[str, Any] = (
     {"np": np, "math": math, "inf": math.inf, "minus_inf": -math.inf, "nan": math.nan}
@@ -156,7 +159,7 @@ class Emitter:
             return f"{float(node)}"
         if node in _UNBOUNDED:
             return _UNBOUNDED[node]
-        if node.is_number and not node.has(nodes.Node):
+        if nodes.is_constant(node):
             # An input of its own, so that two that happen to be equal change no text.
             return self.inputs.scalar(object(), lambda: to_float(node))
         if node.is_Symbol:
@@ -164,6 +167,8 @@ class Emitter:
         return None
 
     def compute(self, node: Expr) -> str:
+        if (better := steadier(node)) is not None:
+            return self.number(better)
         if isinstance(node, nodes.Condition):
             return self.named(f"choose({self.test(node)}, 1.0, 0.0)")
         if isinstance(node, nodes.Where):
@@ -272,6 +277,8 @@ class Emitter:
         )
 
     def decide(self, node: Expr) -> str:
+        if isinstance(node, nodes.Comparison) and (better := steadier(node)) is not None:
+            return self.test(better)
         if isinstance(node, nodes.Junction):
             return (" & " if isinstance(node, nodes.AllOf) else " | ").join(map(self.test, node.args))
         if isinstance(node, Seldom):

@@ -12,7 +12,11 @@ from procs.arrays import Floats
 from procs.compiling.emitter import Inputs, indented
 from procs.compiling.jit import generated
 from procs.compiling.loops import LOOP_NAMES, ListEmitter
+from procs.errors import Declined
 from procs.formulas.grain import Grain
+from procs.formulas.rounding import LOST_DIGITS, Fragile
+
+_MOST_MENDED = 10**6  # nodes, at a few microseconds each
 
 
 class Evaluation:
@@ -35,3 +39,18 @@ class Evaluation:
         values = np.empty((self.height, points.shape[1]))
         self.inputs.run(self.kernel, points.shape[1], points.ctypes.data, inputs.ctypes.data, values.ctypes.data)
         return values
+
+
+def mended(formula: Expr, grains: Mapping[Expr, int], points: Floats, rough: Floats) -> Floats:
+    """The `rough` values of a formula at variables × points, with any digits that floats lost put back."""
+    if (fragile := Fragile.of(formula)) is None:
+        return rough
+
+    def spend(count: int) -> None:
+        if count * fragile.size > _MOST_MENDED:
+            raise Declined(LOST_DIGITS)
+
+    values, _ = fragile.values(Evaluation(fragile.leaves, grains)(points), rough, spend)
+    if np.any(np.isnan(values) & ~np.isnan(rough)):
+        raise Declined(LOST_DIGITS)
+    return values

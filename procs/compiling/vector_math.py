@@ -111,10 +111,10 @@ def exp(x: float) -> float:
 
 
 @inlined
-def _expm1(x: float) -> float:
-    """For x from 0 to 700."""
-    rest, doublings = _in_doublings(x)
-    return rest * polynomial(_EXPM1, rest) * _two_to(doublings) + (_two_to(doublings) - 1.0)
+def expm1(x: float) -> float:
+    rest, doublings = _in_doublings(_within(x, -50.0, 710.0))
+    half = _two_to(doublings - 1.0)  # the whole power overflows a little sooner than the result
+    return 2.0 * (rest * polynomial(_EXPM1, rest) * half + (half - 0.5))
 
 
 @inlined
@@ -143,9 +143,9 @@ def log(x: float) -> float:
 
 @inlined
 def log1p(x: float) -> float:
-    """For finite x above −1. The second term puts back what rounding took from the sum."""
+    """The second term puts back what rounding took from the sum."""
     total = 1.0 + x
-    return log_of_normal(total) + (x - (total - 1.0)) / total
+    return log(total) + choose((total > 0.0) & (total < np.inf), (x - (total - 1.0)) / total, 0.0)
 
 
 @inlined
@@ -167,7 +167,7 @@ def power(x: float, y: float) -> float:
 
 @inlined
 def tanh(x: float) -> float:
-    grown = _expm1(2.0 * _within(abs(x), 0.0, 20.0))
+    grown = expm1(2.0 * _within(abs(x), 0.0, 20.0))
     return _with_sign_of(x, grown / (grown + 2.0))
 
 

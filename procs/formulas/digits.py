@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+
 import sympy
 from sympy import Expr
 from sympy.core.evalf import PrecisionExhausted
@@ -9,7 +11,7 @@ from sympy.core.evalf import PrecisionExhausted
 _MOST_DIGITS = 5000  # a tail such as 1 − Σ pmf cancels over many
 
 
-def unsaturated(number: Expr) -> Expr:
+def _unsaturated(number: Expr) -> Expr:
     """With each function that is nearly ±1 written as ±1 less its tail, so that the ones cancel on paper."""
     tails = {sympy.tanh: lambda size: 2 / (1 + sympy.exp(2 * size)), sympy.erf: sympy.erfc}
     rewritten = {}
@@ -20,20 +22,25 @@ def unsaturated(number: Expr) -> Expr:
     return number.xreplace(rewritten)
 
 
-def decimal_value(number: Expr, digits: int = 20) -> Expr:
-    """NaN if its digits cannot be found.
+def sure_digits(number: Expr, digits: int) -> Expr | None:
+    """None if some sum in it cannot be told from 0.
 
     Unless it is strict, sympy returns noise where a sum inside another cancels: it gives such a sum only twice the
     digits that were asked for.
     """
-    number = unsaturated(number)
-    for working in (digits, 300):
-        try:
+    number = _unsaturated(number)
+    for working in (digits, max(2 * digits, 300)):
+        with contextlib.suppress(PrecisionExhausted):
             return number.evalf(working, maxn=_MOST_DIGITS, strict=True).evalf(digits)
-        except PrecisionExhausted:
-            continue
+    return None
+
+
+def decimal_value(number: Expr, digits: int = 20) -> Expr:
+    """NaN if its digits cannot be found."""
+    if (value := sure_digits(number, digits)) is not None:
+        return value
     # Some sum is 0, or nearly. That does no harm if the value does not depend on the digits that the sum is given.
-    rough, fine = (number.evalf(working, maxn=_MOST_DIGITS) for working in (1000, 2000))
+    rough, fine = (_unsaturated(number).evalf(working, maxn=_MOST_DIGITS) for working in (1000, 2000))
     if not (rough.is_Number and fine.is_Number):
         return fine
     return fine.evalf(digits) if abs(rough - fine) <= abs(fine) / 10**digits + sympy.Float("1e-900") else sympy.nan

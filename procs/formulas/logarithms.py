@@ -45,7 +45,9 @@ class Exp(Node):
         return f"exp({printer._print(self.args[0])})"
 
 
-@functools.lru_cache(maxsize=256)
+AS_IN_SYMPY = {Log: sympy.log, Exp: sympy.exp}
+
+
 @functools.lru_cache(maxsize=256)
 def logarithm(formula: Expr) -> Expr:
     """It is −oo where the formula is 0, and NaN where it is negative. Its draws are left exactly as they are."""

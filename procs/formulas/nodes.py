@@ -17,7 +17,7 @@ import sympy
 from sympy import Expr, S
 from sympy.printing.precedence import PRECEDENCE
 
-from procs.formulas.digits import unsaturated
+from procs.formulas.digits import sure_digits
 from procs.formulas.sizes import require_moderate
 
 TRUE, FALSE = S.One, S.Zero
@@ -29,9 +29,7 @@ def sign_of(number: Expr) -> int | None:
     """The sign of a formula without symbols; None if it is not real or cannot be told from 0."""
     if number.is_Number:
         return None if number is S.NaN else bool(number.is_extended_positive) - bool(number.is_extended_negative)
-    try:
-        value = unsaturated(number).evalf(15, maxn=1000, strict=True)
-    except sympy.core.evalf.PrecisionExhausted:
+    if (value := sure_digits(number, 15)) is None:
         return 0 if number.equals(0) else None
     return sign_of(value) if value.is_Number else None
 
@@ -295,6 +293,11 @@ class Call(Node):
 
     def _sympystr(self, printer: Any) -> str:
         return f"{self.args[0]}({printer.stringify(self.args[1:], ', ')})"
+
+
+def is_constant(formula: Expr) -> bool:
+    """Whether it is a number that sympy can evaluate."""
+    return bool(formula.is_number) and not formula.has(Node)
 
 
 def is_condition(formula: Expr) -> bool:

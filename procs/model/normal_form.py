@@ -26,6 +26,7 @@ from procs.formulas.nodes import (
     Where,
     is_condition,
 )
+from procs.formulas.saturation import by_its_argument
 from procs.formulas.symbols import TIME, Payload, State
 from procs.formulas.trees import build, contains, find, linear_parts, mentions, split_sum, substitute
 from procs.laws.averaging import outcomes
@@ -162,6 +163,8 @@ class _Normaliser:
             return node.func(node.gap, 0)
         if (position := by_position(node)) != node:
             return position
+        if (unsaturated := by_its_argument(node)) is not None:
+            return unsaturated
         if (passage := self.as_passage(node)) is not None:
             return passage
         return self.as_race(node)

@@ -36,6 +36,8 @@ class Expansion:
     steady: dict[tuple[int, int], float]  # the factors that are the same for every outcome
     growth: list[tuple[int, int]]  # after its payoffs, a state has a rate for each of these
     is_cut: bool  # whether a draw with endless values was cut to its bulk
+    payoffs: Sequence[Expr]
+    grains: dict[Expr, int]  # of the states, in order
 
     @property
     def varying(self) -> list[tuple[int, int]]:
@@ -94,8 +96,9 @@ class _Writer:
             *indented([*inputs.preamble, *top.lines, *body, "return count"]),
         ]
         address = generated("\n".join(source), 5, NAMES)
-        growth = list(stage.growth) if stage else []
-        return Expansion(address, inputs, self.checks, self.pairs, self.steady, growth, self.is_cut)
+        growth, payoffs = (list(stage.growth), stage.payoff) if stage else ([], ())
+        grains = {state: self.grain(state) for state in self.staged.states}
+        return Expansion(address, inputs, self.checks, self.pairs, self.steady, growth, self.is_cut, payoffs, grains)
 
     def is_in_range(self) -> Expr:
         """A state that a float cannot hold exactly is left unexplored."""

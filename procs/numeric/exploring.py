@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from procs.arrays import Floats, Wholes
+from procs.compiling.evaluation import mended
 from procs.errors import Declined
 from procs.model.stages import Staged
 from procs.numeric.compiled import search
@@ -57,7 +58,8 @@ class Graph:
         return self.facts[:, ENDED] < 0
 
     def payoff(self, monomial: int) -> Floats:
-        return self.facts[:, FIRST_PAYOFF + monomial]
+        rough, payoffs = self.facts[:, FIRST_PAYOFF + monomial], self.expansion.payoffs
+        return mended(payoffs[monomial], self.expansion.grains, self.states.T, rough)
 
     def weights(self, pair: tuple[int, int] = (0, 0)) -> Floats:
         """Of each edge, from one monomial to another. It may be the graph's own array."""

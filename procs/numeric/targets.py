@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from sympy import Expr
 
 from procs.arrays import Floats
-from procs.compiling.evaluation import Evaluation
+from procs.compiling.evaluation import Evaluation, mended
 from procs.errors import Declined, Undefined
 from procs.formulas.numbers import to_float
 from procs.model.landscape import Landscape, landscape_of
@@ -50,11 +50,12 @@ def mean(value: Expr, target: Target, by_states: Callable[[], Number]) -> Number
     if not is_lattice:
         target.reach()
     landscape = landscape_of(target)
-    evaluation = Evaluation([asked], dict(zip(target.coordinates, target.grains, strict=True)))
+    grains = dict(zip(target.coordinates, target.grains, strict=True))
+    evaluation = Evaluation([asked], grains)
     method = _summed if is_lattice else _on_a_line if len(target.coordinates) == 1 else _in_space
     try:
         with np.errstate(all="ignore"):
-            return method(landscape, lambda points: evaluation(points)[0])
+            return method(landscape, lambda points: mended(asked, grains, points, evaluation(points)[0]))
     except _Unlisted:
         return by_states()
 

@@ -13,7 +13,9 @@ from sympy import Expr
 
 from procs.arrays import Floats
 from procs.errors import Declined
+from procs.formulas.nodes import Less
 from procs.formulas.numbers import to_float
+from procs.formulas.rounding import Fragile
 from procs.formulas.trees import linear_parts
 from procs.laws.draw import Draw
 from procs.quadrature.points import EPSILON, Indices, Points
@@ -99,23 +101,25 @@ class Line:
         found = np.empty((self.points.count, 0))
         for formula, at_zeros in landmarks:
             if not _is_linear(formula, self.x):
-                found = np.hstack([found, self._crossings(slope_of(formula, self.x), found)])
+                found = np.hstack([found, self._crossings(slope_of(formula, self.x), found, False)])
             if at_zeros:
                 found = np.hstack([found, self.zeros(formula, found)])
         return found
 
     def zeros(self, formula: Expr, known: Floats) -> Floats:
         if not _is_linear(formula, self.x):
-            return self._crossings(formula, known)
+            return self._crossings(formula, known, Fragile.of(Less(0, formula)) is not None)
         slopes, constant = linear_parts(formula, [self.x]) or ({}, None)
         return (-self.points(constant) / self.points(slopes[self.x]))[:, None]
 
-    def _crossings(self, formula: Expr, known: Floats) -> Floats:
+    def _crossings(self, formula: Expr, known: Floats, needs_digits: bool) -> Floats:
         """Where a formula changes its sign, or starts to have a value."""
+        test = Less(0, formula)
 
         def side(owner: Indices, values: Floats) -> Floats:
-            result = self.at(owner, values)(formula)
-            return np.where(np.isnan(result), 2.0, np.where(result > 0, 1.0, -1.0))
+            there = self.at(owner, values)
+            is_above = (there.with_errors(test)[0] if needs_digits else there(test)) > 0
+            return np.where(np.isnan(there(formula)) & ~is_above, 2.0, is_above)
 
         count, hair = self.points.count, 4 * EPSILON * np.abs(known) + 1 / FARTHEST
         grid = np.sort(np.hstack([self.scan, known - hair, known + hair]), axis=1)

@@ -22,7 +22,7 @@ from procs.model.query import Density
 from procs.quadrature import structure
 from procs.quadrature.line import Landmark, Line, slope_of
 from procs.quadrature.panels import ERROR, SIZE, VALUE, Accuracy, Integrand, integrated, totals, weighted
-from procs.quadrature.points import EPSILON, Budget, Indices, Points
+from procs.quadrature.points import Budget, Indices, Points
 from procs.quadrature.structure import Laws
 
 GOAL, _ACCEPTED = 1e-8, 1e-5  # relative errors
@@ -97,7 +97,7 @@ def _plan(formula: Expr, laws: Laws, fixed: int) -> _Plan:
     if not laws:
         if contains(formula, Density):
             raise Declined(_NO_DENSITY)
-        return _Plan(0, lambda points, _: _exactly(points(formula)))
+        return _Plan(0, lambda points, _: _at_points(*points.with_errors(formula)))
     if len(parts := structure.independent_parts(formula, laws)) > 1:
         return _joined(_product, [_plan(part, laws, fixed) for part in parts])
     if len(terms := structure.separate_terms(formula, laws)) > 1:
@@ -107,8 +107,8 @@ def _plan(formula: Expr, laws: Laws, fixed: int) -> _Plan:
     return _over_one_draw(formula, structure.outermost(formula, laws), laws, fixed + 1)
 
 
-def _exactly(values: Floats) -> Floats:
-    return np.array([values, np.abs(values), 4 * EPSILON * np.abs(values)])
+def _at_points(values: Floats, errors: Floats) -> Floats:
+    return np.array([values, np.abs(values), errors])
 
 
 def _joined(join: Callable[[Floats, Floats], Floats], plans: list[_Plan]) -> _Plan:

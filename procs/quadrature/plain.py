@@ -8,11 +8,13 @@ import math
 import numpy as np
 from sympy import Expr, S
 
+from procs.arrays import Floats
 from procs.errors import Declined
 from procs.formulas.numbers import as_function, to_float
 from procs.model.combination import Measured
 
-_QUADRATURE_ERROR = 1e-8  # relative  # relative
+_QUADRATURE_ERROR = 1e-8  # relative
+_TRIED = slice(None, None, 16)  # of the scan, with more digits
 
 
 def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
@@ -27,7 +29,7 @@ def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
         else np.concatenate([anchor - offsets[::-1], anchor + offsets])
     )
     scan = scan[(scan > start) & (scan < end)]
-    if len(scan) < 2:
+    if len(scan[_TRIED]) < 2:
         raise Declined("a quadrature in it has no range")
     heights = function(scan)
     masses = np.abs(np.nan_to_num(heights, posinf=1e300, neginf=1e300)) * np.gradient(scan)
@@ -40,6 +42,7 @@ def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
         or max(masses[:50].sum() * math.isinf(start), masses[-50:].sum() * math.isinf(end)) > 1e-6 * cumulative[-1]
     ):
         raise Declined("an integral in it does not seem to converge")
+    _require_digits(integrand, x, scan[_TRIED], heights[_TRIED], _QUADRATURE_ERROR / 100 * cumulative[-1])
     shares = np.array([1e-15, 1e-9, 1e-4, 0.1, 0.5, 0.9, 1 - 1e-4, 1 - 1e-9, 1 - 1e-15])
     cuts = [
         start,
@@ -59,3 +62,13 @@ def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
         if abs(value) > _QUADRATURE_ERROR * cumulative[-1] / 100
         else S.Zero
     )
+
+
+def _require_digits(integrand: Expr, x: Expr, places: Floats, heights: Floats, allowance: float) -> None:
+    """The rounding of the heights at these places must not move the integral by more than the allowance."""
+    from procs.formulas.rounding import LOST_DIGITS, Fragile
+
+    if (fragile := Fragile.of(integrand)) is not None:
+        true, _ = fragile.values(np.array([as_function(leaf, x)(places) for leaf in fragile.leaves]), heights)
+        if np.nan_to_num(np.abs(true - heights), posinf=0) @ np.gradient(places) > allowance:
+            raise Declined(LOST_DIGITS)

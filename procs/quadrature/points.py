@@ -17,13 +17,17 @@ from procs.arrays import Floats
 from procs.errors import Declined
 from procs.formulas import nodes
 from procs.formulas.lists import Ranked
+from procs.formulas.logarithms import AS_IN_SYMPY
 from procs.formulas.numbers import to_float
+from procs.formulas.rounding import Fragile
+from procs.formulas.steadying import steadier
 from procs.laws.ranks import items_of
 from procs.laws.special import Special
 
 Indices = NDArray[np.intp]
 EPSILON = 2.0**-52
 _CALL_COST = 2000  # of a Python callable at one point, in multiplications
+_BALL_COST = 500  # and of one node with more digits
 _ROUNDING = 1e-12  # whole numbers and fractions that differ by this share of their terms are equal
 
 
@@ -57,13 +61,24 @@ class Points:
     def __call__(self, formula: Expr) -> Floats:
         return np.broadcast_to(np.asarray(self._value(formula), np.float64), self.count)
 
+    def with_errors(self, formula: Expr) -> tuple[Floats, Floats]:
+        """With more digits on the way, where floats would lose them."""
+        values = self(formula)
+        if (fragile := Fragile.of(formula)) is None:
+            return values, 4 * EPSILON * np.abs(values)
+        self.budget.spend(10 * (1000 + self.count) * fragile.size)
+        leaves = np.array([self(leaf) for leaf in fragile.leaves])
+        return fragile.values(leaves, values, lambda count: self.budget.spend(_BALL_COST * count * fragile.size))
+
     def _value(self, node: Expr) -> Any:
         if node not in self._known:
-            self._known[node] = _constant(node) if node.is_number and not node.has(nodes.Node) else self._compute(node)
+            self._known[node] = _constant(node) if nodes.is_constant(node) else self._compute(node)
             self.budget.spend(1000 + np.size(self._known[node]) * getattr(node, "cost", 1 + 3 * node.is_Function))
         return self._known[node]
 
     def _compute(self, node: Expr) -> Any:
+        if (better := node.args[0] if isinstance(node, nodes.Bracketed) else steadier(node)) is not None:
+            return self._value(better)
         if isinstance(node, nodes.Lookup):
             positions = np.nan_to_num(self._value(node.args[1])).astype(np.intp)
             return np.take(node.args[0].content.values, positions, mode="clip")
@@ -94,7 +109,7 @@ class Points:
             return np.where(np.abs(rest) <= self._slack(node.args[0]), 0.0, rest)
         if isinstance(node, Special):
             return node.numerically(special, *parts)
-        return np.asarray(_function(node.func, len(parts))(*parts), np.float64)
+        return np.asarray(_function(AS_IN_SYMPY.get(node.func, node.func), len(parts))(*parts), np.float64)
 
     def _called(self, function: Callable[..., float], *arguments: Floats) -> Floats:
         self.budget.spend(_CALL_COST * self.count)

@@ -14,7 +14,6 @@ from sympy import S
 from procs.compiling.emitter import Inputs
 from procs.compiling.jit import generated
 from procs.errors import ModelError, NoSimulatedAnswer, ProcsError
-from procs.formulas.grain import Grain
 from procs.formulas.lists import length_of
 from procs.formulas.nodes import Call
 from procs.formulas.requirements import Requirement
@@ -113,7 +112,7 @@ def _is_wild_noise(flow: Flow, states: Sequence[State]) -> bool:
 
 def compile_program(original: Program, paths: float = math.inf) -> Kernel:
     """`paths` is the most that it will be asked to run."""
-    grain = _grain_of(original)
+    grain = original.grain
     counts = [state for state in original.system.coordinates if grain(state) == 1]
     program = with_heights_kept(original).rewritten(standardiser(counts))
     if not program.is_instant and (paths < 4 or any(map(length_of, program.begin))):
@@ -126,12 +125,8 @@ def compile_program(original: Program, paths: float = math.inf) -> Kernel:
     return _compiled(program)
 
 
-def _grain_of(program: Program) -> Grain:
-    return Grain.of_states({state: (start, program.step[state]) for state, start in program.begin.items()})
-
-
 def _compiled(program: Program) -> Kernel:
-    writer = Writer(program, _grain_of(program))
+    writer = Writer(program, program.grain)
     source = writer.source()
     begin_draws, step_draws = (np.array(drawing.kinds, np.int64) for drawing in (writer.to_begin, writer.to_step))
     return Kernel(

@@ -19,7 +19,8 @@ from procs.model.dynamics import Flow, World
 from procs.model.logarithms import in_logarithms
 from procs.model.lowering import lower
 from procs.model.monitors import At, First, InTheLimit, Monitor, RunningMax, is_random
-from procs.model.query import Estimand, QuantileOf
+from procs.model.query import Correlation, Covariance, Estimand, QuantileOf
+from procs.simulation.audit import require_digits, require_resolution
 from procs.simulation.chunks import Runner, after_chunks
 from procs.simulation.compiled.layout import HOPELESS
 from procs.simulation.estimate import MOST_FOR_A_QUANTILE, Estimate, Options, Place
@@ -42,6 +43,8 @@ class Sample:
         runner, trial = calibrated(runner)
         self.runner, self.key, self.local_runner = placed(runner, place), key, runner
         self.tally = Tally.around(estimand, trial)
+        if isinstance(estimand, Covariance | Correlation):
+            require_resolution(trial, len(estimand.variables))
         # Paths that were on their way to a fixed time have been given a higher cap than the trial had.
         is_given_up = runner.cap < 2**62 and runner.cap * trial.unfinished <= 2 * trial.steps
         if is_given_up and not runner.kernel.program.is_stepped and HOPELESS not in trial.statuses:
@@ -156,6 +159,8 @@ class Levels:
         self.made = self.divergences = 0
         self.samples: list[Sample | Batches] = []
         self.grow_to(0)
+        if isinstance(coarsest := self.samples[0], Sample):
+            require_digits(coarsest.local_runner)
 
     @property
     def path_cost(self) -> float:

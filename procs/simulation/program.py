@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 import attrs
 from sympy import Expr
 
+from procs.formulas.grain import Grain
 from procs.formulas.lists import length_of
 from procs.formulas.nodes import TRUE, Call
 from procs.formulas.requirements import Requirement
@@ -60,6 +61,10 @@ class Program:
         shared = tuple(state for state in (TIME, RECORDED) if state in self.begin)
         formulas = [self.done, self.settled, *(values[state] for values in (self.begin, self.step) for state in shared)]
         return shared if set(find(State | Draw | Call, *formulas)) <= set(shared) and self.done is not TRUE else ()
+
+    @property
+    def grain(self) -> Grain:
+        return Grain.of_states({state: (start, self.step[state]) for state, start in self.begin.items()})
 
     def rewritten(self, change: Callable[[Expr], Expr]) -> Program:
         return attrs.evolve(

@@ -13,6 +13,8 @@ BOTH_SIDES = np.array([*RANDOM.uniform(-1, 1, 3000), *NEAR_ZERO, *-NEAR_ZERO, *1
 POINTS = {
     "exp": [*RANDOM.uniform(-745, 709.7, 10_000), *RANDOM.uniform(-1, 1, 5000), *NEAR_ZERO, *-NEAR_ZERO, 709.78],
     "log": [*np.geomspace(5e-324, 1.7e308, 10_000), *RANDOM.uniform(0.5, 2, 5000), *1 + np.geomspace(1e-16, 1, 500)],
+    "expm1": [*BOTH_SIDES, *BOTH_SIDES * 60, *BOTH_SIDES * 709.78],
+    "log1p": [*BOTH_SIDES[BOTH_SIDES > -1], *np.geomspace(1, 1.7e308, 1000)],
     "sin": ANGLES,
     "cos": ANGLES,
     "tan": ANGLES,
