@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 
 import attrs
 import sympy
@@ -14,17 +15,18 @@ from procs.exact.elimination import Work
 from procs.exact.finite import finite_state
 from procs.exact.invariants import reachable
 from procs.exact.martingales import drift_of, verdict
+from procs.exact.sequences import limit_of
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AllOf, AnyOf, AtMost, Condition, Less, Maximum, Minimum
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, rewrite, substitute
+from procs.formulas.trees import contains, find, rewrite, split_product, substitute
 from procs.laws.averaging import exponential_terms, over_fresh_draws
 from procs.laws.draw import Draw
 from procs.laws.lattice import Row
 from procs.model.dynamics import Flow, World
 from procs.model.generator import variance_rate
 from procs.model.lowering import lower_processes
-from procs.model.monitors import At, First, Monitor, Observation, at, is_random, is_stopping
+from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, at, is_random, is_stopping
 from procs.model.normal_form import normal_form
 from procs.model.structure import Walk, as_walk, step_of
 
@@ -122,17 +124,15 @@ def _is_an_exit(time: Expr, world: World) -> bool:
 
 
 def _by_a_bound(solver: Solver, martingale: Expr, time: Expr, world: World) -> str | None:
-    system = lower_processes([martingale], world).without_unused()
-    known = reachable(solver.facts, system)
-    if any(
-        known.proves(AllOf(AtMost(-bound, system.outputs[0]), AtMost(system.outputs[0], bound))) for bound in (1, 10**9)
-    ):
-        return (
-            "the martingale is bounded, and the stopping time is finite"
-            if solver.mean(Less(time, oo), world) == 1
-            else None
-        )
+    if _is_bounded_for_ever(solver, martingale, world) and solver.mean(Less(time, oo), world) == 1:
+        return "the martingale is bounded, and the stopping time is finite"
     return None
+
+
+def _is_bounded_for_ever(solver: Solver, process: Expr, world: World) -> bool:
+    system = lower_processes([process], world).without_unused()
+    known, (formula,) = reachable(solver.facts, system), system.outputs
+    return any(known.proves(AllOf(AtMost(-bound, formula), AtMost(formula, bound))) for bound in (1, 10**9))
 
 
 def stopped_mean(solver: Solver, value: Expr, world: World) -> Expr:
@@ -158,3 +158,40 @@ def stopped_mean(solver: Solver, value: Expr, world: World) -> Expr:
         process - drift * TIME,
     )
     return solver.mean(at(process, S.Zero), world) + (drift * solver.part(time, world) if drift != 0 else 0)
+
+
+def limit_of_martingale(solver: Solver, value: Expr, world: World) -> Expr:
+    """Doob: a martingale that is bounded in Lᵖ, for some p > 1, converges there, and so do its moments up to p."""
+    limits = find(Observation, value, skip=Observation)
+    if not limits or not all(isinstance(limit, InTheLimit) and isinstance(limit.args[0], State) for limit in limits):
+        raise NotMine
+    if contains(value, Condition | Draw, skip=Observation) or find(Row, *world.formulas):
+        raise NotMine
+    formula = substitute(value, {limit: limit.args[0] for limit in limits})
+    process, order = _as_a_power(formula)
+    if not verdict(solver, process, world).holds:
+        raise NotMine
+    if order == 1 and _is_bounded_for_ever(solver, process, world):
+        solver.note("The process {} is a bounded martingale, so it converges and keeps its mean.", process)
+        return solver.mean(at(process, S.Zero), world)
+    time = sympy.Dummy("t", positive=True, integer=not world.is_continuous or None)
+    solver.note(
+        "The process {} is a martingale. It converges, with its moments, if an even one stays bounded.", process
+    )
+    moments = [solver.part(at(process, time) ** k, world) for k in (order + order % 2, order)]
+    solver.forget(time)
+    bound, limit = (limit_of(solver, moment, time) for moment in moments)
+    if bound is None or limit is None or bound.has(oo):
+        raise Declined("it is a martingale whose moments grow, so its limit may have another mean")
+    return limit
+
+
+def _as_a_power(formula: Expr) -> tuple[Expr, int]:
+    """The root of a product, as far as its factors other than those of the time alone allow."""
+    scale, rest = split_product(formula, [state for state in find(State, formula) if state != TIME])
+    powers = [factor.as_base_exp() for factor in sympy.Mul.make_args(rest)]
+    if not all(exponent.is_Integer for _, exponent in powers) or scale.could_extract_minus_sign():
+        return formula, 1
+    order = math.gcd(*(int(exponent) for _, exponent in powers))
+    root = sympy.powdenest(scale ** sympy.Rational(1, order), force=True)
+    return root * sympy.Mul(*(base ** (exponent / order) for base, exponent in powers)), order

@@ -7,14 +7,17 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined
-from procs.exact.integrals import rate_of
+from procs.exact.facts import DrawnValue
+from procs.exact.integrals import definite_sum, integral_of_pieces, rate_of
+from procs.exact.invariants import reachable
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import Equal, Less, Maximum
+from procs.formulas.nodes import AtMost, Equal, Less, Maximum, Node
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, substitute
 from procs.laws.averaging import exponential_terms
 from procs.laws.lattice import Binomial, Row
 from procs.model.dynamics import Flow, Jump, Source, Stepping, World
+from procs.model.lowering import lower_processes
 from procs.model.monitors import (
     Accumulated,
     At,
@@ -22,6 +25,7 @@ from procs.model.monitors import (
     InTheLimit,
     Monitor,
     Stopped,
+    Summed,
     at,
     is_random,
 )
@@ -75,6 +79,35 @@ def total_over_all_time(solver: Solver, value: Expr, world: World) -> Expr:
     gains, losses = (
         sympy.limit(sympy.cancel(part.replace(sympy.log(discount), discount - 1)), discount, 1, "-") for part in parts
     )
+    return _net(gains, losses)
+
+
+def total_of_means(solver: Solver, value: Expr, world: World) -> Expr:
+    """By Tonelli's theorem, the mean of a total of gains over all time is the total of their means."""
+    if not isinstance(value, InTheLimit) or not isinstance(total := value.args[0], Accumulated | Summed):
+        raise NotMine
+    time = DrawnValue("t", positive=True) if world.is_continuous else DrawnValue("t", integer=True, nonnegative=True)
+    solver.note("Add up the mean gain at each time t.")
+
+    def total_of(gain: Expr) -> Expr:
+        mean = solver.by_cases([time], lambda inner: inner.part(at(gain, time), world))
+        if any(formula.has(time) for formula in solver.generic) and not world.is_continuous:
+            raise Declined("its mean needs special cases for some times")
+        solver.forget(time)
+        if world.is_continuous:
+            return integral_of_pieces(solver, mean, time, S.Zero, oo)
+        if contains(mean, Node):
+            raise NotMine
+        return definite_sum(solver, mean, time, S.One if isinstance(total, Summed) else S.Zero, oo)
+
+    system = lower_processes(total.args, world)
+    if reachable(solver.facts, system).proves(AtMost(0, system.outputs[0])):
+        return total_of(total.args[0])
+    gains, losses = (total_of(Maximum(sign * total.args[0], 0)) for sign in (1, -1))
+    return _net(gains, losses)
+
+
+def _net(gains: Expr, losses: Expr) -> Expr:
     if gains is oo and losses is oo:
         raise Declined("both its gains and its losses add up without bound")
     return gains - losses

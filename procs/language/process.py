@@ -13,6 +13,7 @@ from procs.errors import ModelError, UsageError
 from procs.formulas.nodes import (
     AllOf,
     AtMost,
+    Condition,
     Equal,
     Extreme,
     Less,
@@ -34,6 +35,7 @@ from procs.language import martingales, questions, rules, starts
 from procs.language.expressions import Expression, expression, resolved
 from procs.language.martingales import Stopping
 from procs.language.variables import RandomVariable, StoppingTime, Valued, variable
+from procs.laws.draw import Draw
 from procs.model import monitors
 from procs.model.dynamics import World
 from procs.model.monitors import First, Monitor, Observation, Previous, Stopped, at, is_random, is_stopping, latest
@@ -118,9 +120,8 @@ class Process(Valued):
         for part in when.args if isinstance(when, Extreme) else (when,):
             if part is not oo and not contains(part, Observation):
                 world = world.requiring(self._requirements_of_time(name, part))
-        shift = when.as_coeff_Add()[0]
-        if is_random(when) and not self.world.is_continuous and not shift.is_Integer:
-            raise ModelError(f"{name} must be a whole number of steps, but it has {brief(shift)} added.")
+        if is_random(when) and not self.world.is_continuous:
+            _require_whole(name, when, world)
         return when, world
 
     def _requirements_of_time(self, name: str, time: Expr) -> list[Requirement]:
@@ -295,6 +296,17 @@ class Process(Valued):
     def optional_stopping(self, time: Any) -> Stopping:
         """Whether a hypothesis of the optional stopping theorem can be proved at this time, and which."""
         return martingales.optional_stopping(self, *self._time("the time", time))
+
+
+def _require_whole(name: str, time: Expr, world: World) -> None:
+    """For a random time of a process in discrete time."""
+    if not (shift := time.as_coeff_Add()[0]).is_Integer:
+        raise ModelError(f"{name} must be a whole number of steps, but it has {brief(shift)} added.")
+    for part in find(Draw | First, time, skip=sympy.floor | sympy.ceiling | Condition | Draw | Observation):
+        if not part.is_lattice if isinstance(part, Draw) else world.behind(part).is_continuous:
+            raise ModelError(
+                f"{name} must be a whole number of steps, but it is continuous. Take its floor() or ceil()."
+            )
 
 
 def _only_watches(part: Expr) -> bool:

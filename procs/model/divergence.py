@@ -132,7 +132,21 @@ def _divergent_signs(formula: Expr, draw: Draw, others: Mapping[Expr, Expr]) -> 
     if law.certain_value() is not S.NaN:
         return set()
     function = in_closed_form(substitute(formula, {**others, draw: x}))
-    return _signs_on(_approaches(function, law, x), function, law.log_density(x), x)
+    sides = _by_parity(function, x) if law.is_lattice else {function}
+    return {sign for side in sides for sign in _signs_on(_approaches(side, law, x), side, law.log_density(x), x)}
+
+
+def _by_parity(function: Expr, x: Expr) -> set[Expr]:
+    """The function at even and at odd values, without powers of a negative number."""
+    waves = [power for power in find(sympy.Pow, function) if power.base.is_negative and power.exp.has(x)]
+    if not all(
+        (line := linear_parts(wave.exp, [x])) and line[0][x].is_Integer and line[1].is_Integer for wave in waves
+    ):
+        return {function}
+    return {
+        function.xreplace({wave: (-1) ** wave.exp.subs(x, odd) * (-wave.base) ** wave.exp for wave in waves})
+        for odd in (0, 1)
+    }
 
 
 def _signs_along_rays(formula: Expr, draws: list[Draw], others: Mapping[Expr, Expr]) -> set[int]:

@@ -28,7 +28,7 @@ from procs.formulas.nodes import (
 )
 from procs.formulas.saturation import by_its_argument
 from procs.formulas.symbols import TIME, Payload, State
-from procs.formulas.trees import build, contains, find, linear_parts, mentions, split_sum, substitute
+from procs.formulas.trees import build, contains, find, linear_parts, mentions, spell_out, split_sum, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, World
@@ -109,7 +109,7 @@ class _Normaliser:
         if isinstance(node, First) and node.args[1] == 0:
             return S.Zero if self.comes_at_once(node.args[0]) else None
         if isinstance(node, Before) and node.args[0] == 0 and isinstance(time := node.args[1], First):
-            return Not(at(time.args[0], S.Zero)) if time.args[1] == 0 else None
+            return Not(at(time.args[0], S.Zero)) if time.args[1] == 0 and not self.may_slip_in(time.args[0]) else None
         if isinstance(node, Minimum):
             return _earliest(node)
         if node.is_Pow and is_condition(node.base) and node.exp.is_positive:
@@ -130,6 +130,19 @@ class _Normaliser:
             if len(sides) == 1 and any(substitute(loading, start).is_nonzero for loading in loadings):
                 condition = AnyOf(condition, Equal(*condition.args))
         return self(at(condition, S.Zero)) is TRUE
+
+    def may_slip_in(self, condition: Expr) -> bool:
+        """Whether it may fail at time 0 and hold just after, as abs(B) > 0 does. Its first time is then 0."""
+        if not self.flows(condition):
+            return False
+        tests = find(Less | Unequal, spell_out(condition, lambda part: isinstance(part, Not)))
+        return any(self(at(Equal(*test.args), S.Zero)) is TRUE for test in tests)
+
+    def flows(self, process: Expr) -> bool:
+        """Whether it may change between jumps."""
+        flows = [source.dynamics for source in self.world.behind(process).sources if isinstance(source.dynamics, Flow)]
+        is_clocked = mentions(process, [TIME]) or contains(process, Accumulated)
+        return any(is_clocked or flow.noise or any(flow.drift) for flow in flows)
 
     def is_discrete(self, formula: Expr) -> bool:
         return not self.world.behind(formula).is_continuous
@@ -205,11 +218,9 @@ class _Normaliser:
 
     def may_end_on_a_level(self, process: Expr, time: Expr) -> bool:
         """Whether it may flow up to a level at just this time, so that it is about to pass but has not yet."""
-        flows = [source.dynamics for source in self.world.behind(process).sources if isinstance(source.dynamics, Flow)]
-        if any(flow.noise for flow in flows):
+        if any(source.dynamics.noise for source in self.world.behind(process).sources):
             return contains(time, Observation)
-        is_clocked = mentions(process, [TIME]) or contains(process, Accumulated)
-        return any(is_clocked or any(flow.drift) for flow in flows)
+        return self.flows(process)
 
     def as_race(self, node: Comparison) -> Expr | None:
         if not contains(node, First, skip=At | Monitor) or contains(node, State | Monitor, skip=Observation):

@@ -14,6 +14,7 @@ import sympy
 from sympy import Expr, S
 
 from procs.compiling.emitter import Seldom, Sharply
+from procs.errors import Declined
 from procs.formulas.nodes import FALSE, AllOf, AnyOf, Equal, Maximum, Not, Unequal, Where
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, linear_parts, mentions, split_sum, substitute
@@ -106,6 +107,8 @@ class Bridge:
 
     def crossing(self, barrier: Barrier) -> _Crossing:
         gap = barrier.comparison.gap
+        if any(mentions(step, self.system.moving) for step in find(sympy.floor | sympy.ceiling | sympy.sign, gap)):
+            raise Declined("it waits for a rounded value of something that flows. Compare that with a level instead")
         start, end, variance = gap, substitute(gap, self.ends), self.variance_towards(gap)
         exponential = self.exponential(self.direction(-gap))
         if isinstance(barrier.comparison, Equal) and len([*self.system.barriers, *_peaks(self.system)]) > 1:
