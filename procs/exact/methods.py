@@ -12,6 +12,7 @@ from procs.exact import (
     increments,
     late_draws,
     long_run,
+    many_terms,
     moments,
     optional_stopping,
     populations,
@@ -27,6 +28,8 @@ from procs.exact import (
 METHODS = (
     late_draws.over_late_draws,
     splitting.independent_factors,
+    many_terms.moments_of_a_sum,
+    many_terms.by_convolution,
     static.static,
     exits.exit_from_interval,
     moments.polynomial_moments,

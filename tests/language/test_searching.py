@@ -68,5 +68,5 @@ def test_a_tie_is_told_exactly():
 
 @pytest.mark.parametrize("among", [3, [], ["m"]])
 def test_the_values_to_try_must_be_a_list_of_numbers(among):
-    with pytest.raises(ModelError, match="numbers|a list"):
+    with pytest.raises(ModelError, match=r"numbers|a list"):
         find("n", P(Binomial("n", 0.5) == 0) < 0.1, among=among)
