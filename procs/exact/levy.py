@@ -1,4 +1,4 @@
-"""Lévy's identities in law for a Brownian motion with no drift. Each trades a part of the path for something simpler."""
+"""Lévy's identities in law for a Brownian motion with no drift. Each trades a part of a path for something simpler."""
 
 from __future__ import annotations
 

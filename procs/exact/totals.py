@@ -11,7 +11,7 @@ from procs.exact.facts import DrawnValue
 from procs.exact.integrals import definite_sum, integral_of_pieces, rate_of
 from procs.exact.invariants import reachable
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AtMost, Equal, Less, Maximum, Node
+from procs.formulas.nodes import AtMost, Equal, Less, Maximum
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, substitute
 from procs.laws.averaging import exponential_terms
@@ -47,6 +47,7 @@ def total_over_all_time(solver: Solver, value: Expr, world: World) -> Expr:
         not isinstance(value, InTheLimit)
         or not isinstance(value.args[0], Accumulated)
         or contains(value.args[0].args[0], Monitor)
+        or any(source.dynamics.noise for source in world.sources)
     ):
         raise NotMine
     gain = value.args[0].args[0]
@@ -86,7 +87,9 @@ def total_of_means(solver: Solver, value: Expr, world: World) -> Expr:
     """By Tonelli's theorem, the mean of a total of gains over all time is the total of their means."""
     if not isinstance(value, InTheLimit) or not isinstance(total := value.args[0], Accumulated | Summed):
         raise NotMine
-    time = DrawnValue("t", positive=True) if world.is_continuous else DrawnValue("t", integer=True, nonnegative=True)
+    least = S.One if isinstance(total, Summed) else S.Zero
+    sign = "positive" if least or world.is_continuous else "nonnegative"
+    time = DrawnValue("t", integer=not world.is_continuous or None, **{sign: True})
     solver.note("Add up the mean gain at each time t.")
 
     def total_of(gain: Expr) -> Expr:
@@ -96,15 +99,17 @@ def total_of_means(solver: Solver, value: Expr, world: World) -> Expr:
         solver.forget(time)
         if world.is_continuous:
             return integral_of_pieces(solver, mean, time, S.Zero, oo)
-        if contains(mean, Node):
-            raise NotMine
-        return definite_sum(solver, mean, time, S.One if isinstance(total, Summed) else S.Zero, oo)
+        return definite_sum(solver, mean, time, least, oo)
 
-    system = lower_processes(total.args, world)
-    if reachable(solver.facts, system).proves(AtMost(0, system.outputs[0])):
+    if _is_never_negative(solver, total.args[0], world):
         return total_of(total.args[0])
     gains, losses = (total_of(Maximum(sign * total.args[0], 0)) for sign in (1, -1))
     return _net(gains, losses)
+
+
+def _is_never_negative(solver: Solver, gain: Expr, world: World) -> bool:
+    system = lower_processes([gain], world)
+    return reachable(solver.facts, system).proves(AtMost(0, system.outputs[0]))
 
 
 def _net(gains: Expr, losses: Expr) -> Expr:

@@ -1,4 +1,4 @@
-"""Whether and how soon a process with steady, independent increments passes a level or comes home, whatever its steps."""
+"""Whether and how soon a process with independent increments passes a level or comes home, whatever its steps."""
 
 from __future__ import annotations
 

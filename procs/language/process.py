@@ -35,7 +35,7 @@ from procs.language import martingales, questions, rules, starts
 from procs.language.expressions import Expression, expression, resolved
 from procs.language.martingales import Stopping
 from procs.language.variables import RandomVariable, StoppingTime, Valued, variable
-from procs.laws.draw import Draw
+from procs.laws.guards import for_every_draw
 from procs.model import monitors
 from procs.model.dynamics import World
 from procs.model.monitors import First, Monitor, Observation, Previous, Stopped, at, is_random, is_stopping, latest
@@ -119,7 +119,7 @@ class Process(Valued):
         world, when = World.join([self.world, time.world]), time.formula
         for part in when.args if isinstance(when, Extreme) else (when,):
             if part is not oo and not contains(part, Observation):
-                world = world.requiring(self._requirements_of_time(name, part))
+                world = world.requiring(map(for_every_draw, self._requirements_of_time(name, part)))
         if is_random(when) and not self.world.is_continuous:
             _require_whole(name, when, world)
         return when, world
@@ -302,11 +302,9 @@ def _require_whole(name: str, time: Expr, world: World) -> None:
     """For a random time of a process in discrete time."""
     if not (shift := time.as_coeff_Add()[0]).is_Integer:
         raise ModelError(f"{name} must be a whole number of steps, but it has {brief(shift)} added.")
-    for part in find(Draw | First, time, skip=sympy.floor | sympy.ceiling | Condition | Draw | Observation):
-        if not part.is_lattice if isinstance(part, Draw) else world.behind(part).is_continuous:
-            raise ModelError(
-                f"{name} must be a whole number of steps, but it is continuous. Take its floor() or ceil()."
-            )
+    bare = find(First, time, skip=sympy.floor | sympy.ceiling | Condition | Observation)
+    if any(world.behind(part).is_continuous for part in bare):
+        raise ModelError(f"{name} must be a whole number of steps, but it is continuous. Take its floor() or ceil().")
 
 
 def _only_watches(part: Expr) -> bool:

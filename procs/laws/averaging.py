@@ -139,7 +139,13 @@ class Averager:
     def moment(self, draw: Draw, order: int, base: Expr) -> Expr:
         if base == 1:
             return tilted_moment(draw, order, base)
+        if base == 0:
+            if not draw.is_extended_nonnegative:
+                raise Declined("it is a power of 0")
+            return draw.density_anywhere(S.Zero) if draw.is_lattice and order == 0 else S.Zero
         exists = draw.mgf_exists(base.exp if isinstance(base, sympy.exp) else sympy.log(abs(base)))
+        if exists == 0 and base.is_negative:
+            return S.NaN
         return self.divergent() if exists == 0 else Where(exists, tilted_moment(draw, order, base), S.NaN)
 
     def divergent(self) -> Expr:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import attrs
+import sympy
 from sympy import Expr
 
-from procs.formulas.nodes import AllOf, AnyOf, Equal, Not, Select, Where
+from procs.formulas.nodes import FALSE, AllOf, AnyOf, Equal, Not, Select, Where
 from procs.formulas.requirements import Requirement
-from procs.formulas.trees import find
+from procs.formulas.trees import find, substitute
 from procs.laws.draw import Draw
 
 _MOST_ROUTES = 16  # a draw that is reached in more ways than this counts as always made
+_MOST_TRIED, _FAR = 3, 1_000_003  # draws in one requirement; and a value far out in a tail
 
 
 class Guarded(NamedTuple):
@@ -68,3 +71,20 @@ def draw_requirements(formulas: Iterable[Expr]) -> list[Requirement]:
         for draw, needed in guarded_draws(formulas)
         for requirement in draw.requirements()
     ]
+
+
+def for_every_draw(requirement: Requirement) -> Requirement:
+    """The requirement, once it has been tried at both ends of the range of each draw in it, and just inside."""
+    draws = find(Draw, requirement.holds)
+    if len(draws) <= _MOST_TRIED and all(part.is_number for draw in draws for part in draw.parameters):
+        for values in itertools.product(*map(_telling_values, draws)):
+            if substitute(requirement.holds, dict(zip(draws, values, strict=True))) is FALSE:
+                raise requirement.error(requirement.value, ", which can break that")
+    return requirement
+
+
+def _telling_values(draw: Draw) -> list[Expr]:
+    low, high = (end if end.is_finite else sympy.sign(end) * _FAR for end in draw.support())
+    if not draw.is_lattice:
+        return [low + (high - low) / _FAR**2, high - (high - low) / _FAR**2]
+    return [k for k in (low, low + 1, min(high, low + 64)) if k <= high and draw.density(k) != 0]

@@ -140,7 +140,7 @@ class Runner:
         raise failure
 
     def summary(self, summariser: Summariser, key: tuple[int, ...], paths: int) -> Part:
-        if self.kernel.program.is_instant and summariser.needs_only_sums:
+        if self.kernel.program.is_instant and self.kernel.program.width == 1 and summariser.needs_only_sums:
             sums, block = np.zeros((2, 2)), streams.aligned(1, INSTANT_BLOCK)
             self.kernel.inputs.run(driver.sum_instant, self.instant(key), paths, block, summariser.origins, sums)
             if np.isfinite(sums).all():  # otherwise the values must show what went wrong
