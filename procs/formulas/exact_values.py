@@ -51,7 +51,9 @@ def _power(base: Value, exponent: Value) -> Value:
 
 
 def _binomial(n: Value, k: Value) -> Value:
-    return int(fmpz.bin_uiui(n, k)) if type(n) is int and type(k) is int and 0 <= n <= 10**5 and k >= 0 else None
+    if type(n) is int and type(k) is int and 0 <= n <= 10**5 and k >= 0:
+        return int(fmpz.bin_uiui(n, k)) if k <= n else 0  # FLINT takes only machine words
+    return None
 
 
 # Shortcuts for rational arguments. None leaves the case to sympy.

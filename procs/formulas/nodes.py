@@ -291,6 +291,11 @@ class Lookup(Node):
 class Call(Node):
     """A Python callable that could not be traced, applied to formulas: `Call(Payload(function), *arguments)`."""
 
+    @property
+    def draws_its_own(self) -> bool:
+        """Whether the callable makes random numbers."""
+        return bool(self.args[0].content.is_random)
+
     def _sympystr(self, printer: Any) -> str:
         return f"{self.args[0]}({printer.stringify(self.args[1:], ', ')})"
 

@@ -117,7 +117,7 @@ def _stuck(system: System) -> Expr:
         """The condition that chance has no say in a formula."""
         if isinstance(node, Draw):
             return is_certain(node.certain_value())
-        if node is sympy.nan or (isinstance(node, Call) and node.args[0].content.is_random):
+        if node is sympy.nan or (isinstance(node, Call) and node.draws_its_own):
             return FALSE
         parts = list(map(is_certain, node.args))
         if isinstance(node, Where | Select):

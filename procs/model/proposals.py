@@ -210,7 +210,7 @@ def _log_ratio(part: Mapping[State, Expr], to: Mapping[State, Expr]) -> Expr:
 
 def hastings_ratio(proposal: Mapping[State, Expr]) -> Expr:
     """log q(x | y) − log q(y | x), where y is the proposed point."""
-    if any(call.args[0].content.is_random for call in find(Call, *proposal.values())):
+    if any(call.draws_its_own for call in find(Call, *proposal.values())):
         raise ModelError("a proposal must draw with procs's own distributions, so that its density can be derived.")
     spelled, meanings = _item_by_item(proposal)
     to = stand_ins(list(spelled))

@@ -35,7 +35,7 @@ def curves(formulas: Iterable[Expr], clock: State, start: Mapping[State, Expr]) 
         if not mentions(node, [clock]) or node == clock:
             return node
         part = substitute(node, {x: at for x, at in start.items() if x != clock}) if isinstance(node, Call) else node
-        is_random = contains(part, Draw) or any(call.args[0].content.is_random for call in find(Call, part))
+        is_random = contains(part, Draw) or any(call.draws_its_own for call in find(Call, part))
         if part.free_symbols != {clock} or is_random:
             return None
         # A kink lies where a comparison turns.

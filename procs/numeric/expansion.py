@@ -67,7 +67,7 @@ class _Writer:
         self.is_cut = False
 
     def leaves(self, emitter: Emitter, node: Expr) -> str | None:
-        if isinstance(node, Call) and node.args[0].content.is_random:
+        if isinstance(node, Call) and node.draws_its_own:
             raise Declined(f"the function {node.args[0]} draws its own random numbers")
         if isinstance(node, State) and node not in self.staged.states:
             raise Declined("it moves between jumps, so its states cannot be listed")

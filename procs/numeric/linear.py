@@ -52,7 +52,7 @@ class Absorbing(Equations):
 
     def __init__(self, weights: Any, exits: Floats, order: NDArray[np.integer], widest: int) -> None:
         super().__init__(weights, exits, order)
-        self.widest = widest
+        self.widest, self.uses_factors = widest, False
         self.rounding = EPSILON * (16 + 4 * self.size)  # of an elimination without subtraction
 
     def solve(self, vector: Floats, importance: Floats, transposed: bool = False) -> Bounded:
@@ -149,12 +149,13 @@ class Absorbing(Equations):
 
     def rough_solvers(self, transposed: bool) -> Iterator[Rough]:
         """The quickest first. Once there are factors, nothing is quicker."""
-        if "factors" not in vars(self) or self.factors is None:
+        if not self.uses_factors:
             if self.is_dense:
                 yield self.by_a_few_products
             elif not transposed and self.size > _SWEPT_FROM:
                 yield self.by_sweeps
-        yield self.by_many_products if self.factors is None else self.by_factors
+        self.uses_factors = self.factors is not None
+        yield self.by_factors if self.uses_factors else self.by_many_products
 
     def by_factors(self, vector: Floats, transposed: bool, tolerance: float) -> Floats:
         return self.factors.solve(vector, "N" if transposed else "T")  # the factors are those of the transpose

@@ -178,24 +178,25 @@ class Writer:
             return ["pass"]
         lines = self.drawn_ahead(self.to_step, self.stepped, _AT_A_STEP, {})
         live = emitter.named(f"not {emitter.test(program.done)}")
-        if find(Seldom, *self.stepped) and not self.is_scalar:
-            lines += self.step_in_two_loops(emitter, live)
+        if (seldom := find(Seldom, *self.stepped)) and not self.is_scalar:
+            lines += self.step_in_two_loops(emitter, live, AnyOf(*seldom))
             lines += _at_a_step(self.trace("at", {})) if program.traced else ()
         else:
             new = self.step(emitter, live, not program.traced)
+            self.cost = emitter.cost + self.to_step.cost
             lines += _at_a_step([*emitter.lines, *(self.trace("at", new) if program.traced else ())])
         return ["for step in range(steps):", *indented(lines), f"if mode == {layout.HURRY}: return 0"]
 
-    def step_in_two_loops(self, usual: ListEmitter, live: str) -> list[str]:
+    def step_in_two_loops(self, usual: ListEmitter, live: str, is_unusual: Expr) -> list[str]:
         """The first takes the usual lanes side by side. The second takes the others, one at a time."""
         usual.is_usual, mark = True, f"noise, lane + {self.to_step.new_row(streams.BLANK)} * BLOCK_ROW"
-        is_left = usual.named(f"{live} & {usual.test(AnyOf(*find(Seldom, *self.stepped)))}")
+        is_left = usual.named(f"{live} & {usual.test(is_unusual)}")
         usual.lines += [f"store({mark}, choose({is_left}, 1.0, 0.0))", f"left += {is_left}"]
         self.step(usual, usual.named(f"{live} & (not {is_left})"), False)
-        cost, others = self.cost, self.emitter("r", self.to_step)
+        self.cost = usual.cost + self.to_step.cost + 0.5
+        others = self.emitter("r", self.to_step)
         self.to_step.is_closed = True
         self.step(others, f"load({mark}) != 0.0", True, is_scalar=True)
-        self.cost = cost + 0.5
         return ["left = 0", *_at_a_step(usual.lines), "if left:", *indented(_at_a_step(others.lines))]
 
     def advance_together(self) -> list[str]:
@@ -208,6 +209,7 @@ class Writer:
         ahead = self.drawn_ahead(self.to_step, self.stepped, _AT_A_STEP, outer.numbers)
         emitter.knowing(outer.numbers)
         self.step(emitter, "True", True)
+        self.cost = emitter.cost + self.to_step.cost
         lines = [*outer.lines, *ahead, *_at_a_step(emitter.lines)]
         if program.traced:
             tracing = _over_lanes(["at = traced * lanes + lane", *self.trace("at", later)])
@@ -240,9 +242,7 @@ class Writer:
             emitter.lines.append(f"if {live} and not {sound}: {_store(FAULT, '-1.0')}")
         elif sound != "True":
             emitter.lines.append(_store(FAULT, f"choose({live} & (not {sound}), -1.0, {_load(FAULT)})"))
-        new = self.assign(emitter, values, live)
-        self.cost = emitter.cost + self.to_step.cost
-        return new
+        return self.assign(emitter, values, live)
 
     def stay_finite(self, states: Iterable[State]) -> list[Requirement]:
         return [_finite(state, self.program.step[state]) for state in states]
