@@ -125,6 +125,8 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
         )
 
     def at_start(vector: Row) -> Any:
+        if any(substitute(part, system.initial()) is S.NaN for part in vector):
+            raise NotMine  # a sequence of draws has no start, which a formula in the time would have to cover
         with solver.quietly():
             return sum(
                 weight * field.element(solver.mean(substitute(part, system.initial()), world))

@@ -43,6 +43,7 @@ from procs.laws.guards import draw_requirements
 from procs.laws.lattice import Row
 from procs.laws.ranks import by_ranks, by_the_winner
 from procs.laws.special import Special, in_closed_form
+from procs.laws.waves import mean_of_waves
 from procs.model.combination import Measured
 from procs.model.divergence import infinite_mean
 from procs.model.dynamics import World
@@ -67,6 +68,9 @@ def static(solver: Solver, value: Expr, world: World) -> Expr:
     if len(cases := _density_by_cases(value)) != 1:
         solver.note("The density is the sum of those in each case.")
         return sympy.Add(*(solver.part(case, world) for case in cases))
+    if (waves := mean_of_waves(value)) is not None:
+        solver.note("Write each wave in complex exponentials, whose means are characteristic functions.")
+        return waves
     value, failures = _off_the_edges(solver, value), []
     for simpler in _restated(solver, value):
         try:

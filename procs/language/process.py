@@ -35,7 +35,6 @@ from procs.language import martingales, questions, rules, starts
 from procs.language.expressions import Expression, expression, resolved
 from procs.language.martingales import Stopping
 from procs.language.variables import RandomVariable, StoppingTime, Valued, variable
-from procs.laws.guards import for_every_draw
 from procs.model import monitors
 from procs.model.dynamics import World
 from procs.model.monitors import First, Monitor, Observation, Previous, Stopped, at, is_random, is_stopping, latest
@@ -119,7 +118,7 @@ class Process(Valued):
         world, when = World.join([self.world, time.world]), time.formula
         for part in when.args if isinstance(when, Extreme) else (when,):
             if part is not oo and not contains(part, Observation):
-                world = world.requiring(map(for_every_draw, self._requirements_of_time(name, part)))
+                world = world.requiring(self._requirements_of_time(name, part))
         if is_random(when) and not self.world.is_continuous:
             _require_whole(name, when, world)
         return when, world

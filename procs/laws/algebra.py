@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import sympy
 from sympy import Expr, S
 
-from procs.formulas.nodes import Comparison
-from procs.formulas.trees import contains, find, mentions, nodes, rewrite, split_product, substitute
+from procs.formulas.nodes import Comparison, Equal
+from procs.formulas.trees import contains, find, mentions, nodes, rewrite, split_product, split_sum, substitute
 from procs.laws.continuous import Beta, Gamma, Normal, Uniform, UniformSum
 from procs.laws.draw import Draw
 from procs.laws.heavy import Cauchy, FisherF, StudentT
@@ -233,6 +233,20 @@ def _with_total(formula: Expr, total: Expr, name: Expr) -> Expr:
     return rewrite(formula, rule)
 
 
+def _dealt_out(formula: Expr) -> Restated | None:
+    """Where the total of two Poisson counts is set equal to a symbol, no list of their values would end."""
+    for test in find(Equal, formula):
+        level, total = split_sum(test.gap, counts := find(Draw, test))
+        is_a_pair = len(counts) == 2 and all(isinstance(count, Poisson) for count in counts)
+        if is_a_pair and not level.is_number and sympy.Add(*counts) in (total, -total):
+            means = [count.parameters[0] for count in counts]
+            whole = Poisson.once(sympy.expand_mul(sum(means)))
+            part = Binomial.once(whole, sympy.cancel(means[0] / sum(means)))
+            restated = substitute(formula, {counts[0]: part, counts[1]: whole - part})
+            return Restated(restated, "Given the total of the two counts, the first is {}.", (part,))
+    return None
+
+
 def _divided(formula: Expr) -> Restated | None:
     for group in _kin(_uses(formula, _factors)):
         for top, order in group.items():
@@ -264,5 +278,8 @@ def with_named_laws(formula: Expr) -> Restated | None:
     if not contains(formula, Draw):
         return None
     return next(
-        filter(None, (rule(formula) for rule in (_tidied, _thinned, _flipped, _summed, _shared_out, _divided))), None
+        filter(
+            None, (rule(formula) for rule in (_tidied, _thinned, _flipped, _summed, _dealt_out, _shared_out, _divided))
+        ),
+        None,
     )

@@ -59,6 +59,10 @@ def exponential_terms(formula: Expr, variable: Expr) -> dict[tuple[int, Expr], E
     return None
 
 
+def rate_of(base: Expr) -> Expr:
+    return sympy.expand_log(sympy.log(base), force=True)
+
+
 def _collected(terms: list[tuple[tuple[int, Expr], Expr]]) -> dict[tuple[int, Expr], Expr]:
     groups: dict[tuple[int, Expr], list[Expr]] = {}
     for key, coefficient in terms:
@@ -84,11 +88,10 @@ def tilted_moment(draw: Draw, order: int, base: Expr) -> Expr:
         raise Declined(f"no closed form is known for the generating function of {draw}")
     s = sympy.Dummy("s")
     transform = draw.mgf(s).diff(s, order)
-    rate = base.exp if isinstance(base, sympy.exp) else sympy.log(base)
     if draw.is_lattice:  # keeps (1 − p)/p from passing through a logarithm
         z = sympy.Dummy("z", positive=True)
         return substitute(transform.subs(s, sympy.log(z)), {z: base})
-    return transform.subs(s, rate)
+    return transform.subs(s, rate_of(base))
 
 
 class Averager:
@@ -143,7 +146,8 @@ class Averager:
             if not draw.is_extended_nonnegative:
                 raise Declined("it is a power of 0")
             return draw.density_anywhere(S.Zero) if draw.is_lattice and order == 0 else S.Zero
-        exists = draw.mgf_exists(base.exp if isinstance(base, sympy.exp) else sympy.log(abs(base)))
+        is_exponential = all(isinstance(factor, sympy.exp) for factor in sympy.Mul.make_args(base))
+        exists = draw.mgf_exists(rate_of(base) if is_exponential else sympy.log(abs(base)))
         if exists == 0 and base.is_negative:
             return S.NaN
         return self.divergent() if exists == 0 else Where(exists, tilted_moment(draw, order, base), S.NaN)

@@ -73,14 +73,13 @@ def draw_requirements(formulas: Iterable[Expr]) -> list[Requirement]:
     ]
 
 
-def for_every_draw(requirement: Requirement) -> Requirement:
-    """The requirement, once it has been tried at both ends of the range of each draw in it, and just inside."""
+def require_for_every_draw(requirement: Requirement) -> None:
+    """Try a requirement at or near both ends of the range of each draw in it."""
     draws = find(Draw, requirement.holds)
     if len(draws) <= _MOST_TRIED and all(part.is_number for draw in draws for part in draw.parameters):
         for values in itertools.product(*map(_telling_values, draws)):
             if substitute(requirement.holds, dict(zip(draws, values, strict=True))) is FALSE:
                 raise requirement.error(requirement.value, ", which can break that")
-    return requirement
 
 
 def _telling_values(draw: Draw) -> list[Expr]:

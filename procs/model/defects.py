@@ -1,21 +1,24 @@
-"""Faults of a flow that its formulas show, and that a method which follows no path would pass over."""
+"""Faults of a flow or a time that the formulas show, and that a method which follows no path would pass over."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
 
+import attrs
 import numpy as np
 import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined, ModelError
-from procs.formulas.nodes import FALSE, Comparison, Less, Minimum
+from procs.formulas.nodes import FALSE, AnyOf, Comparison, Less, Minimum, Not, Where
 from procs.formulas.numbers import as_function, to_float
 from procs.formulas.printing import brief
-from procs.formulas.requirements import not_negative
+from procs.formulas.requirements import not_negative, whole
 from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains, find, linear_parts, mentions, nodes, substitute
+from procs.laws.draw import Draw
+from procs.laws.guards import require_for_every_draw
 from procs.model.dynamics import Flow, Source, World
 from procs.model.intervals import domain_of, leaves_through, zeros_of
 from procs.model.monitors import At, First, Observation
@@ -26,6 +29,7 @@ _PROBES, _A_LITTLE = 7, sympy.Rational(1, 10**9)
 
 def require_sound(question: Expr, world: World) -> None:
     """A path that is stopped at a level may never meet a fault in the state. But some paths outlast any time."""
+    _require_real_times(question, world)
     for source in world.sources:
         if isinstance(source.dynamics, Flow):
             seen = [one for one in find(Observation, question, skip=Observation) if mentions(one, source.coordinates)]
@@ -34,6 +38,18 @@ def require_sound(question: Expr, world: World) -> None:
             if horizon > 0:
                 _require_values(source.dynamics, horizon, is_stopped)
                 _require_room(source, source.dynamics, question)
+
+
+def _require_real_times(question: Expr, world: World) -> None:
+    """A time that is drawn must be one that the process has, wherever the question's condition holds."""
+    for process, time in (seen.args for seen in find(At, question, skip=Where)):
+        if contains(time, Draw) and not contains(time, Observation):
+            needs = [
+                not_negative("the time", time),
+                *[whole("the time", time)] * (not world.behind(process).is_continuous),
+            ]
+            for need in needs:
+                require_for_every_draw(attrs.evolve(need, holds=AnyOf(Not(question.args[-1]), need.holds)))
 
 
 def _latest(time: Expr) -> Expr:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import sympy
@@ -28,7 +29,7 @@ from procs.formulas.nodes import (
 )
 from procs.formulas.saturation import by_its_argument
 from procs.formulas.symbols import TIME, Payload, State
-from procs.formulas.trees import build, contains, find, linear_parts, mentions, spell_out, split_sum, substitute
+from procs.formulas.trees import build, contains, find, linear_parts, mentions, split_sum, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, World
@@ -109,7 +110,7 @@ class _Normaliser:
         if isinstance(node, First) and node.args[1] == 0:
             return S.Zero if self.comes_at_once(node.args[0]) else None
         if isinstance(node, Before) and node.args[0] == 0 and isinstance(time := node.args[1], First):
-            return Not(at(time.args[0], S.Zero)) if time.args[1] == 0 and not self.may_slip_in(time.args[0]) else None
+            return Not(at(time.args[0], S.Zero)) if time.args[1] == 0 else None
         if isinstance(node, Minimum):
             return _earliest(node)
         if node.is_Pow and is_condition(node.base) and node.exp.is_positive:
@@ -129,14 +130,25 @@ class _Normaliser:
             loadings = (row[source.coordinates.index(sides[0])] for row in getattr(source.dynamics, "noise", ()))
             if len(sides) == 1 and any(substitute(loading, start).is_nonzero for loading in loadings):
                 condition = AnyOf(condition, Equal(*condition.args))
-        return self(at(condition, S.Zero)) is TRUE
+        return self(at(condition, S.Zero)) is TRUE or TRUE in self.just_after_the_start(condition)
 
-    def may_slip_in(self, condition: Expr) -> bool:
-        """Whether it may fail at time 0 and hold just after, as abs(B) > 0 does. Its first time is then 0."""
-        if not self.flows(condition):
-            return False
-        tests = find(Less | Unequal, spell_out(condition, lambda part: isinstance(part, Not)))
-        return any(self(at(Equal(*test.args), S.Zero)) is TRUE for test in tests)
+    def just_after_the_start(self, condition: Expr) -> Iterator[Expr]:
+        """The condition a little way along each noise, both ways; or with no noise, along the drift."""
+        sources, hair = self.world.behind(condition).sources, sympy.Dummy(positive=True)
+        if contains(condition, Monitor) or not self.flows(condition) or any(one.start is None for one in sources):
+            return
+        start = {x: value for one in sources for x, value in zip(one.coordinates, one.start or (), strict=True)}
+        flows = [(one.coordinates, one.dynamics) for one in sources if isinstance(one.dynamics, Flow)]
+        ways = [
+            dict(zip(own, (side * loading for loading in row), strict=True))
+            for own, flow in flows
+            for row in flow.noise
+            for side in (-1, 1)
+        ] or [{TIME: S.One} | {x: slope for own, flow in flows for x, slope in zip(own, flow.drift, strict=True)}]
+        start[TIME] = S.Zero
+        for way in ways:
+            there = substitute(condition, start | {x: start[x] + hair * substitute(way[x], start) for x in way})
+            yield substitute(there, {test: test.func(sympy.sign(test.gap), 0) for test in find(Less | Unequal, there)})
 
     def flows(self, process: Expr) -> bool:
         """Whether it may change between jumps."""
@@ -199,6 +211,8 @@ class _Normaliser:
         if isinstance(leaves[0], InTheLimit):
             return None
         process, level = peak.args[0], -line[1] / slope
+        if isinstance(process, Where) and process.args[2] is -oo and self(at(process.args[1], S.Zero)) is S.NaN:
+            process = process.args[1]  # where a draw has not been made yet, a comparison of it is false anyway
         has_value = Less(leaves[0].args[1], oo) if isinstance(leaves[0], At) and is_random(leaves[0].args[1]) else TRUE
         if process.could_extract_minus_sign():
             reaches, exceeds = AtMost(-process, -level), Less(-process, -level)

@@ -37,6 +37,14 @@ class Counting(Process):
     def _count_with(self, source: Source, *worlds: World) -> None:
         Expression.__init__(self, source.coordinates[0], World.join([World((source,)), *worlds]))
 
+    def __add__(self, other: Any) -> Any:
+        """Independent counts whose events cannot coincide add up to a count: their superposition."""
+        total = super().__add__(other)
+        if not isinstance(other, Counting) or len(total.world.sources) < len(self.world.sources + other.world.sources):
+            return total
+        may_coincide = sum(bool(source.dynamics.scheduled) for source in total.world.sources) > 1
+        return total if may_coincide else Counting._bare(total.formula, total.world)
+
     def arrival(self, k: Any) -> StoppingTime:
         """The time of event number k; the first is number 1."""
         return first(self >= parameter("the number of an arrival", k, positive, whole))
