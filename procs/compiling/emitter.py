@@ -142,6 +142,7 @@ class Emitter:
         """For a block inside this one, which may use what this one has worked out."""
         inner = Emitter(self.inputs, self.grain, self.leaves, prefix)
         inner.numbers, inner.tests, inner.is_scalar = dict(self.numbers), dict(self.tests), self.is_scalar
+        inner.is_diffuse = self.is_diffuse
         return inner
 
     def knowing(self, numbers: Mapping[Expr, str]) -> None:

@@ -18,7 +18,7 @@ from procs.formulas.nodes import FALSE, AllOf, AnyOf, Call, Not, Where
 from procs.formulas.numbers import to_float
 from procs.formulas.requirements import Requirement
 from procs.formulas.symbols import State
-from procs.formulas.trees import rewriter
+from procs.formulas.trees import mentions, rewriter
 from procs.laws.draw import Draw
 from procs.laws.lattice import Row
 from procs.model.stages import Move, Stage, Staged
@@ -76,7 +76,7 @@ class _Writer:
     def compiled(self, stage: Stage | None) -> Expansion:
         inputs = Inputs()
         top = Emitter(inputs, self.grain, self.leaves, "s")
-        top.is_scalar = True
+        top.is_scalar, top.is_diffuse = True, lambda node: mentions(node, [self.staged.clock])
         facts = {FAULT: "0.0", ENDED: "0.0"}
         if stage is not None:
             facts |= {ENDED: top.number(Where(self.is_in_range(), stage.ended, -1))} | dict(

@@ -125,8 +125,7 @@ class Problem:
         graph, masses = self.first_graph(limit)
         for number, stage in enumerate(stages[:-1]):
             if self.forward is not None:
-                graph, masses = self.forward.carried(number, graph.states, masses, limit)
-                masses = total.without_ended(graph, masses)
+                graph, masses = total.follow(self.forward, number, graph, masses, limit)
             else:
                 masses = total.run_for(graph, masses, to_float(stage.length), is_continuous)
             # Then the frontier is only reached at the last step.
@@ -147,8 +146,7 @@ class Problem:
         if self.forward is None or graph.ended.all():
             total.run_to_the_end(self.staged, graph, masses)
         else:
-            graph, masses = self.forward.carried(len(stages) - 1, graph.states, masses, limit)
-            masses = total.without_ended(graph, masses)
+            graph, masses = total.follow(self.forward, len(stages) - 1, graph, masses, limit)
             total.lose_in_time(self.staged, graph, float(masses[graph.frontier, 0].sum()))
         return total.partial()
 
@@ -182,6 +180,12 @@ class _Total:
         """The masses that are left once the paths that have ended are paid."""
         self.pay(graph, masses, graph.ended & (masses[:, 0] > 0))
         return np.where(graph.ended[:, None], 0.0, masses)
+
+    def follow(self, forward: Forward, number: int, graph: Graph, masses: Floats, limit: int) -> tuple[Graph, Floats]:
+        """The states and masses that go on from a stage whose rates change with the clock."""
+        graph, masses, mistimed = forward.carried(number, graph.states, masses, limit)
+        self.blur += mistimed
+        return graph, self.without_ended(graph, masses)
 
     def run_for(self, graph: Graph, masses: Floats, length: float, is_continuous: bool) -> Floats:
         """The masses that go on to the next stage.

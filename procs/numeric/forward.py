@@ -6,7 +6,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -17,9 +17,10 @@ from procs.arrays import Floats
 from procs.errors import Declined, ModelError
 from procs.formulas.numbers import to_float
 from procs.model.stages import Staged
-from procs.model.timetable import curves, has_inner_pole, landmarks, scanned
+from procs.model.timetable import TOO_OFTEN, Course, course_of, curves, merged, scanned
 from procs.numeric.expansion import Expansion
 from procs.numeric.exploring import Explorer, Graph, padded
+from procs.numeric.linear import EPSILON
 from procs.numeric.transient import flow_matrix
 
 Times = tuple[float, float]
@@ -27,10 +28,15 @@ SMALL_MASS = 1e-5  # below this, the tolerance is that of a mass of this size
 _PROBES = 23  # times at which the moves are listed, since a rate may be 0 for a while
 _FEWEST_STEPS = 32
 _EVALUATIONS_IN_A_STEP = 16
-_SLIVER = 5e-12
 _FEW_STATES = 4**8
+_MOST_STARTS = 64  # states at which a function of both the time and the state is scanned
 _STIFF = 2000  # jumps in the whole time, above which an implicit solver is the quicker
 _MOST_WORK, _OVERHEAD = 1e8, 8000  # in edges, and what one listing costs beside them
+
+
+class Cuts(NamedTuple):
+    times: Floats  # with both ends of the stretch
+    timing: float  # their relative error
 
 
 @attrs.define(eq=False)
@@ -41,6 +47,7 @@ class Forward:
     expansion: Callable[[int], Expansion]
     tolerance: float
     work: float = 0.0
+    course_of: Callable[..., Course] = attrs.field(factory=lambda: functools.cache(course_of))  # each is scanned once
 
     def limits(self, firsts: Floats) -> Iterator[int]:
         """Sizes to cut the states at. There is no need to try small ones where all of them are few."""
@@ -53,33 +60,40 @@ class Forward:
         ends = [0, lengths[-1]] if math.isfinite(lengths[-1]) else [0, *(2**k for k in range(20))]
         return itertools.pairwise(sum(lengths[:-1]) + end for end in ends)
 
-    def carried(self, number: int, states: Floats, masses: Floats, limit: int) -> tuple[Graph, Floats]:
-        """The states at the end of a stage, of which the given ones come first, and their masses."""
+    def carried(self, number: int, states: Floats, masses: Floats, limit: int) -> tuple[Graph, Floats, float]:
+        """The states at the end of a stage, of which the given ones come first; their masses; and how much mass the
+        rounding of the cuts may have misplaced.
+        """
+        mistimed = 0.0
         for times in self.stretches(number):
             graph = self.reachable(number, states, limit, times)
             states, masses = graph.states, padded(masses, len(graph))
-            for piece in self.pieces(number, states[0], times):
-                masses = self.followed(number, graph, masses, piece, times)
+            cuts = self.cuts(number, states, times)
+            for piece in itertools.pairwise(cuts.times.tolist()):
+                before, masses = masses, self.followed(number, graph, masses, piece, cuts)
+                mistimed += np.abs(masses - before).max() * 2 * cuts.timing * piece[1] / (piece[1] - piece[0])
             going = masses[~graph.ended & ~graph.frontier, 0].sum()
             if self.staged.stages[number].length.is_finite or going < self.tolerance * SMALL_MASS:
-                return self.listed(number, states, times[1], graph.expanded), masses
+                return self.listed(number, states, times[1], graph.expanded), masses, mistimed
         raise Declined("its rates change with the time, and some of its paths go on for very long")
 
-    def pieces(self, number: int, first: Floats, times: Times) -> Iterator[Times]:
-        """A solver that sees both ends of each cannot step over a rush."""
+    def cuts(self, number: int, states: Floats, times: Times) -> Cuts:
+        """A solver that sees both ends of each piece between them cannot step over a rush."""
         stage, clock = self.staged.stages[number], self.staged.clock
         assert clock is not None
         formulas = [*stage.growth.values()]
         for move in stage.moves:
             formulas += [move.rate, *move.to, *move.transfer.values()]
-        start = dict(zip(self.staged.states, map(sympy.Rational, first.tolist()), strict=True))
-        functions = curves(formulas, clock, start)
-        if any(has_inner_pole(function, *times) for function in functions):
+        rows = states[:_MOST_STARTS].tolist()
+        starts = (dict(zip(self.staged.states, map(sympy.Rational, row), strict=True)) for row in rows)
+        found = [self.course_of(curve, clock, *times) for curve in curves(formulas, clock, starts)]
+        if any(course.has_spike for course in found):
             raise Declined("a rate in it is unbounded, or peaks too briefly to follow")
-        cuts = landmarks(functions, *times)
-        if len(cuts) * _EVALUATIONS_IN_A_STEP * _OVERHEAD > _MOST_WORK:
-            raise Declined("its rates turn too often to follow")
-        return itertools.pairwise([times[0], *cuts.tolist(), times[1]])
+        inner = merged(one for course in found for one in (course.landmarks, course.grades))
+        if len(inner) * _EVALUATIONS_IN_A_STEP * _OVERHEAD > _MOST_WORK:
+            raise Declined(TOO_OFTEN)
+        timing = max((course.timing for course in found), default=EPSILON)
+        return Cuts(np.array([times[0], *inner, times[1]]), timing)
 
     def listed(self, number: int, states: Floats, time: float, limit: int) -> Graph:
         states = np.where([state == self.staged.clock for state in self.staged.states], time, states)
@@ -96,17 +110,18 @@ class Forward:
 
     def reachable(self, number: int, states: Floats, limit: int, times: Times) -> Graph:
         while True:
-            count = len(states)
-            for time in scanned(*times, _PROBES):
+            count, cuts = len(states), self.cuts(number, states, times).times
+            is_brief = np.diff(cuts) < 2 * (times[1] - times[0]) / _PROBES
+            for time in (*scanned(*times, _PROBES), *(cuts[:-1] + cuts[1:])[is_brief] / 2):
                 states = (graph := self.listed(number, states, time, limit)).states
             if len(states) == count:
                 return graph
 
-    def followed(self, number: int, graph: Graph, masses: Floats, times: Times, stretch: Times) -> Floats:
-        (begins, ends), length, longest = times, times[1] - times[0], (stretch[1] - stretch[0]) / _FEWEST_STEPS
-        # 1/√t has no value at 0. Beside a cut, a comparison's allowance for rounding may already have turned it.
-        earliest = begins + 1e-20 * length if begins == stretch[0] else begins * (1 + _SLIVER)
-        latest = math.nextafter(ends, 0) if ends == stretch[1] else ends * (1 - _SLIVER)
+    def followed(self, number: int, graph: Graph, masses: Floats, times: Times, cuts: Cuts) -> Floats:
+        (begins, ends), length, longest = times, times[1] - times[0], np.ptp(cuts.times) / _FEWEST_STEPS
+        # 1/√t has no value at 0. Beside a cut, rounding may already have turned a comparison.
+        earliest = begins + 1e-20 * length if begins == 0 else begins * (1 + 2 * cuts.timing)
+        latest = ends * (1 - 2 * cuts.timing)
 
         @functools.lru_cache(maxsize=4)
         def slopes(time: float) -> Any:

@@ -137,6 +137,7 @@ class Line:
         """The support, cut at the breaks. A lattice piece holds low + 1, …, high; those next to a break are single."""
         low, high = self.low[:, None] - self.law.is_lattice, self.high[:, None]
         if self.law.is_lattice:
+            breaks = np.hstack([breaks, self.low[:, None], high])  # a formula may only touch 0 at an end
             breaks = np.hstack([np.rint(breaks) + shift for shift in (-1, 0)])
         cuts = np.sort(np.hstack([low, np.clip(np.where(np.isnan(breaks), high, breaks), low, high), high]), axis=1)
         self.points.budget.spend(100 * cuts.size)

@@ -10,10 +10,12 @@ from sympy import Expr, S
 
 from procs.arrays import Floats
 from procs.errors import Declined
-from procs.formulas.numbers import as_function, to_float
+from procs.formulas.numbers import as_function, number, to_float
+from procs.formulas.trees import substitute
 from procs.model.combination import Measured
 
 _QUADRATURE_ERROR = 1e-8  # relative
+_STEEP_IN_A_PANEL, _MOST_CUTS = 16, 5000
 _TRIED = slice(None, None, 16)  # of the scan, with more digits
 
 
@@ -28,6 +30,8 @@ def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
         if math.isfinite(end - start)
         else np.concatenate([anchor - offsets[::-1], anchor + offsets])
     )
+    switches, steep = _details(integrand, x, low, high)
+    scan = np.unique([*scan, *steep, *(switches[1:] + switches[:-1]) / 2])
     scan = scan[(scan > start) & (scan < end)]
     if len(scan[_TRIED]) < 2:
         raise Declined("a quadrature in it has no range")
@@ -44,11 +48,10 @@ def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
         raise Declined("an integral in it does not seem to converge")
     _require_digits(integrand, x, scan[_TRIED], heights[_TRIED], _QUADRATURE_ERROR / 100 * cumulative[-1])
     shares = np.array([1e-15, 1e-9, 1e-4, 0.1, 0.5, 0.9, 1 - 1e-4, 1 - 1e-9, 1 - 1e-15])
-    cuts = [
-        start,
-        *np.unique(scan[np.minimum(np.searchsorted(cumulative, shares * cumulative[-1]), len(scan) - 1)]),
-        end,
-    ]
+    quantiles = scan[np.minimum(np.searchsorted(cumulative, shares * cumulative[-1]), len(scan) - 1)]
+    cuts = np.unique([start, *quantiles, *switches, *steep[::_STEEP_IN_A_PANEL], *steep[-1:], end])
+    if len(cuts) > _MOST_CUTS:
+        raise Declined("an integrand in it turns too often")
     options = {"epsabs": 1e-13 * cumulative[-1], "epsrel": 1e-11, "limit": 200, "full_output": 1}
     parts = [
         quad(lambda point: float(np.nan_to_num(function(np.float64(point)))), *pair, **options)[:2]
@@ -62,6 +65,16 @@ def by_quadrature(integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
         if abs(value) > _QUADRATURE_ERROR * cumulative[-1] / 100
         else S.Zero
     )
+
+
+def _details(integrand: Expr, x: Expr, low: Expr, high: Expr) -> tuple[Floats, Floats]:
+    """On a finite range: where it jumps or bends, and points on any peak that an even scan would miss."""
+    from procs.model.timetable import details
+
+    if not math.isfinite(length := to_float(high - low)):
+        return np.zeros(0), np.zeros(0)
+    switches, _, steep = details(substitute(number(integrand), {x: x + low}), x, 0, length)
+    return to_float(low) + switches, to_float(low) + steep
 
 
 def _require_digits(integrand: Expr, x: Expr, places: Floats, heights: Floats, allowance: float) -> None:

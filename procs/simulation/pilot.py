@@ -17,7 +17,7 @@ from procs.formulas.symbols import TIME
 from procs.formulas.trees import find, mentions
 from procs.model.dynamics import Flow
 from procs.model.system import System
-from procs.model.timetable import SCAN_POINTS, curves, landmarks, scanned
+from procs.model.timetable import course_of, curves
 from procs.simulation.chunks import Ended, Runner
 from procs.simulation.compiled.layout import DONE, UNFINISHED
 from procs.simulation.flow_step import flow_program
@@ -49,7 +49,7 @@ def calibrated(runner: Runner) -> tuple[Runner, Ended]:
             return attrs.evolve(runner, length=max(length, last * unfinished / PILOT_PATHS)), trial
         if system.is_continuous and end.is_finite:  # if the clock keeps its pace, every path will get to the end
             earlier, reached = reached, float(np.min(trial.outputs[-1][trial.statuses == UNFINISHED]))
-            if reached > 8 * earlier:
+            if reached > min(8 * earlier, cap * runner.time_step / 4):
                 steps = cap * float(end) / reached
                 length = max(length, steps * unfinished / PILOT_PATHS)
                 return attrs.evolve(runner, length=length, cap=int(min(64 * steps, 2**62))), trial
@@ -92,18 +92,13 @@ def _quickest_change(system: System, horizon: float) -> float:
 
     A longer step could miss a brief rush.
     """
-    times, quickest = scanned(0, horizon), math.inf
+    quickest = math.inf
     if isinstance(flow := system.dynamics, Flow):  # a rate that decays between jumps is such a function too
         rated = (pair for pair in zip(system.coordinates, flow.drift, strict=True) if flow.jumps)
         slopes = (drift.diff(x) for x, drift in rated if any(mentions(jump.rate, [x]) for jump in flow.jumps))
         quickest = min((2 / abs(float(slope)) for slope in slopes if slope.is_number and slope), default=quickest)
     formulas, start = system.dynamics.formulas, dict(zip(system.coordinates, system.start, strict=True))
-    for curve in curves([*formulas, *find(sympy.Function | sympy.Pow, *formulas)], TIME, start):
-        values = curve(times)
-        changes = np.abs(np.diff(values))
-        steady = np.minimum(changes[:-2], np.minimum(changes[1:-1], changes[2:]))
-        # A pole or a break is no brief rush: it shows as one change that dwarfs those beside it.
-        if np.isfinite(values).all() and 0 < changes.max() <= 2 * steady.max():
-            quickest = min(quickest, np.ptp(values) / changes.max() * horizon / SCAN_POINTS)
-        quickest = min(quickest, np.diff(landmarks([curve], 0, horizon)).min(initial=math.inf))
+    for curve in curves([*formulas, *find(sympy.Function | sympy.Pow, *formulas)], TIME, [start]):
+        course = course_of(curve, TIME, 0, horizon)
+        quickest = min(quickest, course.crossing, np.diff(course.landmarks).min(initial=math.inf))
     return quickest

@@ -33,6 +33,35 @@ def test_a_count_meets_every_peak(rate, until, truth):
     assert_both_routes(E(PoissonProcess(rate)[until]), truth)
 
 
+def survival(rate):
+    return P(ContinuousMarkovChain(moves=[(1, f"({rate})*(1 - x)")], start=0)[10] == 0)
+
+
+@pytest.mark.parametrize(
+    ("rate", "total"),
+    [
+        ("1e6*exp(-((t - 3.3)*1e6)**2)", math.sqrt(math.pi)),
+        ("1e6*exp(-abs(t - 3.3)*1e6) + t/100", 2.5),
+        ("1e9*exp(-1e9*t)", 1),
+        ("1e3 if sin(t) > 1 - 1e-9 else 0", 8e3 * math.asin(math.sqrt(0.5e-9))),
+        ("1e5 if t % 1 < 1e-6 else 0", 1),
+    ],
+)
+def test_a_rush_that_no_even_scan_would_meet(rate, total):
+    answer = survival(rate).numeric()
+    assert abs(float(answer) - math.exp(-total)) <= answer.error < 1e-5
+
+
+def test_a_rush_whose_time_depends_on_the_state():
+    X = ContinuousMarkovChain(moves=[("x + 1", "1e4 if x + 1 < t < x + 1.0001 else 0")], start=0)
+    assert float(P(X[2.5] == 2).numeric()) == pytest.approx(math.expm1(-1) ** 2, rel=1e-7)
+
+
+def test_a_rush_too_brief_for_a_float_is_refused():
+    with pytest.raises(NoAnswer, match="too briefly"):
+        survival("1e12 if 25 < t*t < 25 + 1e-11 else 0").numeric()
+
+
 def test_a_rate_with_a_pole_is_not_followed():
     X = ContinuousMarkovChain(moves=[("x + 1", "1/sqrt(abs(1.1 - t))/(1 + x)")], start=0)
     with pytest.raises(NoAnswer, match="unbounded"):

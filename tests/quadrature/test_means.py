@@ -16,6 +16,7 @@ from procs import (
     Gamma,
     Geometric,
     Normal,
+    P,
     Pareto,
     Poisson,
     Uniform,
@@ -94,3 +95,10 @@ def test_one_gamma_below_another(a, b, c):
 def test_what_floats_cannot_reach_is_declined(variable):
     with pytest.raises(Declined):
         mean(variable.formula)
+
+
+def test_a_formula_that_only_touches_its_level_at_the_end_of_a_lattice():
+    count = Poisson(1)
+    for event in (count**3 > 0, count / (1 + count) < count, log(1 + count) < count):
+        assert P(event).numeric().value == pytest.approx(1 - math.exp(-1))
+    assert P((5 - Binomial(5, 0.5)) ** 3 > 0).numeric().value == pytest.approx(31 / 32)
