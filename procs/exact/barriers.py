@@ -10,8 +10,9 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined
 from procs.exact.facts import Facts
+from procs.exact.setting import is_a_count
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AnyOf, AtMost, Comparison, Equal, Less, Node, Not, Unequal, is_whole, opposite
+from procs.formulas.nodes import AllOf, AnyOf, AtMost, Comparison, Equal, Less, Node, Not, Unequal, is_whole, opposite
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, rewrite, split_sum, substitute
 from procs.laws.draw import Draw
@@ -70,7 +71,8 @@ def edges_of(condition: Expr) -> tuple[Expr, list[Edge]]:
     return process, edges
 
 
-def interval_of(solver: Solver, condition: Expr, world: World) -> Interval:
+def interval_of(solver: Solver, condition: Expr, world: World, as_written: bool = True) -> Interval:
+    """`as_written` is false where two barriers were not written together, so that their order says nothing."""
     process, edges = edges_of(condition)
     start = normal_form(at(process, S.Zero), world)
     if contains(start, Draw | Observation) or start is S.NaN:
@@ -96,7 +98,7 @@ def interval_of(solver: Solver, condition: Expr, world: World) -> Interval:
     spacing, reach = (S.Zero, (S.Zero, S.Zero)) if isinstance(motion, Drifting) else lattice_of(motion.step)
     if used_whole_states and (in_logs or spacing == 0 or not spacing.is_integer):
         raise NotMine
-    low, high = ends_of(solver.facts, motion.start, edges, spacing, reach)
+    low, high = ends_of(solver.facts, motion.start, edges, as_written, spacing, reach)
     return Interval(process, motion, in_logs, low, high, spacing)
 
 
@@ -155,12 +157,16 @@ def lattice_of(step: Expr) -> tuple[Expr, tuple[Expr, Expr]]:
 
 
 def ends_of(
-    facts: Facts, start: Expr, edges: list[Edge], spacing: Expr = S.Zero, reach: tuple[Expr, Expr] = (S.Zero, S.Zero)
+    facts: Facts,
+    start: Expr,
+    edges: list[Edge],
+    as_written: bool,
+    spacing: Expr = S.Zero,
+    reach: tuple[Expr, Expr] = (S.Zero, S.Zero),
 ) -> tuple[Expr, Expr]:
     lows: list[Expr] = []
     highs: list[Expr] = []
-    for number, edge in enumerate(edges):
-        side = edge.side or _side_of(facts, start, edge.level, number, len(edges))
+    for edge, side in zip(edges, _sides(facts, start, edges, as_written), strict=True):
         distance = side * (edge.level - start)
         is_closed = not edge.strict or not spacing  # then a start on the level stops at once
         if side == 0 or not facts.presume(AtMost(0, distance)) or (is_closed and facts.decide(Equal(distance, 0))):
@@ -169,7 +175,7 @@ def ends_of(
             steps = sympy.expand_log(distance, factor=True) / spacing
             steps = sympy.cancel(steps) if steps.has(sympy.log) else steps
             whole = facts.simplify(is_whole(steps))
-            if facts.presume(whole) if spacing == 1 else facts.holds(whole):
+            if facts.grant(whole) if spacing == 1 and is_a_count(steps) else facts.holds(whole):
                 steps += int(edge.strict)
             elif edge.side:
                 steps = sympy.ceiling(steps)
@@ -193,10 +199,22 @@ def ends_of(
     return low, high
 
 
-def _side_of(facts: Facts, start: Expr, level: Expr, number: int, count: int) -> int:
-    """A symbolic start lies between two levels that are written low and then high."""
-    if count == 2 and facts.presume(AtMost(start, level) if number else AtMost(level, start)):
-        return 1 if number else -1
+def _sides(facts: Facts, start: Expr, edges: list[Edge], as_written: bool) -> list[int]:
+    """Of the start. It lies between two barriers that are written together, and a symbolic one between any two."""
+    if len(edges) == 2:
+        low, high = edges
+        is_race = not as_written and low.side == high.side == 0
+        if low.side > high.side or (is_race and not facts.presume(AtMost(low.level, high.level))):
+            low, high = high, low
+        between = [AtMost(low.level, start), AtMost(start, high.level), Less(low.level, high.level)]
+        may_hold = facts.hinted(AllOf(*between)) is not False and not facts.adding(*between).is_impossible
+        supposing = facts.grant if as_written or not start.is_number else facts.presume
+        if low.side <= 0 <= high.side and may_hold and all(map(supposing, between)):
+            return [-1 if edge is low else 1 for edge in edges]
+    return [edge.side or _side_of(facts, start, edge.level) for edge in edges]
+
+
+def _side_of(facts: Facts, start: Expr, level: Expr) -> int:
     for side in (-1, 1):
         if facts.hinted(Less(0, side * (level - start))) and facts.presume(AtMost(0, side * (level - start))):
             return side

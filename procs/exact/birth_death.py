@@ -140,7 +140,7 @@ def stationary_variable(solver: Solver, ladder: Ladder, presuming: bool) -> Expr
         if not _converges(solver, ratio):
             raise NoLimit(_NO_LAW)
         raise Declined("the series for its stationary law has no closed form")
-    if not (solver.facts.presume if presuming else solver.facts.holds)(Less(ratio, 1)):
+    if not (solver.facts.grant if presuming else solver.facts.holds)(Less(ratio, 1)):
         raise NoLimit(_NO_LAW)
     masses = [S.One]
     for step in ratios:

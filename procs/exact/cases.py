@@ -5,7 +5,9 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import attrs
 import sympy
@@ -15,13 +17,27 @@ from procs.errors import Declined, ModelError, TooLarge, Undefined
 from procs.exact.facts import Facts, Undecided
 from procs.exact.field import Field, simplified
 from procs.exact.solver import Solver
-from procs.formulas.nodes import TRUE, AllOf, AtMost, Equal, Less, Modulo, Node, Where, is_whole, opposite
-from procs.formulas.trees import contains, linear_parts, nodes, parameters, rewrite, substitute
+from procs.exact.watchdog import within
+from procs.formulas.nodes import (
+    FALSE,
+    TRUE,
+    AllOf,
+    AtMost,
+    Comparison,
+    Equal,
+    Less,
+    Modulo,
+    Node,
+    Where,
+    is_whole,
+    opposite,
+)
+from procs.formulas.trees import contains, find, linear_parts, nodes, parameters, rewrite, substitute
 from procs.model.derivation import Note, Section, Step
 from procs.model.messages import NO_VALUE
 
 Values = Mapping[Expr, Expr]
-_DEEPEST, _MOST_SPECIAL_VALUES = 8, 40
+_DEEPEST, _MOST_EXCEPTIONS, _LEAST_POINTS = 8, 60, 8
 
 
 @attrs.define(eq=False)
@@ -30,9 +46,25 @@ class Cases:
 
     attempt: Callable[[Solver, Values], Expr]
     new_solver: Callable[[Facts], Solver]
-    special_values: int = 0
+    deadline: float  # by this thread's clock
+    exceptions: int = 0
+    is_aside: bool = False  # whether the general formula is already known
 
     def solve(self, facts: Facts, fixed: Values, steps: list[Step], depth: int = 0) -> Expr:
+        own = facts.adding()
+        own.presumed = []
+        failure = None
+        try:
+            result = self.as_presumed(own, fixed, steps, depth)
+        except Undefined as error:
+            result, failure = S.NaN, error
+        others = [case for condition in own.presumed for case in _other_cases(condition)]
+        result = self.with_exceptions(result, others, facts, fixed, steps, depth)
+        if failure is not None and result is S.NaN:
+            raise failure
+        return result
+
+    def as_presumed(self, facts: Facts, fixed: Values, steps: list[Step], depth: int) -> Expr:
         solver, assumed = self.new_solver(facts.adding()), len(facts.assumed)
         try:
             result = self.attempt(solver, fixed)
@@ -41,9 +73,10 @@ class Cases:
                 raise Declined("the sign of a formula in its parameters cannot be told") from None
             if depth > _DEEPEST or not parameters(doubt.condition) or contains(doubt.condition, sympy.Dummy):
                 raise Declined("it falls into too many cases") from None
-            return self.both(doubt.condition, facts.adding(*facts.assumed[assumed:]), fixed, steps, depth)
+            known = facts.adding(*facts.assumed[assumed:], *facts.presumed)
+            return self.both(doubt.condition, known, fixed, steps, depth)
         except Undefined:
-            result = self.with_special_values(S.NaN, solver, fixed, steps, depth)
+            result = self.with_exceptions(S.NaN, _special_values(solver), solver.facts, fixed, steps, depth)
             if result is S.NaN:
                 raise
             return result
@@ -51,9 +84,8 @@ class Cases:
         result = tidy(solver.facts.simplify(result))
         if fixed and result.has(S.ComplexInfinity):
             raise Undefined(NO_VALUE)
-        divisors = (node.base for node in nodes(result, skip=Node) if node.is_Pow and node.exp.is_negative)
-        solver.nonzero(*(divisor for divisor in divisors if divisor.is_polynomial() and sympy.count_ops(divisor) < 40))
-        return self.with_special_values(result, solver, fixed, steps, depth)
+        solver.nonzero(*_divisors(result, skip=Node))
+        return self.with_exceptions(result, _special_values(solver), solver.facts, fixed, steps, depth)
 
     def both(self, condition: Expr, facts: Facts, fixed: Values, steps: list[Step], depth: int) -> Expr:
         results, failures = [], []
@@ -65,8 +97,8 @@ class Cases:
                 results.append(self.given(case, facts, fixed, own, depth + 1))
                 steps.append(Section(Note("If {}", (case,)), tuple(own)))
             except (Undefined, Declined) as failure:
-                # A case that cannot be solved is left out only if the stated values lie in the other.
-                if isinstance(failure, Declined) and facts.hinted(case) is not False:
+                # A main case that cannot be solved is left out only if the stated values lie in the other.
+                if isinstance(failure, Declined) and not self.is_aside and facts.hinted(case) is not False:
                     raise Declined(f"{str(failure) or 'no method applies'} when {case}") from None
                 results.append(S.NaN)
                 failures.append(failure)
@@ -80,9 +112,7 @@ class Cases:
         if None in equations:
             return self.solve(facts.adding(case), fixed, steps, depth)
         root = {symbol: value for equation in equations for symbol, value in (equation or {}).items()}
-        known = Facts(
-            [substitute(one, root) for one in facts.known], facts.hints, facts.assumed if facts.hinted(case) else []
-        )
+        known = Facts([substitute(one, root) for one in facts.known], facts.hints, facts.assumed)
         known = known.adding(*(test for pair in root.items() for test in _stated(*pair)))
         if known.is_impossible:
             raise Undefined("this value is outside the model's range.")
@@ -93,58 +123,99 @@ class Cases:
         except (ModelError, ZeroDivisionError) as error:
             raise (Declined if isinstance(error, TooLarge) else Undefined)(str(error)) from None
 
-    def with_special_values(self, general: Expr, solver: Solver, fixed: Values, steps: list[Step], depth: int) -> Expr:
-        """Each value is solved on the understanding that no earlier one holds, so the earlier ones have priority."""
-        facts, solved = solver.facts, []
-        for root in _special_values(solver):
-            case, known = _case_of(root), solver.facts if len(root) > 1 else facts
-            if known.decide(case) is False:
-                continue
-            self.special_values += 1
-            own: list[Step] = []
-            try:
-                if self.special_values > _MOST_SPECIAL_VALUES or depth > _DEEPEST:
-                    raise Declined
-                special = self.given(case, known, fixed, own, depth + 1)
-            except (Declined, Undefined):
-                special = S.NaN
-            facts = facts.adding(opposite(case))
-            solved.append((root, special, own))
+    def with_exceptions(
+        self, general: Expr, cases: Iterable[Expr], facts: Facts, fixed: Values, steps: list[Step], depth: int
+    ) -> Expr:
+        """Each case is solved on the understanding that no earlier one holds, so the earlier ones have priority."""
+        remaining, solved = facts, []
+        for case in cases:
+            known = facts if isinstance(case, AllOf) else remaining
+            if known.decide(case) is not False:
+                own: list[Step] = []
+                solved.append((case, known, self.aside(case, known, fixed, own, depth + 1), own))
+                remaining = remaining.adding(opposite(case))
         result, place = general, len(steps)
-        for root, special, own in reversed(solved):
-            exceptions = _exceptions(result, special, root, solver.facts)
-            for test, value in exceptions:
-                result = Where(test, value, result)
-            if exceptions:
-                title = Note("If {}, that formula can fail, so the question is solved afresh", (_case_of(root),))
+        for case, known, special, own in reversed(solved):
+            if exception := _exception(result, special, case, known):
+                title = Note("If {}, that formula can fail, so the question is solved afresh", (case,))
                 steps.insert(place, Section(title, tuple(own)))
+                result = _branch(_shortest(exception[0], facts), exception[1], result)
         return result
+
+    def aside(self, case: Expr, facts: Facts, fixed: Values, steps: list[Step], depth: int) -> Expr:
+        """It may take half of the time that is left, so that the general formula is never lost for its sake."""
+        self.exceptions += 1
+        was_aside, self.is_aside = self.is_aside, True
+        if not facts.hints:  # what goes without saying in this case need not hold in the others
+            facts = Facts(facts.known)
+        try:
+            if self.exceptions > _MOST_EXCEPTIONS or depth > _DEEPEST:
+                raise Declined
+            seconds = (self.deadline - time.thread_time()) / 2
+            return within(seconds, lambda: self.given(case, facts, fixed, steps, depth))
+        except Declined:
+            steps[:] = [Note("No formula was found for this case. Put its values in first, with subs.")]
+        except Undefined:
+            steps[:] = [Note("There is no answer in this case.")]
+        finally:
+            self.is_aside = was_aside
+        return S.NaN
+
+
+def _other_cases(presumed: Expr) -> list[Expr]:
+    """The end of an open range is a case of its own, so that its value can be put in."""
+    if isinstance(presumed, Less) and (root := _root(presumed.gap)):
+        return [Less(*reversed(presumed.args)), _case_of(root)]
+    return [opposite(presumed)]
+
+
+def _branch(test: Expr, value: Expr, otherwise: Expr) -> Expr:
+    """An open range and its end are one branch again if they have one value."""
+    if isinstance(test, Less) and isinstance(otherwise, Where):
+        end, at_the_end, rest = otherwise.args
+        if at_the_end == value and end == _case_of(_root(test.gap) or {}):
+            return Where(AtMost(*test.args), value, rest)
+    return Where(test, value, otherwise)
 
 
 def _case_of(root: Values) -> Expr:
     return AllOf(*(Equal(*pair) for pair in root.items()))
 
 
-def _special_values(solver: Solver) -> Iterator[Values]:
+def _special_values(solver: Solver) -> Iterator[Expr]:
     """Values of one symbol at which something that was taken not to be 0 is, or may be."""
-    formulas = [formula for formula in solver.generic if not contains(formula, Node | sympy.Dummy)]
-    for factor in dict.fromkeys(
-        factor for formula in formulas for field in [Field()] for factor in field.factors(field.element(formula))
-    ):
+    formulas = [formula for formula in solver.generic if not contains(formula, sympy.Dummy)]
+    for factor in dict.fromkeys(factor for formula in formulas for factor in _factors(formula)):
         symbols = sorted(parameters(factor), key=str)
         root = _root(factor)
         if root is not None and (len(symbols) == 1 or solver.facts.signs(factor) >= {-1, 1}):
-            yield from [root] * (0 in solver.facts.signs(factor))
-        elif 1 < len(symbols) <= 5:
+            yield from [_case_of(root)] * (0 in solver.facts.signs(factor))
+        elif 0 < len(symbols) <= 5:
             # A sum of products of probabilities is 0 only at the edge of their range. Each edge has special values
             # of its own.
             for corner in itertools.product((S.Zero, S.One), repeat=len(symbols)):
-                if factor.xreplace(dict(zip(symbols, corner, strict=True))) == 0 and 0 in solver.facts.signs(factor):
-                    yield from ({symbol: value} for symbol, value in zip(symbols, corner, strict=True))
-                    yield dict(zip(symbols, corner, strict=True))
+                values = dict(zip(symbols, corner, strict=True))
+                if factor.xreplace(values) == 0 and 0 in solver.facts.signs(factor):
+                    yield from (Equal(*pair) for pair in values.items())
+                    yield _case_of(values)
                     break
             else:
-                yield from [root] if root is not None and 0 in solver.facts.signs(factor) else []
+                yield from [_case_of(root)] if root is not None and 0 in solver.facts.signs(factor) else []
+
+
+def _divisors(formula: Expr, skip: Any = ()) -> list[Expr]:
+    bases = (node.base for node in nodes(formula, skip=skip) if node.is_Pow and node.exp.is_negative)
+    return [base for base in bases if base.is_polynomial() and sympy.count_ops(base) < 40]
+
+
+def _factors(formula: Expr) -> Iterator[Expr]:
+    """Formulas of which one is 0 wherever this one is."""
+    field = Field()
+    for factor in field.factors(field.element(formula)):
+        if factor.is_Pow:
+            yield from _factors(factor.base)
+        elif not contains(factor, Node):
+            yield factor
 
 
 def _stated(symbol: Expr, value: Expr) -> Iterator[Expr]:
@@ -166,53 +237,79 @@ def _root(formula: Expr) -> dict[Expr, Expr] | None:
     return None
 
 
-def _exceptions(general: Expr, special: Expr, root: Values, facts: Facts) -> list[tuple[Expr, Expr]]:
-    """The conditions under which the general formula does not give the special one, and the right value for each."""
-    case = _case_of(root)
-    tests = AllOf.parts(special.args[0]) if isinstance(special, Where) else ()
-    if not tests or not all(isinstance(test, Equal) and test.args[0].is_Symbol for test in tests):
-        return [] if _agree(general, special, root, facts) else [(case, special)]
-    rest = _exceptions(general, special.args[2], root, facts)
-    narrower = {**root, **dict(test.args for test in tests)}
-    return (
-        [(case, special)]
-        if any(test == case for test, _ in rest)
-        else rest + _exceptions(general, special.args[1], narrower, facts)
-    )
+def _exception(general: Expr, special: Expr, case: Expr, facts: Facts) -> tuple[Expr, Expr] | None:
+    """The part of a case in which the general formula does not give the special one, and the right value there."""
+    if not isinstance(special, Where):
+        return None if _agree(general, special, case, facts) else (case, special)
+    test, then, otherwise = special.args
+    outside = _exception(general, otherwise, AllOf(case, opposite(test)), facts)
+    if outside and all(isinstance(part, Equal) for part in AllOf.parts(test)):
+        return case, special
+    inside = _exception(general, then, AllOf(case, test), facts)
+    return (case, special) if inside and outside else inside or outside
 
 
-def _agree(general: Expr, special: Expr, root: Values, facts: Facts) -> bool:
-    """Whether the general formula already gives the special one, as far as several points of the range can tell."""
+def _shortest(condition: Expr, facts: Facts) -> Expr:
+    """Without the parts that follow from the others."""
+    parts = list(AllOf.parts(condition))
+    for part in AllOf.parts(condition):
+        if (others := [other for other in parts if other != part]) and facts.adding(*others).decide(part):
+            parts = others
+    return AllOf(*parts)
+
+
+def _agree(general: Expr, special: Expr, case: Expr, facts: Facts) -> bool:
+    """Whether the general formula gives the special one, at points on both sides of every condition in the two."""
+    root: dict[Expr, Expr] = {}
+    for test in AllOf.parts(case):
+        if isinstance(test, Equal) and (found := _root(substitute(test.gap, root))):
+            root = {symbol: substitute(value, found) for symbol, value in root.items()} | found
     try:
-        general = facts.simplify(substitute(general, root))
+        divisors = [substitute(divisor, root) for divisor in _divisors(general)] if root else []
+        there, special, known = (substitute(one, root) for one in (general, special, AllOf(case, *facts.known)))
     except (ModelError, ZeroDivisionError):
         return False
-    if general == special or (special is S.NaN and general in (S.NaN, S.ComplexInfinity)):
+    facts = Facts([known])
+    if facts.is_impossible or (special is S.NaN and there in (S.NaN, S.ComplexInfinity)):
         return True
-    points = list(
-        itertools.islice(_points([substitute(known, root) for known in facts.known], parameters(general, special)), 8)
-    )
-    for point in points:
-        one, other = substitute(general, point), substitute(special, point)
-        if (
-            other is not S.NaN
-            and one != other
-            and not (one.is_finite and other.is_finite and abs((one - other).evalf(30)) < 1e-25)
-        ):
-            return False
-    return bool(points) and special is not S.NaN
+    # Putting in some of the values can cancel a 0/0 that the rest would show.
+    if any(divisor != 0 and 0 in facts.signs(divisor) for divisor in divisors):
+        return False
+    if there == special and 0 not in divisors:
+        return True
+    tests = find(Comparison, facts.simplify(there), facts.simplify(special))
+    unseen = set(itertools.product(tests, (TRUE, FALSE)))
+    symbols = [symbol for symbol in parameters(general, special, *root.values()) if symbol not in root]
+    for count, point in enumerate(_points(facts.known, symbols)):
+        seen = {(test, side) for test, side in unseen if substitute(test, point) is side}
+        if seen or count < _LEAST_POINTS:
+            point |= {symbol: substitute(value, point) for symbol, value in root.items()}
+            if not _are_close(substitute(general, point), substitute(special, point)):
+                return False
+        unseen -= seen
+        if not unseen and count >= _LEAST_POINTS:
+            return True
+    return False
+
+
+def _are_close(one: Expr, other: Expr) -> bool:
+    """A real number that is written with imaginary ones would not turn into a float, so it does not count."""
+    gap = S.Zero if one == other else abs((one - other).evalf(30))
+    return bool(gap.is_Number and gap.is_finite and gap < 1e-25) and not one.has(sympy.I)
 
 
 def _points(known: Sequence[Expr], symbols: Sequence[Expr]) -> Iterator[dict[Expr, Expr]]:
     symbols = list(dict.fromkeys([*symbols, *parameters(*known)]))
     chooser = random.Random(0)
     wholes = [sympy.Integer(k) for k in (0, 1, 2, 3, 4, 7, 12, -1, -3)]
-    reals = [*wholes, *(sympy.Rational(k, 11) for k in (1, 2, 3, 5, 7, 9, 17, -4))]
+    reals = [*wholes, S.Half, *(sympy.Rational(k, 11) for k in (1, 2, 3, 5, 7, 9, 12, 17, -4))]
     condition = AllOf(*known)
-    for _ in range(300):
-        point = {
-            s: chooser.choice([v for v in (wholes if s.is_integer else reals) if all(_stated(s, v))]) for s in symbols
-        }
+    ranges = {s: [v for v in (wholes if s.is_integer else reals) if all(_stated(s, v))] for s in symbols}
+    for symbol, values in ranges.items():
+        own = AllOf(*(part for part in known if parameters(part) == [symbol]))
+        values[:] = [value for value in values if substitute(own, {symbol: value}) is TRUE]
+    for _ in range(300 * all(ranges.values())):
+        point = {symbol: chooser.choice(values) for symbol, values in ranges.items()}
         if substitute(condition, point) is TRUE:
             yield point
 

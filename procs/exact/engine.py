@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -14,7 +15,7 @@ from procs.exact.cases import Cases, Values
 from procs.exact.estimands import value_of
 from procs.exact.facts import Undecided
 from procs.exact.methods import METHODS
-from procs.exact.setting import Request, setting
+from procs.exact.setting import Request, discounts, setting
 from procs.exact.solver import Solver
 from procs.exact.watchdog import within
 from procs.formulas.nodes import Node
@@ -103,10 +104,16 @@ def _run(task: Task, formula: Expr, world: World, request: Request) -> Solution:
         own, changed = change(formula), world.rewritten(change) if fixed else world
         if fixed:
             checked(draw_requirements([own, *changed.formulas]))
+        for condition in discounts(own):
+            solver.facts.presume(condition)
         return task(solver, own, changed)
 
     steps: list[Step] = []
-    cases = Cases(attempt, lambda facts: Solver(facts, METHODS, request.effort.work, request.allow_floats))
+    cases = Cases(
+        attempt,
+        lambda facts: Solver(facts, METHODS, request.effort.work, request.allow_floats),
+        time.thread_time() + request.effort.seconds,
+    )
     customary = len(facts.assumed)
     try:
         result = cases.solve(facts, {}, steps)

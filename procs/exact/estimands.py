@@ -8,12 +8,26 @@ from sympy import Expr, S
 
 from procs.errors import Declined, Undefined
 from procs.exact import gaussian
+from procs.exact.facts import Facts
 from procs.exact.field import simplified
 from procs.exact.first_times import on_one_branch, with_known_times
 from procs.exact.increments import as_draws
 from procs.exact.quantiles import quantile
 from procs.exact.solver import Solver
-from procs.formulas.nodes import TRUE, AllOf, AtMost, Equal, Where, is_condition
+from procs.formulas.groups import guard_and_value
+from procs.formulas.nodes import (
+    TRUE,
+    AllOf,
+    AnyOf,
+    AtMost,
+    Condition,
+    Equal,
+    Less,
+    Modulo,
+    Where,
+    is_condition,
+    opposite,
+)
 from procs.formulas.trees import contains, find, mentions
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, World
@@ -23,6 +37,30 @@ from procs.model.monitors import At, First, Observation, is_random, is_stopping
 from procs.model.normal_form import normal_form
 from procs.model.query import Correlation, Density, Estimand, Mean, QuantileOf
 from procs.model.structure import pinned_end
+
+
+def _where_possible(solver: Solver, chance: Expr) -> Expr:
+    """The chance of a condition, on the branch where it is not 0. Elsewhere the question has no answer."""
+    facts = solver.facts
+    guard, chance = guard_and_value(facts.simplify(chance))
+    while guard is not TRUE:
+        if not all((facts.grant if contains(test, Modulo) else facts.presume)(test) for test in AllOf.parts(guard)):
+            raise Undefined(IMPOSSIBLE_CONDITION)
+        guard, chance = guard_and_value(chance)
+    if simplified(chance) == 0:
+        raise Undefined(IMPOSSIBLE_CONDITION)
+    return chance
+
+
+def _unless_zero(facts: Facts, divisor: Expr, quotient: Expr) -> Expr:
+    """nan where the divisor is 0, even if it has cancelled. A factor with branches of its own is left to give 0/0."""
+    zeros = []
+    for base, exponent in (factor.as_base_exp() for factor in sympy.Mul.make_args(simplified(divisor))):
+        if is_condition(base):
+            zeros.append(opposite(base))
+        elif not contains(base, Condition) and not isinstance(base, sympy.factorial | sympy.gamma):
+            zeros.append(AllOf(Equal(base, 0), Less(0, exponent)))
+    return Where(facts.simplify(AnyOf(*zeros)), S.NaN, quotient)
 
 
 class Conditioned:
@@ -44,12 +82,7 @@ class Conditioned:
             solver.note("A continuous variable is fixed, so its density stands in for that probability.")
             self.event = AllOf(*(part for part in AllOf.parts(given) if part not in points))
             self.weight = sympy.Mul(*(Density(point.gap) for point in points))
-        self.chance = solver.part(Where(self.event, self.weight, 0), world)
-        self.chance = solver.facts.simplify(self.chance)
-        while isinstance(self.chance, Where) and self.chance.args[2] == 0:
-            self.chance = self.chance.args[1] if solver.facts.presume(self.chance.args[0]) else S.Zero
-        if simplified(self.chance) == 0:
-            raise Undefined(IMPOSSIBLE_CONDITION)
+        self.chance = _where_possible(solver, solver.part(Where(self.event, self.weight, 0), world))
 
     def has_density(self, test: Equal) -> bool:
         if contains(test, First) and is_stopping(test.args[0]) and normal_form(test, self.world) != test:
@@ -98,7 +131,7 @@ def _unpinned(solver: Solver, estimand: Estimand, world: World) -> tuple[Estiman
             for seen in find(Observation, estimand, skip=Observation):
                 times = [time for time in seen.args[isinstance(seen, At) :] if not is_random(time)]
                 if mentions(seen, source.coordinates) and (
-                    isinstance(seen, First) or not any(solver.facts.presume(AtMost(t, pin.time)) for t in times)
+                    isinstance(seen, First) or not any(solver.facts.grant(AtMost(t, pin.time)) for t in times)
                 ):
                     raise Declined("it reads a bridge at a time that may lie past its end")
             solver.note("A bridge is a Brownian motion that is conditioned to be at {} at time {}.", pin.end, pin.time)
@@ -112,6 +145,10 @@ def _unpinned(solver: Solver, estimand: Estimand, world: World) -> tuple[Estiman
 def value_of(solver: Solver, estimand: Estimand, world: World) -> Expr:
     estimand, world = _unpinned(solver, estimand, world)
     conditioned = Conditioned(solver, estimand.given, world)
+    return _unless_zero(solver.facts, conditioned.chance, _summary(solver, estimand, conditioned, world))
+
+
+def _summary(solver: Solver, estimand: Estimand, conditioned: Conditioned, world: World) -> Expr:
     if isinstance(estimand, Mean):
         return conditioned.mean(estimand.variables[0], alone=True)
     if isinstance(estimand, QuantileOf):
@@ -133,7 +170,7 @@ def value_of(solver: Solver, estimand: Estimand, world: World) -> Expr:
         spreads = simplified(vv - v**2) * simplified(ww - w**2)
         if spreads == 0:
             raise Undefined("a correlation needs two variables that vary, and one of these is constant.")
-        return simplified(vw - v * w) / sympy.sqrt(spreads)
+        return _unless_zero(solver.facts, spreads, simplified(vw - v * w) / sympy.sqrt(spreads))
     if means[products[-1]].is_infinite:
         return means[products[-1]]
     return estimand.from_means(*(means[product] for product in products))

@@ -16,6 +16,7 @@ from sympy import Expr, S, oo
 from procs.errors import Declined, Undefined
 from procs.exact.barriers import Interval, at_exit, interval_of
 from procs.exact.field import simplified
+from procs.exact.integrals import rate_of
 from procs.exact.roots import root_below_one
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import AllOf, AnyOf, Equal, Less, Not, Select
@@ -36,8 +37,8 @@ _WAVE = sympy.Dummy("wave")  # stands for root**x
 
 
 def exit_from_interval(solver: Solver, value: Expr, world: World) -> Expr:
-    value, passage = single_exit(value, world)
-    interval = interval_of(solver, passage.args[0], world)
+    value, passage, as_written = single_exit(value, world)
+    interval = interval_of(solver, passage.args[0], world, as_written)
     stopped = substitute(value, {Before(passage, oo): S.One})
     payoffs = {
         end: solver.facts.simplify(at_exit(stopped, interval, passage, end, _TIME))
@@ -58,9 +59,9 @@ def exit_from_interval(solver: Solver, value: Expr, world: World) -> Expr:
     return solver.mean(_Exit.of(solver, interval).mean(payoffs, never), world)
 
 
-def single_exit(value: Expr, world: World) -> tuple[Expr, Expr]:
-    """The value, and the one first time at which it reads the path."""
-    value = rewrite(value, lambda node: _as_one_exit(node, world))
+def single_exit(asked: Expr, world: World) -> tuple[Expr, Expr, bool]:
+    """The value, the one first time at which it reads the path, and whether that time is one that was asked about."""
+    value = rewrite(asked, lambda node: _as_one_exit(node, world))
     passages = find(First, value, skip=First | Monitor)
     if len(passages) != 1 or passages[0].args[1] != 0:
         raise NotMine
@@ -70,7 +71,7 @@ def single_exit(value: Expr, world: World) -> tuple[Expr, Expr]:
         for one in find(Observation, value, skip=Observation)
     ):
         raise NotMine
-    return value, passage
+    return value, passage, value == asked
 
 
 def _as_one_exit(node: Expr, world: World) -> Expr | None:
@@ -173,11 +174,7 @@ class _Exit:
         return total + self.solve(values, root) + self.unstopped(never, 1 - self.wave(root, self.start))
 
     def unstopped(self, never: Expr, chance: Expr) -> Expr:
-        never = self.solver.facts.simplify(never)
-        if never.has(oo, -oo) and not never.is_number:
-            never = never.replace(
-                lambda node: node.as_base_exp()[1].has(oo, -oo) and not node.is_Atom, lambda node: S.Zero
-            )
+        never = self.solver.facts.at_infinity(never)
         if never is S.NaN:
             raise Undefined(MAY_NEVER_COME)
         if never != 0:
@@ -269,20 +266,22 @@ class _Exit:
     def discounted(self, base: Expr, tables: list[dict[tuple[int, Expr], Expr]]) -> Expr:
         """E[base**T; each end]: a combination of the two waves whose mean grows by 1/base in a unit of time."""
         facts, values = self.solver.facts, [table.get((0, base), S.Zero) for table in tables]
-        if any(k and other == base for table in tables for k, other in table) or not facts.presume(
-            AllOf(Less(0, base), Less(base, 1))
+        is_boxed = self.step is None and self.width is not oo
+        if any(k and other == base for table in tables for k, other in table) or not (
+            facts.presume(Less(0, base)) and (is_boxed or facts.presume(Less(base, 1)))
         ):
             raise Declined("an exponential moment of the stopping time may be infinite")
         if self.step is None:
-            spread = sympy.sqrt(self.drift**2 - 2 * self.variance * sympy.expand_log(sympy.log(base), force=True))
+            square = self.drift**2 - 2 * self.variance * rate_of(base)
+            if not facts.presume(Less(base, 1)) and not facts.holds(Less(0, square)):
+                return self.oscillating(sympy.sqrt(-square) / self.variance, values)
+            spread = sympy.sqrt(square)
             roots = [(-self.drift + sign * spread) / self.variance for sign in (-1, 1)]
         else:
             law = finite_law(self.step) or {oo: S.One}
             if not set(law) <= {-1, 0, 1}:
                 raise Declined("the transform of the stopping time solves an equation of high degree")
-            base = (
-                base if self.rate is None else self.rate / (self.rate - sympy.expand_log(sympy.log(base), force=True))
-            )
+            base = base if self.rate is None else self.rate / (self.rate - rate_of(base))
             down, stay, up = (law.get(sympy.Integer(size), S.Zero) * base for size in (-1, 0, 1))
             if up == 0:
                 self.solver.note("The process never moves away, so each step towards the barrier adds a like discount.")
@@ -298,6 +297,29 @@ class _Exit:
             return values[0] * falling
         low, high = (self.wave(root, self.width) for root in roots)
         return (values[0] * (falling * high - rising * low) + values[1] * (rising - falling)) / (high - low)
+
+    def oscillating(self, frequency: Expr, values: list[Expr]) -> Expr:
+        """The same for a weight that grows so fast that the waves are sines. Half a period must not fit in the box."""
+        facts, tilt = self.solver.facts, -self.drift / self.variance
+        if not facts.holds(Less(frequency**2 * self.width**2, sympy.pi**2)):
+            self.solver.note("The weight grows at least as fast as the chance of staying inside dies away.")
+            for end, value in zip((0, self.width), values, strict=True):
+                if facts.holds(Equal(self.start, end)):
+                    return value
+            if len(signs := {facts.sign(value) for value in values} - {0}) != 1:
+                raise Declined("an exponential moment of the stopping time is infinite")
+            return signs.pop() * oo
+        is_flat = facts.holds(Equal(frequency**2, 0))
+
+        def wave(x: Expr) -> Expr:
+            return x if is_flat else sympy.sin(frequency * x)
+
+        self.solver.note(
+            "For this weight, a solution that is 0 at the lower end is {}.", sympy.exp(tilt * _X) * wave(_X)
+        )
+        lower = values[0] * sympy.exp(tilt * self.start) * wave(self.width - self.start)
+        upper = values[1] * sympy.exp(tilt * (self.start - self.width)) * wave(self.start)
+        return (lower + upper) / wave(self.width)
 
     def describe_problem(self, payoffs: Collection[Expr]) -> None:
         what = (

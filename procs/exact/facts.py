@@ -50,7 +50,10 @@ class DrawnValue(sympy.Dummy):
 
 
 class Facts:
-    """`hints` are values of the parameters. They settle nothing but orders and presumptions, which are then noted."""
+    """`hints` are values of the parameters. They settle nothing but orders and presumptions, which are then noted.
+
+    An answer is claimed only where all that is `assumed` holds. What is `presumed` comes back as a branch.
+    """
 
     def __init__(
         self, known: Iterable[Expr] = (), hints: Mapping[str, Expr] | None = None, assumed: list[Expr] | None = None
@@ -59,13 +62,14 @@ class Facts:
         self.rows: list[Inequality] = []
         self.hints = hints or {}
         self.assumed = [] if assumed is None else assumed
+        self.presumed: list[Expr] = []
         self._signs: dict[Expr, Signs] = {}
         for condition in known:
             self.learn(condition)
 
     def adding(self, *conditions: Expr) -> Facts:
         more = Facts((), self.hints, self.assumed)
-        more.known, more.rows = list(self.known), list(self.rows)
+        more.known, more.rows, more.presumed = list(self.known), list(self.rows), self.presumed
         for condition in conditions:
             more.learn(condition)
         return more
@@ -104,7 +108,7 @@ class Facts:
 
     def _essence(self, formula: Expr) -> Expr:
         """A formula with the same sign: without the factors whose own sign is known."""
-        factors = sympy.Mul.make_args(_factored(formula))
+        factors = sympy.Mul.make_args(_factored(_unwrapped(formula)))
         signs = [self.signs(factor) if len(factors) > 1 else ANY for factor in factors]
         return sympy.Mul(
             *(min(s) if s in ({1}, {-1}) else _odd_part(f, self) for f, s in zip(factors, signs, strict=True))
@@ -139,8 +143,8 @@ class Facts:
                 return frozenset({1} if base == {1} else {0, 1})
         if isinstance(formula, sympy.exp | sympy.erfc):
             return frozenset([1])
-        if isinstance(formula, sympy.log):
-            return self.signs(formula.args[0] - 1)
+        if (plain := _unwrapped(formula)) != formula:
+            return self.signs(plain)
         if isinstance(formula, Extreme):
             pick = max if formula.direction > 0 else min
             return functools.reduce(
@@ -261,12 +265,18 @@ class Facts:
             factors = [f for f in sympy.Mul.make_args(_factored(condition.gap)) if 0 in self.signs(f)]
             if factors and not _proportional(factors[0], condition.gap):
                 return any(self.holds(Equal(factor.as_base_exp()[0], 0)) for factor in factors)
-        if isinstance(condition, Less | AtMost):
-            constant, rest = sympy.expand(self._essence(condition.gap)).as_coeff_Add()
-            scale, rest = rest.as_content_primitive()
-            flipped = rest.could_extract_minus_sign()
-            condition = condition.func(constant / scale, -rest) if flipped else condition.func(rest, -constant / scale)
-        raise Undecided(condition)
+        raise Undecided(self._plain(condition))
+
+    def _plain(self, condition: Expr) -> Expr:
+        """The same condition, as a branch should show it."""
+        if isinstance(condition, Equal):
+            return Equal(plain, 0) if (plain := _unwrapped(condition.gap)) != condition.gap else condition
+        if not isinstance(condition, Less | AtMost):
+            return condition
+        constant, rest = sympy.expand(self._essence(condition.gap)).as_coeff_Add()
+        scale, rest = rest.as_content_primitive()
+        flipped = rest.could_extract_minus_sign()
+        return condition.func(constant / scale, -rest) if flipped else condition.func(rest, -constant / scale)
 
     def sign(self, formula: Expr) -> int:
         return 0 if self.holds(Equal(formula, 0)) else 1 if self.holds(Less(0, formula)) else -1
@@ -297,7 +307,15 @@ class Facts:
         return functools.cmp_to_key(lambda one, other: -1 if self.no_later(one, other) else 1)
 
     def presume(self, condition: Expr) -> bool:
-        """Take a condition that the model suggests to be true, unless the facts or the hints say otherwise."""
+        """Take the usual case of a condition first. The others are solved afterwards, as far as they can be."""
+        if condition.has(DrawnValue) or self.decide(condition) is not None or self.hinted(condition) is not None:
+            return self.grant(condition)
+        self.presumed += [self._plain(part) for part in AllOf.parts(condition) if not self.decide(part)]
+        self.learn(condition)
+        return True
+
+    def grant(self, condition: Expr) -> bool:
+        """Take a condition that goes without saying to be true, unless the facts or the hints say otherwise."""
         if condition.has(DrawnValue):
             return self.holds(condition)
         verdict = self.decide(condition)
@@ -323,6 +341,20 @@ class Facts:
 
         return rewrite(formula, rule)
 
+    def at_infinity(self, formula: Expr) -> Expr:
+        """With each power whose exponent is infinite replaced by its limit."""
+
+        def rule(node: Expr) -> Expr | None:
+            base, exponent = node.as_base_exp()
+            if node.is_Atom or not exponent.has(S.Infinity, S.NegativeInfinity):
+                return None
+            factor = base ** exponent.xreplace({S.Infinity: S.One, S.NegativeInfinity: S.NegativeOne})
+            if self.holds(AtMost(factor, -1)):
+                return S.NaN
+            return (S.One, S.Infinity, S.Zero)[self.sign(factor - 1)]
+
+        return rewrite(self.simplify(formula), rule)
+
     def _folded(self, node: Expr) -> Expr:
         if isinstance(node, Comparison):
             verdict = self.decide(node)
@@ -344,6 +376,18 @@ class Facts:
 
 
 _DECIDABLE = Comparison | Extreme | sympy.Abs | Modulo | Where | sympy.Pow
+
+
+def _unwrapped(formula: Expr) -> Expr:
+    """exp(u) − 1 has the sign of u. log(u) − log(v) has that of u − v, which has a value where u or v is negative."""
+    constant, rest = formula.as_coeff_Add()
+    if constant != 0 and isinstance(growth := rest / -constant, sympy.exp):
+        return -constant * growth.exp
+    terms = [term.as_coeff_Mul() for term in sympy.Add.make_args(formula)]
+    if not all(isinstance(rest, sympy.log) and abs(count) == 1 for count, rest in terms):
+        return formula
+    above, below = (sympy.Mul(*(rest.args[0] for count, rest in terms if count == side)) for side in (1, -1))
+    return above - below
 
 
 def _odd_part(factor: Expr, facts: Facts) -> Expr:

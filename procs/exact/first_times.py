@@ -2,35 +2,45 @@
 
 from __future__ import annotations
 
-import attrs
 import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, Undefined
 from procs.exact.facts import DrawnValue
+from procs.exact.field import simplified
 from procs.exact.finite import small_finite_state
 from procs.exact.integrals import at_end, integral_of_pieces, rate_of
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.groups import guard_and_value
 from procs.formulas.nodes import AllOf, AtMost, Comparison, Equal, Less, Modulo, Node, Not, Where
 from procs.formulas.symbols import TIME
-from procs.formulas.trees import build, contains, find, mentions, rewrite, spell_out, split_sum, substitute
+from procs.formulas.trees import build, contains, find, mentions, parameters, rewrite, spell_out, split_sum, substitute
 from procs.laws.draw import Draw
 from procs.laws.lattice import NegativeBinomial
 from procs.model.dynamics import World
 from procs.model.killing import unless_negative, with_killing
-from procs.model.messages import MAY_NEVER_COME
+from procs.model.messages import MAY_NEVER_COME, NO_MEAN
 from procs.model.monitors import At, First, Monitor, Observation, RunningMax, at, is_random
 from procs.model.normal_form import Before, normal_form
 from procs.model.query import Density
 from procs.model.structure import is_fixed
 
 _BREAKS = Comparison | Modulo | sympy.floor | sympy.ceiling | sympy.sign
+_MAY_DIVERGE = "an exponential moment of the stopping time may be infinite"
 
 
 def _with(value: Expr, variable: Expr, level: Expr) -> Expr:
     """The value with a variable replaced where it stands bare, and not where a path is read at it."""
     return rewrite(value, lambda node: level if node == variable else node if isinstance(node, Observation) else None)
+
+
+def at_once(solver: Solver, value: Expr, world: World) -> Expr:
+    """A time is 0 where what is known of the parameters shows that its condition holds at the start."""
+    for time in find(First, value) if parameters(value, *world.formulas) else ():
+        if time.args[1] == 0 and solver.facts.simplify(normal_form(at(time.args[0], S.Zero), world)) == 1:
+            solver.note("The process starts where it stops.")
+            return solver.mean(substitute(value, {time: S.Zero}), world)
+    raise NotMine
 
 
 def by_its_tail(solver: Solver, value: Expr, world: World) -> Expr:
@@ -113,42 +123,70 @@ def by_killing(solver: Solver, value: Expr, world: World) -> Expr:
         return small_finite_state(solver, *killed)
 
 
-def with_growing_weight(solver: Solver, value: Expr, world: World) -> Expr:
-    """E[z**T], on an event or everywhere, for a number z above 1."""
+def with_any_weight(solver: Solver, value: Expr, world: World) -> Expr:
+    """E[z**T], on an event or everywhere, for a z that is no discount.
+
+    It is a power series with no negative coefficient, so it converges up to its first positive singularity.
+    """
     event, inner = guard_and_value(value)
     base, exponent = inner.as_base_exp()
     scale, time = exponent.as_independent(First, as_Add=False)
-    if not isinstance(time, First) or not (base := build(sympy.Pow, base, scale)).is_number or not base > 1:
+    if not isinstance(time, First) or is_random(base := build(sympy.Pow, base, scale)) or base.is_real is False:
         raise NotMine
-    return _continued(solver, base, time, event, world)
-
-
-def _continued(solver: Solver, base: Expr, time: Expr, event: Expr, world: World) -> Expr:
-    """The mean is a power series in z with no negative term, so it is finite up to its first positive singularity."""
-    if solver.part(AllOf(event, Not(Before(time, oo))), world) != 0:
-        return oo
+    if solver.facts.decide(AllOf(Less(0, base), AtMost(base, 1))) is not False:
+        raise NotMine
+    if (sign := solver.facts.sign(base)) == 0:
+        return solver.mean(AllOf(event, Equal(time, 0)), world)
+    if sign < 0 and world.is_continuous:
+        raise NotMine
     x = sympy.Dummy("x", positive=True)  # z itself; in continuous time, −log z
     discount, wanted, known = (sympy.exp(-x), -rate_of(base), S.Zero) if world.is_continuous else (x, base, S.One)
-    inner = attrs.evolve(solver.given(Less(discount, 1), *[Less(x, 1)] * (known == 1)), generic={})
-    value = Where(event, discount**time, 0)
-    solver.note("Find the mean for a discount {} below 1, and continue that formula up to {}.", discount, base)
+    is_small = solver.facts.holds(Less(sign * base, 1))
+    endless = S.Zero if is_small else on_one_branch(solver, solver.part(AllOf(event, Not(Before(time, oo))), world))
+    solver.nonzero(endless)
+    if endless == 0:
+        solver.note("Find the mean for a discount {} below 1, and continue that formula up to {}.", discount, base)
+        formula = _for_a_discount(solver, Where(event, discount**time, 0), world, discount, x)
+        if is_small or _is_regular(solver, formula, x, known, sign * wanted):
+            return substitute(formula, {x: wanted})
+        solver.note("The formula has a singularity on the way, so the series diverges.")
+    if sign < 0:
+        raise Undefined(NO_MEAN)
+    return oo
+
+
+def _for_a_discount(solver: Solver, value: Expr, world: World, discount: Expr, x: Expr) -> Expr:
+    inner = solver.given(Less(discount, 1))
     try:
         formula = small_finite_state(inner, value, world)  # a ratio of polynomials, where it applies
     except Declined:
         formula = inner.part(value, world)
-    formula = sympy.cancel(formula) if formula.is_rational_function(x) else formula
-    singular = [power for power in formula.atoms(sympy.Pow) if power.base.has(x) and not power.exp.is_Integer]
-    poles = [power for power in formula.atoms(sympy.Pow) if power.base.has(x) and power.exp.is_negative]
-    bases = {power.base for power in (*singular, *poles)}
-    if formula.free_symbols - {x} or contains(formula, Node) or not all(one.is_polynomial(x) for one in bases):
-        raise Declined("an exponential moment of the stopping time may be infinite")
-    low, high = sorted((known, wanted))
-    roots = [root for one in bases for root in sympy.Poly(one, x).nroots(n=30) if root.is_real]
-    result = formula.xreplace({x: wanted})
-    if any(low <= root <= high and abs(root - wanted) > 1e-25 for root in roots) or result.has(S.ComplexInfinity):
-        solver.note("The formula has a singularity on the way, so the mean is infinite.")
-        return oo
-    return result
+    solver.forget(x)
+    return simplified(formula) if formula.is_rational_function(x) else formula
+
+
+def _is_regular(solver: Solver, formula: Expr, x: Expr, known: Expr, wanted: Expr) -> bool:
+    """Whether it has no pole or branch point between two values of x. A branch point at the far one does no harm."""
+    facts, way = solver.facts, 1 if known == 1 else -1
+    powers = [one for one in formula.atoms(sympy.Pow) if one.base.has(x) and not (one.exp.is_Integer and one.exp > 0)]
+    if contains(formula, Node) or not all(power.base.is_polynomial(x) for power in powers):
+        raise Declined(_MAY_DIVERGE)
+    for power in sorted(powers, key=sympy.default_sort_key):
+        short_of = Less if power.exp.is_negative else AtMost
+        polynomial = sympy.Poly(power.base, x)
+        if not polynomial.free_symbols_in_domain:
+            is_rational = polynomial.domain.is_ZZ or polynomial.domain.is_QQ
+            roots = polynomial.real_roots() if is_rational else [one for one in polynomial.nroots(n=30) if one.is_real]
+            tests = [short_of(way * wanted, way * root) for root in roots if AtMost(way * known, way * root)]
+        else:
+            signs = facts.signs(power.base.xreplace({x: known}))
+            slope = power.base.diff(x).xreplace({x: way * x})  # on the way from 0 down, or among positive numbers
+            if signs >= {-1, 1} or facts.signs(slope) >= {-1, 1}:
+                raise Declined(_MAY_DIVERGE)
+            tests = [short_of(0, (-1 if -1 in signs else 1) * power.base.xreplace({x: wanted}))]
+        if not facts.holds(AllOf(*tests)):
+            return False
+    return True
 
 
 def first_success(solver: Solver, value: Expr, world: World) -> Expr:

@@ -178,7 +178,7 @@ def require_not_negative(facts: Facts, rate: Expr, start: Expr, end: Expr) -> No
         time = start + (sympy.Rational(4 * k, 257 - k) if end is S.Infinity else (end - start) * k / 256)
         value = substitute(rate, {TIME: time})
         if not value.is_number:
-            facts.presume(AtMost(0, substitute(rate, {TIME: sympy.Symbol("t", nonnegative=True)})))
+            facts.grant(AtMost(0, substitute(rate, {TIME: sympy.Symbol("t", nonnegative=True)})))
             return
         if Less(value, 0):
             raise not_negative("a rate", value).error(value, f" at time {float(time):.6g}")

@@ -31,6 +31,7 @@ _UNEVALUATED = (
     sympy.Integral,
     sympy.Sum,
     sympy.Limit,
+    sympy.AccumBounds,
     sympy.nan,
     sympy.zoo,
     sympy.I,
@@ -108,9 +109,12 @@ def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> 
             return scale * _with_logarithm(rest / logarithm, logarithm, x, -line[1] / line[0][x], low, high)
     if (line := linear_parts(1 / rest, [x])) and line[0] and low.is_finite and high.is_finite:
         gaps = [end + line[1] / line[0][x] for end in (low, high)]  # from the pole
-        if 0 not in gaps and (solver.facts.decide(AtMost(0, gaps[0])) or solver.facts.decide(AtMost(gaps[1], 0))):
-            solver.nonzero(*gaps)
-            return scale * sympy.log(gaps[1] / gaps[0]) / line[0][x]
+        if solver.facts.holds(AllOf(Less(gaps[0], 0), Less(0, gaps[1]))):
+            raise Undefined(NO_MEAN)
+        if 0 in gaps and low != high:
+            return scale * solver.facts.sign(line[0][x] * sum(gaps)) * oo
+        solver.nonzero(*gaps)
+        return scale * sympy.log(gaps[1] / gaps[0]) / line[0][x]
     exponentials, others = sympy.utilities.iterables.sift(
         sympy.Mul.make_args(rest), lambda f: f.as_base_exp()[1].has(x), True
     )
@@ -290,7 +294,7 @@ def at_end(solver: Solver, formula: Expr, x: Expr, end: Expr, inward: int) -> Ex
     for power in formula.atoms(sympy.Pow, sympy.exp):  # a limit needs the sign of each exponent
         base, exponent = power.as_base_exp()
         rate = exponent if base.has(x) else exponent.diff(x)
-        if power.has(x) and rate.free_symbols and not rate.has(x):
+        if power.has(x) and rate.free_symbols and not rate.has(x) and not (rate.is_positive or rate.is_negative):
             size = sympy.Dummy(positive=True)
             known = solver.facts.sign(rate) * size
             limit = at_end(
@@ -305,7 +309,7 @@ def at_end(solver: Solver, formula: Expr, x: Expr, end: Expr, inward: int) -> Ex
         limit = within(_SYMPY_SECONDS, lambda: sympy.limit(formula, x, end, "+" if inward > 0 else "-"))
     except (NotImplementedError, ValueError, TypeError):
         limit = S.NaN
-    if limit.has(*_UNEVALUATED, sympy.AccumBounds):
+    if limit.has(*_UNEVALUATED):
         raise Declined("a limit in it has no closed form")
     if limit.has(oo, -oo) and not limit.is_number:
         return (

@@ -116,6 +116,7 @@ class Integrator(Averager):
         facts = self.solver.facts.adding(*inside)
         general = substitute(formula, {draw: x})
         if not draw.is_lattice:
+            self.solver.nonzero(*draw.parameters[1:] if isinstance(draw, Normal) else ())  # or it has no density
             if (spike := self.at_spike(general, draw, x)) is not None:
                 return spike
             equations = (test for test in find(Equal | Unequal, general) if self.is_smooth(test.gap, x))
@@ -164,6 +165,8 @@ class Integrator(Averager):
     def piece(self, tests: tuple[Expr, ...], smooth: Expr, draw: Draw, x: Expr) -> Expr:
         facts = self.solver.facts
         for test in tests:
+            if isinstance(test, Equal) and not draw.is_lattice:
+                return S.Zero
             if isinstance(test, Equal):
                 level = test.args[test.args[0] == x]
                 others = substitute(AllOf(*(other for other in tests if other != test)), {x: level})

@@ -97,6 +97,7 @@ class LinearRule:
         ]
         drifts_off = self.is_additive and parts[1].has(S.NaN)  # then a bounded function of it still has a limit
         if parts[2].has(S.NaN) and len(self.states) == 1 and not self.noise.has(TIME) and not drifts_off:
+            self.solver.nonzero(*self.noise)
             raise NoLimit("the variance of this process grows without bound, so it has no limit law.")
         if any(part.has(S.NaN) for part in parts):
             raise Declined("not all of its coordinates settle down")

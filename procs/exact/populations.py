@@ -99,7 +99,7 @@ def _sole_population(solver: Solver, world: World) -> tuple[State, Expr, _Popula
     (source,) = world.sources
     (x,), (start,), population = source.coordinates, source.start or (S.NaN,), _population(source)
     needs = [AtMost(0, part) for part in (start, population.birth, population.inflow)]
-    if is_random(start) or not all(map(solver.facts.presume, needs)):
+    if is_random(start) or not all(map(solver.facts.grant, needs)):
         raise NotMine
     solver.nonzero(population.birth)
     return x, start, population

@@ -39,7 +39,7 @@ def by_reflection(solver: Solver, value: Expr, world: World) -> Expr:
     end, side = (interval.high, 1) if interval.low.is_infinite else (interval.low, -1)
     position = at(interval.process, time)
     beyond = (sympy.log(position) if interval.in_logs else position) - end
-    weight = _mirror_weight(solver, interval, beyond)
+    _require_a_mirror(solver, interval)
     stopped = [one for one in seen if isinstance(one, At) and one.args[1] != time]
 
     def case(before: Expr, after: Expr) -> Expr:
@@ -57,6 +57,7 @@ def by_reflection(solver: Solver, value: Expr, world: World) -> Expr:
     level = interval.level(end)
     total = solver.part(missed, world)
     if hit != missed:
+        weight = _mirror_weight(solver, interval, beyond)
         solver.note(
             "Reflect a path in the barrier {} from when it first gets there. One that ends on the near side then "
             f"matches one that ends as far beyond, with {'the same' if weight == 1 else '{} times its'} probability. "
@@ -107,16 +108,21 @@ def _times_in(observation: Expr) -> tuple[Expr, ...]:
     return time.args if isinstance(time, Minimum) else (time,)
 
 
-def _mirror_weight(solver: Solver, interval: Interval, beyond: Expr) -> Expr:
+def _require_a_mirror(solver: Solver, interval: Interval) -> None:
     motion = interval.motion
     if isinstance(motion, Drifting):
         if motion.variance == 0:
             raise NotMine
         solver.nonzero(motion.variance)
+    elif set(finite_law(motion.step) or ()) != {interval.spacing, -interval.spacing} or motion.rate is not None:
+        raise NotMine
+
+
+def _mirror_weight(solver: Solver, interval: Interval, beyond: Expr) -> Expr:
+    motion = interval.motion
+    if isinstance(motion, Drifting):
         return sympy.exp(-2 * motion.drift * beyond / motion.variance)
     law = finite_law(motion.step) or {}
-    if set(law) != {interval.spacing, -interval.spacing} or motion.rate is not None:
-        raise NotMine
     solver.nonzero(*law.values())
     return power(law[-interval.spacing] / law[interval.spacing], beyond / interval.spacing)
 
@@ -184,7 +190,7 @@ def law_of_the_maximum(solver: Solver, value: Expr, world: World) -> Expr:
             substitute(value, {seen[0]: motion.start + abs(at(process, seen[0].args[1]) - motion.start)}), world
         )
     spacing, (_, reach) = (S.One, (S.One, S.One)) if isinstance(motion, Drifting) else lattice_of(motion.step)
-    if reach > 1:
+    if reach > 1 or (isinstance(motion, Drifting) and motion.variance == 0):
         raise NotMine
     solver.note("From each new maximum the process has the same chance of ever getting {} higher.", spacing)
     chance = solver.part(normal_form(Less(First(AtMost(motion.start + spacing, process), 0), oo), world), world)

@@ -179,11 +179,11 @@ def by_scale_and_speed(solver: Solver, value: Expr, world: World) -> Expr:
     if beyond := {test: S.Zero for test in tests if line.never_meets(test)}:
         solver.note("The process may touch an end of its range, but never passes it.")
         return solver.mean(substitute(value, beyond), world)
-    value, passage = single_exit(value, world)
+    value, passage, as_written = single_exit(value, world)
     process, edges = edges_of(passage.args[0])
     if process != line.state or contains(line.start, Draw) or contains(line.potential, Node):
         raise NotMine
-    low, high = ends_of(solver.facts, line.start, edges)
+    low, high = ends_of(solver.facts, line.start, edges, as_written)
     if low == high:
         return solver.mean(substitute(value, {passage: S.Zero}), world)
 
@@ -297,7 +297,7 @@ def stationary_variable(solver: Solver, world: World, presuming: bool = False) -
         solver.note("It starts where its drift and its noise are both 0, so it stays there.")
         return line.start
     solver.nonzero(*(line.start - end for end, _ in traps))
-    variable = _with_speed_density(line, solver.facts.presume if presuming else solver.facts.holds)
+    variable = _with_speed_density(line, solver.facts.grant if presuming else solver.facts.holds)
     if any(line.has_finite_scale(*end) for end in traps):
         raise NoLimit(_NO_LAW)
     return variable

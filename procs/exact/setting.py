@@ -60,7 +60,7 @@ def setting(formula: Expr, world: World, request: Request) -> tuple[Expr, World,
         request.hints,
     )
     for custom in _customs(formula, world):
-        first.presume(real(custom))
+        first.grant(real(custom))
     ours = by_name({name: _with_assumptions(real(symbol), first) for name, symbol in theirs.items()})
     facts = Facts(map(ours, first.known), request.hints, list(map(real, first.assumed)))
     return ours(formula), world.rewritten(ours), facts, by_name(theirs)
@@ -90,15 +90,8 @@ def _customs(formula: Expr, world: World) -> Iterator[Expr]:
     """What is meant without being said: a count of steps, a lattice start and the size of an urn are whole numbers."""
     for test in find(Comparison, formula) if not world.is_continuous else ():
         if contains(test, First, skip=At):
-            sides = (side for side in test.args if not is_random(side))
-            lines = (linear_parts(side, parameters(side)) for side in sides)  # such as n, or 2·n + 1
-            whole = (line for line in lines if line and all(one.is_Integer for one in (*line[0].values(), line[1])))
-            yield from (is_whole(symbol) for slopes, _ in whole for symbol in slopes)
-    for base, exponent in (node.as_base_exp() for node in find(sympy.Pow | sympy.exp, formula)):
-        scale, time = exponent.as_independent(First, as_Add=False)
-        if isinstance(time, First) and parameters(base, scale) and not is_random(base):
-            # A generating function, or a discount.
-            yield from (Less(scale, 0),) if base is sympy.E else (Less(0, base), Less(base**scale, 1))
+            counts = (side for side in test.args if not is_random(side) and is_a_count(side))
+            yield from map(is_whole, parameters(*counts))
     for source in world.sources:
         dynamics = source.dynamics
         moves = [jump.to for jump in dynamics.jumps] if isinstance(dynamics, Flow) else [dynamics.following]
@@ -106,13 +99,30 @@ def _customs(formula: Expr, world: World) -> Iterator[Expr]:
         for k, state in enumerate(source.coordinates):
             if grain(state) != 1 or (isinstance(dynamics, Flow) and dynamics.moves(k)):
                 continue
-            yield from (is_whole(start) for start in (source.start or ())[k : k + 1] if start.is_Symbol)
+            start = source.start[k] if source.start else sympy.S.Zero
+            if start.is_number and not start.is_integer:
+                continue
+            yield from [is_whole(start)] if start.is_Symbol else []
             levels = (test.args[1] for test in find(Equal, formula) if state in (test.args[0], *test.args[0].args[:1]))
             yield from (is_whole(level) for level in levels if level.is_Symbol and not is_random(level))
             for weight in (weight for draw in find(Draw, *dynamics.formulas) for weight in draw.parameters):
                 slope = (linear_parts(weight, [state]) or ({},))[0].get(state, sympy.S.One)
                 if (size := 1 / abs(slope.as_coeff_Mul()[0]) / slope.as_coeff_Mul()[1]).is_Symbol:
                     yield from (is_whole(size), Less(0, size))
+
+
+def is_a_count(formula: Expr) -> bool:
+    """Whether it has the form of n, or of 2·n + 1."""
+    line = linear_parts(formula, parameters(formula))
+    return line is not None and all(part.is_Integer for part in (*line[0].values(), line[1]))
+
+
+def discounts(formula: Expr) -> Iterator[Expr]:
+    """The usual range of the parameters in a generating function, or a discount, of a first time."""
+    for base, exponent in (node.as_base_exp() for node in find(sympy.Pow | sympy.exp, formula)):
+        scale, time = exponent.as_independent(First, as_Add=False)
+        if isinstance(time, First) and parameters(base, scale) and not is_random(base):
+            yield from (Less(scale, 0),) if base is sympy.E else (Less(0, base), Less(base**scale, 1))
 
 
 def _with_assumptions(symbol: Expr, facts: Facts) -> Expr:

@@ -116,25 +116,38 @@ class Solver:
             raise NotMine
         reasons: list[str] = []
         for method in self.methods:
-            steps, generic, assumed, outer = len(self.steps), dict(self.generic), len(self.facts.assumed), self.work
-            facts, self.facts = self.facts, self.facts.adding()
-            self.work, self.depth = Work(self.effort), self.depth + 1
+            outer, self.work, self.depth = self.work, Work(self.effort), self.depth + 1
             try:
-                result = method(self, value, world)
+                with self._on_trial():
+                    result = method(self, value, world)
                 return next(
                     (term for term in sympy.Add.make_args(result) if term in (S.Infinity, S.NegativeInfinity)), result
                 )
             except (Declined, TooLarge) as refusal:
                 reasons += [reason for reason in str(refusal).rstrip(".").split("; ") if reason]
-                self.facts = facts
-                self.generic.clear()  # in place, since a solver that knows more shares it
-                self.generic |= generic
-                del self.steps[steps:], self.facts.assumed[assumed:]
                 if isinstance(refusal, NoOtherWay):
                     break
             finally:
                 self.work, self.depth = outer, self.depth - 1
         raise Declined("; ".join(dict.fromkeys(reasons)))
+
+    @contextlib.contextmanager
+    def _on_trial(self) -> Iterator[None]:
+        """A method that declines leaves nothing behind: no step, no supposition, and no result that rests on one."""
+        facts, self.facts = self.facts, self.facts.adding()
+        steps, assumed, presumed, known = map(len, (self.steps, facts.assumed, facts.presumed, self.known))
+        generic = dict(self.generic)
+        try:
+            yield
+        except (Declined, TooLarge):
+            if facts.assumed[assumed:] or facts.presumed[presumed:] or self.generic != generic:
+                for key in [key for key, result in list(self.known.items())[known:] if isinstance(result, Expr)]:
+                    del self.known[key]
+            self.facts = facts
+            self.generic.clear()  # in place, since a solver that knows more shares it
+            self.generic |= generic
+            del self.steps[steps:], facts.assumed[assumed:], facts.presumed[presumed:]
+            raise
 
     def given(self, *conditions: Expr) -> Solver:
         """A solver that knows more. It writes to the same record."""

@@ -134,7 +134,10 @@ class Law(Distributed):
     def _named(self) -> RandomVariable | None:
         def task(solver: Solver, formula: Expr, world: World) -> Expr:
             formula = normal_form(formula, world)
-            return as_draws(solver, formula, world) if contains(formula, Observation) else formula
+            formula = as_draws(solver, formula, world) if contains(formula, Observation) else formula
+            if solver.facts.presumed:
+                raise Declined("its kind of law depends on a parameter")
+            return formula
 
         try:
             formula, theirs = engine.side_task(task, self.variable.formula, self.variable.world, Request())

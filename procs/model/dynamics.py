@@ -66,9 +66,9 @@ class Flow:
         jumps, scheduled = (
             tuple(Jump(change(j.rate), tuple(map(change, j.to))) for j in kind) for kind in (self.jumps, self.scheduled)
         )
-        return Flow(
-            tuple(map(change, self.drift)), tuple(tuple(map(change, row)) for row in self.noise), jumps, scheduled
-        )
+        noise = (tuple(map(change, row)) for row in self.noise)
+        felt = tuple(row for row in noise if any(loading != 0 for loading in row))
+        return Flow(tuple(map(change, self.drift)), felt, jumps, scheduled)
 
     def moves(self, position: int) -> bool:
         """Whether a coordinate changes between jumps."""

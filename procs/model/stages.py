@@ -89,12 +89,13 @@ def staged(
     speeds = _speeds(system)
     steering = [system.settled, *(rate for rate, _ in steps)]
     steering += [parameter for _, new in steps for draw in find(Draw, *new.values()) for parameter in draw.parameters]
+    changes = [*([new for _, new in steps] or [_at_rest(system)]), speeds]
     read = (
         [s for s in system.states if s not in system.meanings]
         if whole_state
-        else _read(system, [output, *steering], [*(new for _, new in steps), speeds, *[_at_rest(system)] * (not steps)])
+        else _read(system, [output, *steering], changes)
     )
-    kept = [{state: new[state] for state in read if state in new} for new in (*(new for _, new in steps), speeds)]
+    kept = [{state: new[state] for state in read if state in new} for new in changes]
     # A value that is missing at first has no moments.
     lagged = [state for state in read if isinstance(system.meanings.get(state), Previous)]
     steering += [state for state in lagged if system.initial()[state] is S.NaN]

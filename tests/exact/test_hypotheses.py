@@ -33,6 +33,7 @@ from procs import (
     where,
 )
 from procs.errors import NoExactAnswer, NoLimit, Undefined
+from procs.language import routes
 
 HALF = Rational(1, 2)
 
@@ -198,10 +199,10 @@ def test_a_discount_along_a_walk_that_goes_one_way():
     assert discount.subs(sympy.Symbol("p"), 1) == Rational(1, 4)
 
 
-def test_a_refusal_says_what_it_presumed():
+def test_a_refusal_says_what_it_assumed():
     N = PoissonProcess(1)
     with pytest.raises(Undefined, match=r"This takes .*b.*assume="):
-        E(N[first(N < "b")]).exact()
+        routes.exact(E(N[first(N < "b")]), hints={"b": Rational(-1)})
     assert E(N[first(N < "b")]).exact(assume="b > 0") == 0
 
 

@@ -36,8 +36,6 @@ def judge(case, one_in=ONE_IN):
     given = {route: answer for route, answer in answers.items() if answer is not None}
     if given.get("exact") is UNDEFINED and "oracle" not in given and "[oo]" in case.question:
         given.pop("simulated", None)  # a chain that escapes has no limit law, though an event's chance may settle
-    if given.get("exact") is UNDEFINED and "given=" in case.question:
-        given.pop("symbolic", None)  # a formula has no branch for values at which its condition is impossible
     if "simulated" in given and not all(_agree(given["simulated"], other) for other in given.values()):
         # A small sample may miss a rare outcome altogether, and then its interval has no width.
         given["simulated"] = _simulated(case, paths=400_000)

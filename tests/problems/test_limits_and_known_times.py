@@ -118,7 +118,7 @@ def test_events_that_die_away():
 def test_a_damped_spring_in_equilibrium():
     X = Diffusion({"q": "p", "p": "-k*q - g*p"}, {"q": 0, "p": "s"}, {"q": 1, "p": 0})
     assert_formula(Var(X.q[oo]).exact(), lambda k, g, s: s**2 / (2 * g * k), k=[1, 2], g=[1, 5], s=[1, 3])
-    assert_exact(Cov(X.q[oo], X.p[oo]), 0)
+    assert Cov(X.q[oo], X.p[oo]).exact(assume=["k > 0", "g > 0"]) == 0
 
 
 def test_a_queue_with_any_capacity():
