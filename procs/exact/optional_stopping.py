@@ -169,7 +169,11 @@ def limit_of_martingale(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     formula = substitute(value, {limit: limit.args[0] for limit in limits})
     process, order = _as_a_power(formula)
-    if not verdict(solver, process, world).holds:
+    try:
+        is_martingale = verdict(solver, process, world).holds
+    except Declined:
+        is_martingale = False
+    if not is_martingale:
         raise NotMine
     if order == 1 and _is_bounded_for_ever(solver, process, world):
         solver.note("The process {} is a bounded martingale, so it converges and keeps its mean.", process)

@@ -99,7 +99,7 @@ def total_of_means(solver: Solver, value: Expr, world: World) -> Expr:
         solver.forget(time)
         if world.is_continuous:
             return integral_of_pieces(solver, mean, time, S.Zero, oo)
-        return definite_sum(solver, mean, time, least, oo)
+        return mean and definite_sum(solver, mean, time, least, oo)
 
     if _is_never_negative(solver, total.args[0], world):
         return total_of(total.args[0])

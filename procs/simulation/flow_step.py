@@ -62,6 +62,8 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
     span = Where(jumps, wait, span)
     arrival = Where(AllOf(meets_deadline, Not(jumps)), deadline, TIME + span)
     flowed: dict[State, Expr] = motion.after(span) | {TIME: arrival}
+    if flow.scheduled and not flow.noise:  # straight pieces between set times, whose rises and falls can cancel
+        flowed |= {x: _unless_cancelled(x, flowed[x]) for k, x in enumerate(system.coordinates) if flow.moves(k)}
     placeholders: dict[Expr, Expr] = {}
     if watches_paths:
         flowed, placeholders, cut = Bridge(system, motion, span, flowed).outcome()
@@ -82,6 +84,10 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
     # An event that falls on the time asked about counts, and so do all the others at that instant.
     is_calm = AllOf(*(Less(TIME, event.rate) for event in flow.scheduled))
     return attrs.evolve(program, done=AllOf(program.done, is_calm), settled=AllOf(program.settled, is_calm))
+
+
+def _unless_cancelled(old: Expr, new: Expr) -> Expr:
+    return Where(Sharply(abs(new), abs(old) / 10**9), 0, new)
 
 
 def _before_deadlines(system: System) -> System:
