@@ -144,6 +144,8 @@ def _unpinned(solver: Solver, estimand: Estimand, world: World) -> tuple[Estiman
 
 def value_of(solver: Solver, estimand: Estimand, world: World) -> Expr:
     estimand, world = _unpinned(solver, estimand, world)
+    for product in find(sympy.Mul, estimand):  # a factor of 0 hides a time that never comes, or a value at it
+        solver.nonzero(*(one for one in product.args if contains(product, First) and not is_random(one)))
     conditioned = Conditioned(solver, estimand.given, world)
     return _unless_zero(solver.facts, conditioned.chance, _summary(solver, estimand, conditioned, world))
 

@@ -29,6 +29,7 @@ from procs.model.lowering import lower
 from procs.model.messages import BOTH_INFINITIES, MAY_NEVER_COME, NO_VALUE
 from procs.model.monitors import First, InTheLimit, Observation
 from procs.model.query import Density
+from procs.model.rewards import minding_signs
 from procs.model.stages import staged
 
 _SHORT_TRY = 8e4
@@ -39,10 +40,14 @@ _PAID = "paid"  # with a payoff, the node of the paths that have ended
 def finite_state(solver: Solver, value: Expr, world: World) -> Expr:
     if contains(value, InTheLimit | Density) or not contains(value, Observation):
         raise NotMine
-    system = lower([value], world).without_unused()
-    space = StateSpace(solver, staged(system, solver.facts.no_later), Field())
-    with _collector_paused():
-        return _Problem(solver, space, MAY_NEVER_COME if contains(value, First) else NO_VALUE).solve()
+
+    def mean(value: Expr) -> Expr:
+        system = lower([value], world).without_unused()
+        space = StateSpace(solver, staged(system, solver.facts.no_later), Field())
+        with _collector_paused():
+            return _Problem(solver, space, MAY_NEVER_COME if contains(value, First) else NO_VALUE).solve()
+
+    return minding_signs(mean, value, lambda result: not result.has(S.Infinity, S.NegativeInfinity))
 
 
 @contextlib.contextmanager

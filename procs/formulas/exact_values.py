@@ -95,6 +95,8 @@ class ExactCompiler:
         if isinstance(node, nodes.Call):
             return _call(node.args[0], [self(argument) for argument in node.args[1:]])
         parts = [self(argument) for argument in node.args]
+        if isinstance(node, nodes.Bracketed):
+            return parts[0]
         if isinstance(node, nodes.Where | nodes.Select):
             return _branch(node.func, parts)
         if isinstance(node, nodes.Junction):

@@ -6,18 +6,23 @@ it, its moments obey linear equations on the other states. Such a state is a *re
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import sympy
 from sympy import Expr, S
 
-from procs.formulas.nodes import AtMost, Condition, Extreme, Lookup, Select, Where
+from procs.errors import Undefined
+from procs.formulas.nodes import AtMost, Bracketed, Condition, Extreme, Lookup, Select, Where
 from procs.formulas.symbols import State
-from procs.formulas.trees import find, mentions, nodes, substitute
+from procs.formulas.trees import contains, find, mentions, nodes, rewrite, substitute
+from procs.model.monitors import At, First, Observation, is_random
 
 Monomial = tuple[int, ...]
+Result = TypeVar("Result")
 _HIGHEST_DEGREE = 8
 
 
@@ -70,6 +75,28 @@ def reward_states(
         if culprits.isdisjoint(rewards):
             return list(rewards)
         rewards = dict.fromkeys(state for state in rewards if state not in culprits)
+
+
+def minding_signs(mean: Callable[[Expr], Result], value: Expr, is_finite: Callable[[Result], bool]) -> Result:
+    """An infinite time takes the sign of what multiplies it, which moments do not tell.
+
+    So where the mean of such a product is not finite, it is found again with the other factors kept from being rewards.
+    """
+
+    def rule(node: Expr) -> Expr | None:
+        if isinstance(node, Observation):
+            return node
+        timed = [factor for factor in node.args if contains(factor, First, skip=At)] if node.is_Mul else []
+        if not timed or any(mentions(seen, find(First, timed[0])) for seen in find(At, node)):
+            return None
+        return sympy.Mul(*(Bracketed(one) if one != timed[0] and is_random(one) else one for one in node.args))
+
+    if (kept := rewrite(value, rule)) == value:
+        return mean(value)
+    with contextlib.suppress(Undefined):
+        if is_finite(result := mean(value)):
+            return result
+    return mean(kept)
 
 
 class Shrink(sympy.Function):

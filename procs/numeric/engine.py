@@ -24,6 +24,7 @@ from procs.model.messages import INFINITE_MEAN
 from procs.model.monitors import First, InTheLimit, Observation, is_late_draw, is_random
 from procs.model.normal_form import normal_form
 from procs.model.query import Estimand, Mean, QuantileOf, Query, prepared
+from procs.model.rewards import minding_signs
 from procs.model.spacing import lattice_spacing, least_whole
 from procs.model.targets import Target
 from procs.numeric import finite, grids, targets
@@ -106,7 +107,8 @@ def _by_states(estimand: Estimand, world: World) -> Number:
         own = world.behind(value)
         if (target := Target.of(own)) is not None and contains(value, InTheLimit):
             return targets.mean(value, target, lambda: finite.mean(value, own))
-        found = grids.mean_on_a_grid(value, own) if grids.has_noise(own) else finite.mean(value, own)
+        method = grids.mean_on_a_grid if grids.has_noise(own) else finite.mean
+        found = minding_signs(lambda value: method(value, own), value, lambda found: math.isfinite(found.value))
         if math.isinf(found.value) and not any(map(_can_be_infinite, nodes(value))):
             raise Declined("its value is past the range of a float")
         return found

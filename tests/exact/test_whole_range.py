@@ -91,3 +91,20 @@ def test_a_growing_weight_is_infinite_from_the_first_eigenvalue_on():
     mean = E(exp("a" * Brownian().exits(-1, 1))).exact()
     assert mean.subs("a", sympy.pi**2 / 8) is oo and mean.subs("a", 12) is oo
     assert float(mean.subs("a", 1)) == pytest.approx(float(1 / sympy.cos(sympy.sqrt(2))))
+
+
+def test_a_time_that_never_comes_takes_the_sign_of_its_factor():
+    X = MarkovChain([[0, HALF, HALF], [0, 1, 0], [0, 0, 1]], start=0)
+    T = X.hits(1)  # it never comes on the paths where X[1] is 2
+    assert E(T * (X[1] - 1)).exact() is oo and E(T * (1 - X[1])).exact() is -oo
+    assert E(T * X.hits(1, 2)).exact() is oo
+    with pytest.raises(Undefined):
+        E(T * (X[1] - 2)).exact()
+
+
+def test_only_a_factor_that_is_always_zero_hides_a_missing_value():
+    X = RandomWalk(Rational(2, 5))
+    T = X.hits(2)
+    assert E(X[T] * (oo > T)).exact() == 2 * Rational(2, 3) ** 2
+    assert E(0 * X[T]).exact() == E(X[0] * X[T]).exact() == 0
+    assert [E("c" * X[T]).exact().subs("c", c) for c in (0, 1)] == [0, nan]

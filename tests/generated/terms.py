@@ -3,6 +3,7 @@
 Outcomes have `weights`, `is_sample` and the parameters' `values`. A value that does not exist is NaN.
 """
 
+import contextlib
 import functools
 import math
 import operator
@@ -77,12 +78,23 @@ def joined(events):
     )
 
 
+class Doubtful(Exception):
+    """The outcomes do not settle what the language gives."""
+
+
+def product(one, other):
+    """A factor that is 0 by its form hides a value that is missing, and one that only happens to be 0 does not."""
+    if any(not np.any(zero) and not np.isfinite(rest).all() for zero, rest in ((one, other), (other, one))):
+        raise Doubtful
+    return one * other
+
+
 def arithmetic(values, events):
     return often(
         values,
         applied("({} + {})", operator.add, values, values),
         applied("({} - 2 * {})", lambda one, other: one - 2 * other, values, values),
-        applied("({} * {})", operator.mul, values, values),
+        applied("({} * {})", product, values, values),
         applied("({} ** 2)", np.square, values),
         applied("abs({} - 1)", lambda value: abs(value - 1), values),
         applied("maximum({}, {})", np.maximum, values, values | constants(0, 1)),
@@ -109,7 +121,16 @@ def questions(values, events):
             ),
         )
 
-    return often(asked(st.just(Term("", lambda _: True))), asked(applied(", given={}", np.asarray, events)))
+    always, sometimes = st.just(Term("", lambda _: True)), applied(", given={}", np.asarray, events)
+    return often(asked(always), asked(sometimes)).map(_unless_doubtful)
+
+
+def _unless_doubtful(question):
+    def of(outcomes):
+        with contextlib.suppress(Doubtful):
+            return question.of(outcomes)
+
+    return Term(question.text, of)
 
 
 def cases(model, values, asked, outcomes):
