@@ -89,7 +89,7 @@ def minding_signs(mean: Callable[[Expr], Result], value: Expr, is_finite: Callab
         timed = [factor for factor in node.args if contains(factor, First, skip=At)] if node.is_Mul else []
         if not timed or any(mentions(seen, find(First, timed[0])) for seen in find(At, node)):
             return None
-        return sympy.Mul(*(Bracketed(one) if one != timed[0] and is_random(one) else one for one in node.args))
+        return sympy.Mul(*(Bracketed(one) if [one] != timed and is_random(one) else one for one in node.args))
 
     if (kept := rewrite(value, rule)) == value:
         return mean(value)
