@@ -20,7 +20,7 @@ from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Maximum, Minimum, N
 from procs.formulas.numbers import number
 from procs.formulas.sizes import require_small_factorial
 from procs.formulas.trees import contains, find, linear_parts, nodes, rewrite, split_product, substitute
-from procs.laws.averaging import exponential_terms
+from procs.laws.averaging import exponential_terms, rate_of
 from procs.model.messages import NO_MEAN
 from procs.quadrature.plain import by_quadrature
 
@@ -39,10 +39,6 @@ _UNEVALUATED = (
     sympy.hyper,
     sympy.exp_polar,
 )
-
-
-def rate_of(base: Expr) -> Expr:
-    return sympy.expand_log(sympy.log(base), force=True)
 
 
 def definite_integral(solver: Solver, integrand: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
@@ -168,7 +164,7 @@ def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> 
 def _by_parts(solver: Solver, term: Expr, tail: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
     """∫ f·erfc(u) = F·erfc(u) − ∫ F·erfc'(u)·u'. sympy searches for seconds where this leaves no normal density."""
     factor, inner = term / tail, tail.args[0]
-    if exponential_terms(factor, x) is None or not (inner.is_polynomial(x) or sympy.expand(inner**-2).is_polynomial(x)):
+    if exponential_terms(factor, x) is None or not any(sympy.expand(inner**k).is_polynomial(x) for k in (2, -2)):
         raise Declined(NO_CLOSED_FORM)
     whole = antiderivative(solver, factor, x)
 

@@ -12,6 +12,7 @@ from procs.exact import (
     first_times,
     increments,
     late_draws,
+    levy,
     long_run,
     many_terms,
     moments,
@@ -24,6 +25,7 @@ from procs.exact import (
     static,
     step_by_step,
     totals,
+    wandering,
 )
 
 METHODS = (
@@ -34,6 +36,7 @@ METHODS = (
     static.static,
     first_times.at_once,
     exits.exit_from_interval,
+    step_by_step.at_any_step,
     moments.polynomial_moments,
     increments.in_one_coordinate,
     increments.independent_increments,
@@ -42,6 +45,8 @@ METHODS = (
     step_by_step.in_the_draws_of_each_step,
     counting.on_a_schedule,
     counting.ruin_by_claims,
+    wandering.over_a_level,
+    wandering.home_in_space,
     branching.by_generating_function,
     first_times.with_any_weight,
     finite.small_finite_state,
@@ -50,8 +55,12 @@ METHODS = (
     populations.discount_by_a_population,
     reflection.law_of_the_maximum,
     reflection.by_reversing_time,
+    levy.by_the_arcsine_laws,
+    levy.by_the_drawdown,
     totals.limit_of_stopped,
     totals.total_over_all_time,
+    totals.total_of_means,
+    optional_stopping.limit_of_martingale,
     averages.long_run_average,
     birth_death.limit_of_ladder,
     birth_death.limit_of_capped_ladder,
@@ -75,6 +84,7 @@ METHODS = (
     first_times.at_a_known_time,
     first_times.by_killing,
     first_times.by_its_tail,
+    levy.by_passage_laws,
     finite.large_finite_state,
     splitting.linearity,
 )

@@ -207,9 +207,8 @@ def limit_of_moments(solver: Solver, value: Expr, world: World) -> Expr:
 def _dies_away(solver: Solver, step: sympy.Matrix, is_continuous: bool) -> bool:
     """For the matrix of one step; or in continuous time, for I plus that of the rates."""
     if step.shape == (1, 1):
-        if is_continuous:  # a rate of decay that is a symbol is taken not to be 0, and the answer says so
-            return solver.facts.presume(Less(step[0], 1))
-        return solver.facts.holds(Less(step[0], 1)) and solver.facts.holds(Less(-1, step[0]))
+        # A rate that is a symbol is taken to be one of decay, and the answer says so.
+        return solver.facts.presume(Less(step[0], 1)) and (is_continuous or solver.facts.presume(Less(-1, step[0])))
     if step.free_symbols:
         return False
     values = np.linalg.eigvals(np.array(step.evalf(), np.float64))

@@ -83,7 +83,7 @@ def at_any_step(solver: Solver, value: Expr, world: World) -> Expr:
         if all(one.args[0] in source.coordinates for one in seen):
             return solver.mean(substitute(value, _own_draws(solver, seen, source)), world)
         if len(seen) == 1 and isinstance(seen[0].args[0], RunningMax):
-            return solver.mean(substitute(value, {seen[0]: _greatest(solver, *seen[0].args, source)}), world)
+            return solver.mean(substitute(value, {seen[0]: _greatest(solver, seen[0], source)}), world)
     raise NotMine
 
 
@@ -99,8 +99,9 @@ def _own_draws(solver: Solver, seen: list[At], source: Source) -> dict[Expr, Exp
     return values
 
 
-def _greatest(solver: Solver, peak: Expr, count: Expr, source: Source) -> Expr:
+def _greatest(solver: Solver, seen: At, source: Source) -> Expr:
     """A continuous draw is its quantile at a uniform, and the greatest of n uniforms is Beta(n, 1)."""
+    peak, count = seen.args
     item = substitute(
         peak.args[0], {AtMost(1, TIME): TRUE} | dict(zip(source.coordinates, source.dynamics.formulas, strict=True))
     )

@@ -8,13 +8,13 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined
 from procs.exact.facts import DrawnValue
-from procs.exact.integrals import definite_sum, integral_of_pieces, rate_of
+from procs.exact.integrals import definite_sum, integral_of_pieces
 from procs.exact.invariants import reachable
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AtMost, Equal, Less, Maximum
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, substitute
-from procs.laws.averaging import exponential_terms
+from procs.laws.averaging import exponential_terms, rate_of
 from procs.laws.lattice import Binomial, Row
 from procs.model.dynamics import Flow, Jump, Source, Stepping, World
 from procs.model.lowering import lower_processes

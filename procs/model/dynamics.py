@@ -10,9 +10,10 @@ from sympy import Expr, S
 
 from procs.errors import ModelError
 from procs.formulas.requirements import Requirement, checked
-from procs.formulas.symbols import State
+from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, nodes
 from procs.laws.draw import Draw
+from procs.model.monitors import Monitor
 
 Change = Callable[[Expr], Expr]
 Formulas = tuple[Expr, ...]
@@ -102,6 +103,13 @@ class Source:
         return Source(self.coordinates, start, self.dynamics.rewritten(change), self.labels)
 
 
+_STILL = Source((State.fixed("still"),), (S.Zero,), Flow((S.Zero,)))  # it only shows that the time is continuous
+
+
+def _runs_with_time(node: Expr) -> bool:
+    return node == TIME or isinstance(node, Monitor)
+
+
 @attrs.frozen
 class World:
     """The sources that a formula may mention, and what its parameters must satisfy."""
@@ -142,9 +150,11 @@ class World:
         return World(tuple(source.rewritten(change) for source in self.sources), requirements)
 
     def behind(self, *formulas: Expr) -> World:
-        """This world without the sources that the formulas do not mention."""
+        """This world without the sources that the formulas do not mention. Continuous time stays continuous."""
         mentioned = set(nodes(*formulas))
         used = tuple(source for source in self.sources if not mentioned.isdisjoint(source.coordinates))
+        if not used and self.is_continuous and not self.is_mixed and any(map(_runs_with_time, mentioned)):
+            return World((_STILL,), self.requirements)
         return self if len(used) == len(self.sources) else World(used, self.requirements)
 
     def source_of(self, coordinate: Expr) -> Source:

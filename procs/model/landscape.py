@@ -17,7 +17,7 @@ from sympy import Expr, oo
 from procs.arrays import Floats
 from procs.compiling.evaluation import Evaluation
 from procs.errors import Declined, NoLimit
-from procs.formulas.nodes import TRUE, Where
+from procs.formulas.nodes import AllOf, Where
 from procs.formulas.numbers import to_float
 from procs.formulas.printing import brief
 from procs.laws.regions import bounding_box
@@ -218,9 +218,9 @@ def landscape_of(target: Target) -> Landscape:
         raise Declined("its start is random, or it has too many coordinates")
     if target.keeps_to_a_surface:
         raise Declined("its proposals keep to a surface")
-    region = TRUE
+    region = target.fence
     with contextlib.suppress(Declined):
-        region = target.reach()
+        region = AllOf(region, target.reach())
     grains: dict[Expr, int] = dict(zip(target.coordinates, target.grains, strict=True))
     evaluation = Evaluation([Where(region, target.log_height, -oo)], grains)
     landscape = Landscape(target, region, evaluation, np.array([*grains.values()], np.float64)[:, None], start)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import attrs
 import sympy
-from sympy import Expr, S
+from sympy import Expr, S, oo
 
 from procs.errors import Declined
 from procs.formulas.grain import Grain
@@ -69,6 +69,19 @@ class Target:
         return bounding_box(support_of(self.log_height), self.coordinates)
 
     @property
+    def fence(self) -> Expr:
+        """Bounds that the start and every proposal keep to, as on a ring. The target beyond them plays no part."""
+        tests = []
+        for x, start, point in zip(self.coordinates, self.start, self.points or (), strict=False):
+            low, high = _range_of(point)
+            tests += [
+                test
+                for test in (AtMost(low, x), AtMost(x, high))
+                if not test.has(oo, -oo) and substitute(test, {x: start}) is TRUE
+            ]
+        return AllOf(*tests)
+
+    @property
     def grains(self) -> list[int]:
         """For each coordinate, the least d for which d times it is always whole; 0 if there is none."""
         moves = self.proposal or dict.fromkeys(self.coordinates, S.Zero)
@@ -128,3 +141,16 @@ class Target:
         may_vanish = any(contains(one, Where | Extreme | Modulo | sympy.floor | sympy.sign) for one in factors)
         if may_vanish or not is_convex(support_of(self.log_height), self.coordinates):
             raise Declined(_UNSURE)
+
+
+def _range_of(point: Expr) -> tuple[Expr, Expr]:
+    if point.is_number:
+        return point, point
+    if isinstance(point, Modulo) and point.args[1].is_number and point.args[1] > 0:
+        return S.Zero, point.args[1]
+    if isinstance(point, Draw) and all(part.is_number for part in point.parameters):
+        return point.support()
+    if isinstance(point, Extreme):
+        lows, highs = zip(*map(_range_of, point.args), strict=True)
+        return point.func(*lows), point.func(*highs)
+    return -oo, oo
