@@ -97,8 +97,8 @@ def _in_general(solver: Solver, value: Expr, world: World, chosen: Expr, is_whol
 
     result = averaged(value)
     may_be_heavy = not is_draw or contains(chosen, HeavyTailed)
-    if may_be_heavy and not result.is_infinite and not _is_never_negative(value):
-        _require_a_mean(solver, functools.partial(averaged, value**2))
+    if may_be_heavy and not result.is_infinite and not is_never_negative(value):
+        require_a_mean(solver, functools.partial(averaged, value**2))
     return result
 
 
@@ -118,13 +118,14 @@ def _if_it_comes(solver: Solver, time: Expr, mean: Expr, value: Expr, world: Wor
     return Where(Less(time, S.Infinity), mean, substitute(value, missing))
 
 
-def _is_never_negative(value: Expr) -> bool:
-    reals = {seen: sympy.Dummy(real=True) for seen in find(Observation, value, skip=Observation)}
+def is_never_negative(value: Expr) -> bool:
+    seen = find(Observation, value, skip=Observation)
+    reals = {one: sympy.Dummy(real=True, nonnegative=one.is_extended_nonnegative) for one in seen}
     parts = value.args[1:] if isinstance(value, Where) else (value,)
     return all(substitute(part, reals).is_extended_nonnegative for part in parts)
 
 
-def _require_a_mean(solver: Solver, mean_square: Callable[[Callable[[Expr], Expr]], Expr]) -> None:
+def require_a_mean(solver: Solver, mean_square: Callable[[Callable[[Expr], Expr]], Expr]) -> None:
     """E|V| is at most the root of E V², and at most the mean of the root of its conditional mean square."""
     is_doubtful = False
     for bound in (lambda square: square, sympy.sqrt):

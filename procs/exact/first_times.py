@@ -6,6 +6,7 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, Undefined
+from procs.exact.conditioning import is_never_negative, require_a_mean
 from procs.exact.facts import DrawnValue
 from procs.exact.field import simplified
 from procs.exact.finite import small_finite_state
@@ -63,6 +64,8 @@ def by_its_tail(solver: Solver, value: Expr, world: World) -> Expr:
     ):
         raise Declined("it has no finite value where the time or the maximum is least")
 
+    if is_random(higher.diff(rise)) and not is_never_negative(value):  # parts of both signs may cancel at each s
+        require_a_mean(solver, lambda bound: bound(solver.mean(value**2, world)))
     solver.note("Write the mean as an integral over s of the part in which {} is above {}.", variable, least + rise)
     tail = solver.by_cases(
         [rise], lambda solver: solver.part(Where(Less(least + rise, variable), higher.diff(rise), 0), world)

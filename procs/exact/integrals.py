@@ -164,6 +164,11 @@ def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> 
 def _by_parts(solver: Solver, term: Expr, tail: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
     """∫ f·erfc(u) = F·erfc(u) − ∫ F·erfc'(u)·u'. sympy searches for seconds where this leaves no normal density."""
     factor, inner = term / tail, tail.args[0]
+    if {low, high} in ({S.Zero, oo}, {-oo, S.Zero}) and isinstance(factor, sympy.exp):
+        a, b = sympy.cancel(-factor.exp / x**2), sympy.cancel(inner / x) * (1 if high is oo else -1)
+        if not (a.has(x) or b.has(x)) and solver.facts.holds(Less(0, a)):  # the normal law's share of a wedge
+            solver.nonzero(sympy.denom(b**2))
+            return (sympy.pi / 2 - sympy.atan(b / sympy.sqrt(a))) / sympy.sqrt(sympy.pi * a)
     if exponential_terms(factor, x) is None or not any(sympy.expand(inner**k).is_polynomial(x) for k in (2, -2)):
         raise Declined(NO_CLOSED_FORM)
     whole = antiderivative(solver, factor, x)

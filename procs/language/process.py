@@ -27,14 +27,14 @@ from procs.formulas.nodes import (
     truth,
 )
 from procs.formulas.operations import is_list
-from procs.formulas.printing import brief
-from procs.formulas.requirements import Requirement
+from procs.formulas.requirements import Requirement, whole
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find
+from procs.formulas.trees import contains, find, split_sum
 from procs.language import martingales, questions, rules, starts
 from procs.language.expressions import Expression, expression, resolved
 from procs.language.martingales import Stopping
 from procs.language.variables import RandomVariable, StoppingTime, Valued, variable
+from procs.laws.draw import Draw
 from procs.model import monitors
 from procs.model.dynamics import World
 from procs.model.monitors import First, Monitor, Observation, Previous, Stopped, at, is_random, is_stopping, latest
@@ -121,6 +121,8 @@ class Process(Valued):
                 world = world.requiring(self._requirements_of_time(name, part))
         if is_random(when) and not self.world.is_continuous:
             _require_whole(name, when, world)
+            delay = split_sum(when, find(Observation | Draw, when))[0]
+            world = world.requiring([whole(f"what is added to {name}", delay)])
         return when, world
 
     def _requirements_of_time(self, name: str, time: Expr) -> list[Requirement]:
@@ -299,8 +301,6 @@ class Process(Valued):
 
 def _require_whole(name: str, time: Expr, world: World) -> None:
     """For a random time of a process in discrete time."""
-    if not (shift := time.as_coeff_Add()[0]).is_Integer:
-        raise ModelError(f"{name} must be a whole number of steps, but it has {brief(shift)} added.")
     bare = find(First, time, skip=sympy.floor | sympy.ceiling | Condition | Observation)
     if any(world.behind(part).is_continuous for part in bare):
         raise ModelError(f"{name} must be a whole number of steps, but it is continuous. Take its floor() or ceil().")
