@@ -191,9 +191,27 @@ class Emitter:
             return self.rounded(node)
         if (simpler := _in_other_terms(node)) is not None:
             return self.number(simpler)
+        if node.is_Add and (exact := self.in_whole_numbers(node)):
+            return exact
         # Fixed parts go first, so that their sum or product is worked out before the loop.
         parts = sorted(node.args, key=_varies) if node.is_Add or node.is_Mul else node.args
         return self.apply(node, [self.number(part) for part in parts])
+
+    def in_whole_numbers(self, total: Expr) -> str | None:
+        """1 − x/49 as (49 − x)/49. A rate or a probability that is 0 in some state must be exactly that."""
+        scales = [term.as_coeff_Mul()[0] for term in total.args]
+        if self.grain(total) == 1 or len({bool(scale > 0) for scale in scales}) == 1 or _is_drawn(total):
+            return None
+        if all(term.is_number or abs(scale) == 1 for term, scale in zip(total.args, scales, strict=True)):
+            return None
+        share, whole = total.primitive()
+        if not (grain := self.grain(whole)):
+            return None
+        count = self.apply(whole, [self.number(term) for term in whole.args])
+        count = count if grain == 1 else self.named(f"np.rint({count} * {self.number(S(grain))})")
+        if self.is_scalar:  # a division keeps a probability of 1 exact too
+            return self.named(f"{count} / {self.number(grain / share)}")
+        return self.named(f"{count} * {self.number(share / grain)}")
 
     def apply(self, node: Expr, arguments: list[str]) -> str:
         if node.is_Add or node.is_Mul:
@@ -321,6 +339,11 @@ class Seldom(nodes.Condition):
 @functools.lru_cache(maxsize=2**14)
 def _varies(node: Expr) -> bool:
     return isinstance(node, State | nodes.Node) or any(map(_varies, node.args))
+
+
+@functools.lru_cache(maxsize=2**14)
+def _is_drawn(node: Expr) -> bool:
+    return getattr(node, "is_drawn", False) or any(map(_is_drawn, node.args))
 
 
 def _in_other_terms(node: Expr) -> Expr | None:

@@ -100,13 +100,13 @@ def _is_traced(formula: Expr, clock: Expr) -> bool:
 
 
 def details(formula: Expr, clock: Expr, begins: float, ends: float) -> Details:
-    """The times must not be negative."""
     inner = [node for node in nodes(_with_kinks(formula)) if node.has(clock) and _is_traced(node, clock)]
     inner = [sympy.floor(node.args[0] / node.args[1]) if isinstance(node, Modulo) else node for node in inner]
     steps = (node for node in inner if isinstance(node, Comparison | STEPS))
     smooth = (node for node in inner if (node.is_Function or node.is_Pow) and not isinstance(node, Node | STEPS))
     earliest, latest = np.hstack([np.zeros((2, 0)), *(_switches(node, clock, begins, ends) for node in steps)])
-    timing = np.max((latest - earliest) / latest, initial=_TIMING, where=earliest > 1e-18 * ends)
+    is_clear = np.abs(earliest) > 1e-18 * (ends - begins)  # of 0
+    timing = np.max((latest - earliest)[is_clear] / np.abs(earliest[is_clear]), initial=_TIMING)
     steep = merged(_steep_times(node, clock, begins, ends) for node in smooth)
     return Details(merged([(earliest + latest) / 2]), float(timing), steep)
 
@@ -168,8 +168,8 @@ def _around(times: Floats, horizon: float) -> tuple[Floats, Floats]:
     return times - reach, times + reach
 
 
-def _can_split(starts: Floats, stops: Floats, horizon: float) -> Any:
-    return stops - starts > _TIMING * stops + 1e-20 * horizon
+def _can_split(starts: Floats, stops: Floats, length: float) -> Any:
+    return stops - starts > _TIMING * np.abs(stops) + 1e-20 * length
 
 
 def _refined(begins: float, ends: float, is_coarse: Callable[[Floats, Floats], Any]) -> Iterator[Floats]:
@@ -178,7 +178,7 @@ def _refined(begins: float, ends: float, is_coarse: Callable[[Floats, Floats], A
     while edges.size:
         cells = np.array([edges[:, :-1].ravel(), edges[:, 1:].ravel()])
         yield (cells := cells[:, is_coarse(*cells)])
-        cells = cells[:, _can_split(cells[0], cells[1], ends)]
+        cells = cells[:, _can_split(cells[0], cells[1], ends - begins)]
         if cells.shape[1] * _SPLIT > _MOST_CELLS:
             raise Declined(TOO_OFTEN)
         edges = np.linspace(cells[0], cells[1], _SPLIT + 1, axis=1)
@@ -211,7 +211,7 @@ def _switches(step: Expr, clock: Expr, begins: float, ends: float) -> Floats:
     def is_coarse(starts: Floats, stops: Floats) -> Any:
         found = is_open(starts, stops)
         probes = np.linspace(starts[found], stops[found], 3)
-        is_blurred = is_open(probes, probes).all(axis=0) | ~_can_split(probes[0], probes[2], ends)
+        is_blurred = is_open(probes, probes).all(axis=0) | ~_can_split(probes[0], probes[2], ends - begins)
         blurred.append(probes[::2, is_blurred])
         found[found] = ~is_blurred
         return found
@@ -219,9 +219,12 @@ def _switches(step: Expr, clock: Expr, begins: float, ends: float) -> Floats:
     for _ in _refined(begins, ends, is_coarse):
         pass
     starts, stops = np.sort(np.hstack(blurred))
-    is_first = starts - np.append(-math.inf, stops)[:-1] > 1e-13 * starts
+    is_first = starts - np.append(-math.inf, stops)[:-1] > 1e-13 * np.abs(starts)
     starts, stops = starts[is_first], stops[np.roll(is_first, -1)]
-    is_long, (before, _) = stops - starts > 1e-6 * stops + 1e-18 * ends, _bounds(step, clock, starts, starts)
+    is_long, (before, _) = (
+        stops - starts > 1e-6 * np.abs(stops) + 1e-18 * (ends - begins),
+        _bounds(step, clock, starts, starts),
+    )
     turns = before != _bounds(step, clock, stops, stops)[0]  # and does not only touch
     borders = np.append(starts[is_long], stops[is_long])
     return np.hstack([[borders, borders], np.array([starts, stops])[:, turns & ~is_long]])

@@ -35,6 +35,7 @@ from procs.numeric.truncation import Number, Partial, is_past_landmarks, settled
 
 _LOOK_AHEAD = {4**2: 4**5, 4**4: 4**8, 4**6: MOST_STATES}
 _NEAR_OVERFLOW = 1e200  # beside values this large, an infinite one may be finite in truth
+_RARE = 1e-20  # a mean this far below a payoff may rest on paths that uniformisation leaves out at first
 _OVERFLOW = "a number in it is beyond the range of a float"
 _MOST_WORK_IN_PARTS = 2.5e6  # past this, a part four times as large is not tried
 
@@ -120,8 +121,14 @@ class Problem:
         self.work += len(graph.targets) + 20 * len(graph) + solving
 
     def attempt(self, limit: int) -> Partial:
+        total = self.total(limit, is_deep=False)
+        if total.is_cut_short and total.size < _RARE * total.largest:
+            total = self.total(limit, is_deep=True)
+        return total.partial()
+
+    def total(self, limit: int, is_deep: bool) -> _Total:
         stages, is_continuous = self.staged.stages, self.staged.system.is_continuous
-        total = _Total(self.forward.tolerance if self.forward else 0.0)
+        total = _Total(self.forward.tolerance if self.forward else 0.0, is_deep)
         graph, masses = self.first_graph(limit)
         for number, stage in enumerate(stages[:-1]):
             if self.forward is not None:
@@ -134,7 +141,7 @@ class Problem:
             total.lose_in_time(self.staged, graph, float(masses[gone, 0].sum()))
             going = ~gone & (masses[:, 0] > 0)
             if not going.any():
-                return total.partial()
+                return total
             states, masses = graph.states[going], masses[going]
             if (entry := stages[number + 1].entry) is not None:
                 states, masses = moved_once(self.staged, expansion(self.staged, [entry], None), states, masses, True)
@@ -148,12 +155,15 @@ class Problem:
         else:
             graph, masses = total.follow(self.forward, len(stages) - 1, graph, masses, limit)
             total.lose_in_time(self.staged, graph, float(masses[graph.frontier, 0].sum()))
-        return total.partial()
+        return total
 
 
 class _Total:
-    def __init__(self, tolerance: float) -> None:
+    def __init__(self, tolerance: float, is_deep: bool) -> None:
         self.value = self.size = self.error = self.lost = 0.0
+        self.is_deep = is_deep
+        self.is_cut_short = False  # whether the rare paths with very many jumps may have been left out
+        self.largest = 1.0  # of the payoffs, or 1
         self.drift = 8 * EPSILON + 10 * tolerance  # the relative error of the masses
         self.blur = 10 * tolerance * SMALL_MASS  # and their absolute error
         self.unbounded: set[float] = set()
@@ -164,7 +174,8 @@ class _Total:
         """The finite ones; the others are noted, and count as 0."""
         payoffs = np.stack([graph.payoff(k) for k in range(count)], axis=1)
         odd = ends & ~np.isfinite(payoffs[:, 0])
-        if odd.any() and np.abs(payoffs[np.isfinite(payoffs)]).max(initial=0) > _NEAR_OVERFLOW:
+        self.largest = max(self.largest, largest := np.abs(payoffs[np.isfinite(payoffs)]).max(initial=0))
+        if odd.any() and largest > _NEAR_OVERFLOW:
             raise Declined(_OVERFLOW)
         self.unbounded |= set(np.unique(payoffs[odd & ~graph.frontier, 0]).tolist())
         self.unbounded_if_lost |= set(np.unique(payoffs[odd & graph.frontier, 0]).tolist())
@@ -194,12 +205,13 @@ class _Total:
         """
 
         def moved(masses: Floats, span: float) -> Floats:
-            masses, drift = carried(graph, masses, span, is_continuous) if span else (masses, 0.0)
+            masses, drift = carried(graph, masses, span, is_continuous, self.is_deep) if span else (masses, 0.0)
             if np.isnan(masses[:, 0]).any():  # then no path would seem to go on
                 raise Declined(_OVERFLOW)
             self.drift += drift
             return masses
 
+        self.is_cut_short |= is_continuous
         if not length or not graph.ended.any():
             return moved(masses, length)
         last = 0 if is_continuous else 1

@@ -30,6 +30,7 @@ from procs.model.deadlines import deadline_of
 from procs.model.dynamics import Flow, Jump, Source, World
 from procs.model.monitors import At, First, InTheLimit, Observation, RunningMax, is_random
 from procs.model.normal_form import Before
+from procs.model.timetable import details
 from procs.numeric import finite
 from procs.numeric.ranges import Line, range_for, with_closed_barriers
 from procs.numeric.truncation import Number
@@ -50,6 +51,7 @@ def mean_on_a_grid(value: Expr, world: World) -> Number:
     points, is_open, wider = range_for(value, line)
     if len(points) < 2:
         raise Declined("it stops at once, which leaves no range for a grid")
+    _require_no_spike(value, line, points)
     cells = np.maximum(np.rint(_FEWEST_CELLS * _shares(points, line)), 2).astype(int)
     most = _MOST_CELLS if 0 < line.horizon < math.inf else 16 * _MOST_CELLS
 
@@ -79,6 +81,16 @@ def mean_on_a_grid(value: Expr, world: World) -> Number:
     if not error <= _ACCEPTED * abs(latest):
         raise Declined("its answer on a grid did not settle as the grid was refined")
     return Number(float(latest), float(error + cut_off))
+
+
+def _require_no_spike(value: Expr, line: Line, points: Floats) -> None:
+    """Every grid could miss it alike. A pole at an end is no spike."""
+    plain = substitute(value, {seen: seen.args[0] for seen in find(At | InTheLimit, value)})
+    margin = np.ptp(points) / _FEWEST_CELLS
+    if len(
+        details(sympy.Tuple(line.drift, line.variance, plain), line.x, points[0] + margin, points[-1] - margin).steep
+    ):
+        raise Declined("a part of it changes too steeply for a grid")
 
 
 def _changes_to_come(sequence: ArrayLike) -> float:

@@ -24,6 +24,7 @@ from procs.model.monitors import is_random
 from procs.model.proposals import log_ratio_between, stand_ins
 from procs.model.query import QuantileOf
 from procs.model.targets import Target
+from procs.model.timetable import details
 from procs.numeric.truncation import Number
 
 Values = Callable[[Floats], Floats]
@@ -33,6 +34,7 @@ _TO_THE_ENDS = (legendre.legvander([-1.0, 1.0], 11) @ np.linalg.inv(legendre.leg
 _OCTAVES = 2.0 ** np.arange(-60, 201)
 _DEEPEST = 650  # a log height this far below the top is about to underflow
 _SHIFTS, _WORK = 8, 1.5e9  # copies of a lattice rule; nanoseconds
+_SEARCHED = 20  # how far the log of the target falls, over the part that is searched for narrow features
 _MOST_STATES = 2**21
 _NO_MEAN = "this mean does not exist: the target's tails make it oo on one side, and -oo on the other."
 _UNSETTLED = "the integral of its target did not converge"
@@ -52,7 +54,8 @@ def mean(value: Expr, target: Target, by_states: Callable[[], Number]) -> Number
     landscape = landscape_of(target)
     grains = dict(zip(target.coordinates, target.grains, strict=True))
     evaluation = Evaluation([asked], grains)
-    method = _summed if is_lattice else _on_a_line if len(target.coordinates) == 1 else _in_space
+    on_a_line = functools.partial(_on_a_line, sympy.Tuple(asked, target.height), target.coordinates[0])
+    method = _summed if is_lattice else on_a_line if len(target.coordinates) == 1 else _in_space
     try:
         with np.errstate(all="ignore"):
             return method(landscape, lambda points: mended(asked, grains, points, evaluation(points)[0]))
@@ -67,11 +70,15 @@ def _weighted(weights: Floats, values: Floats) -> Floats:
     return terms
 
 
-def _on_a_line(landscape: Landscape, values: Values) -> Number:
+def _on_a_line(formulas: Expr, x: Expr, landscape: Landscape, values: Values) -> Number:
     """Panels double in width away from each peak and each end. One is halved while two Gauss rules differ on it."""
     low, high = landscape.ends[:, 0]
     marks = np.array([0.0, *(hill.peak[0] for hill in landscape.hills), *filter(np.isfinite, (low, high))])
     cuts = np.unique(np.clip(marks[:, None] + np.concatenate([-_OCTAVES, [0], _OCTAVES]), low, high))
+    logs = landscape.heights(cuts[None])
+    bulk = np.flatnonzero(logs > np.max(logs[np.isfinite(logs)]) - _SEARCHED)
+    switches, timing, steep = details(formulas, x, cuts[max(bulk[0] - 1, 0)], cuts[min(bulk[-1] + 1, len(cuts) - 1)])
+    cuts = np.unique([*cuts, *switches, *steep[::4]])
     first, last, top = cuts[:-1], cuts[1:], landscape.hills[0].log_mass
     totals, sizes, errors, tails = np.zeros(2), np.zeros(2), np.zeros(2), []
     for halvings in itertools.count():
@@ -101,6 +108,8 @@ def _on_a_line(landscape: Landscape, values: Values) -> Number:
     if (infinite := _divergence(places, terms, 1e30, 1e45)) is not None:
         return Number(infinite, 0.0)
     errors += np.abs([masses, terms])[:, (np.abs(places) > 1e45) | (is_faint > 0)].sum(axis=1) * 100
+    beside = np.outer([1 - 2 * timing, 1 + 2 * timing], switches).reshape(1, -1)  # the place of a jump is rounded
+    errors[1] += np.nansum(np.abs(np.exp(landscape.heights(beside) - top) * values(beside) * beside)) * timing
     return _ratio(totals, sizes, errors, 1e-5)
 
 

@@ -32,10 +32,12 @@ def flow_matrix(graph: Graph, count: int, is_continuous: bool) -> Any:
     return csr_array(block_array([[block(old, new) for new in range(count)] for old in range(count)]))
 
 
-def carried(graph: Graph, masses: Floats, length: float, is_continuous: bool) -> tuple[Floats, float]:
+def carried(
+    graph: Graph, masses: Floats, length: float, is_continuous: bool, is_deep: bool = False
+) -> tuple[Floats, float]:
     """The masses (states × monomials) at the end, and their relative error.
 
-    Ended and frontier states keep what they get.
+    Ended and frontier states keep what they get. Unless it is deep, a mass below 1e-35 may be left out.
     """
     count = masses.shape[1]
     matrix = flow_matrix(graph, count, is_continuous)
@@ -47,16 +49,16 @@ def carried(graph: Graph, masses: Floats, length: float, is_continuous: bool) ->
     # A missing moment, such as that of a draw before the first, would spread to every mass through the zeros.
     is_finite = np.isfinite(vector).all() and np.isfinite(matrix.data).all()
     if is_finite and len(vector) <= _DENSE_UP_TO and dense_work < min(steps * matrix.nnz, 2 * _MOST_WORK):
-        vector, error = by_squaring(matrix.toarray(), vector, steps, is_continuous, len(graph))
+        vector, error = by_squaring(matrix.toarray(), vector, steps, is_continuous, len(graph), is_deep)
     else:
-        vector, error = _by_steps(matrix, vector, steps, is_continuous)
+        vector, error = _by_steps(matrix, vector, steps, is_continuous, is_deep)
     return vector.reshape(count, -1).T, error
 
 
-def _by_steps(matrix: Any, vector: Floats, steps: float, is_continuous: bool) -> tuple[Floats, float]:
+def _by_steps(matrix: Any, vector: Floats, steps: float, is_continuous: bool, is_deep: bool) -> tuple[Floats, float]:
     if steps * max(16, math.sqrt(matrix.nnz)) > _MOST_WORK:
         raise Declined(f"{steps:.3g} steps on so many states would take too long")
-    shares = poisson_weights(steps) if is_continuous else np.broadcast_to(0.0, int(steps))
+    shares = poisson_weights(steps, is_deep) if is_continuous else np.broadcast_to(0.0, int(steps))
     rows = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data
     total, batch, work = np.zeros(len(vector)), max(1, int(5e7 / matrix.nnz)), 0
     for first in range(0, len(shares), batch):
@@ -67,9 +69,11 @@ def _by_steps(matrix: Any, vector: Floats, steps: float, is_continuous: bool) ->
     return total if is_continuous else vector, EPSILON * (8 + len(shares)) * (4 + math.sqrt(matrix.nnz / len(vector)))
 
 
-def by_squaring(matrix: Floats, vector: Floats, steps: float, is_continuous: bool, states: int) -> tuple[Floats, float]:
+def by_squaring(
+    matrix: Floats, vector: Floats, steps: float, is_continuous: bool, states: int, is_deep: bool = False
+) -> tuple[Floats, float]:
     if is_continuous:
-        halvings = max(0, math.ceil(math.log2(steps)) + 1)
+        halvings = max(0, math.ceil(math.log2(steps)) + 1) + 7 * is_deep
         power, short = np.eye(len(matrix)), np.zeros_like(matrix)
         for weight in poisson_weights(steps / 2**halvings)[:30]:
             short, power = short + weight * power, power @ matrix

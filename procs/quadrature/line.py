@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from procs.formulas.numbers import to_float
 from procs.formulas.rounding import Fragile
 from procs.formulas.trees import linear_parts
 from procs.laws.draw import Draw
+from procs.model.timetable import details
 from procs.quadrature.points import EPSILON, Indices, Points
 
 FARTHEST = 1e300
@@ -25,6 +27,8 @@ _WELL_INSIDE = 1e30  # a value for an endless piece, whose powers do not overflo
 _BELOW, _ABOVE = sympy.Dummy("below", positive=True), sympy.Dummy("above", positive=True)
 _SCAN_POINTS = (2049, 129, 33)  # for one point of the earlier draws, for a few hundred, and for more
 _FEW = 4
+_SEARCHED = (1e-12, 1e-4)  # the tails that are left out of a search by interval arithmetic
+_STEEP_IN_A_PIECE = 16
 _SIGN_BIT = np.int64(-(2**63))
 
 
@@ -96,7 +100,7 @@ class Line:
         owner = np.repeat(np.arange(count), size)
         return self.quantile(owner, np.tile(expit(odds), count), np.tile(expit(-odds), count)).reshape(count, size)
 
-    def breaks(self, landmarks: Sequence[Landmark]) -> Floats:
+    def breaks(self, landmarks: Sequence[Landmark], searched: Sequence[Expr] = ()) -> Floats:
         """Points × places, padded with NaN. Each landmark is also searched between the places of the earlier ones."""
         found = np.empty((self.points.count, 0))
         for formula, at_zeros in landmarks:
@@ -104,7 +108,17 @@ class Line:
                 found = np.hstack([found, self._crossings(slope_of(formula, self.x), found, False)])
             if at_zeros:
                 found = np.hstack([found, self.zeros(formula, found)])
-        return found
+        return np.hstack([found, self.details(sympy.Tuple(*searched))]) if searched else found
+
+    def details(self, formula: Expr) -> Floats:
+        """Breaks that no landmark gives: at each of many jumps, and on any narrow peak. Only for a single point."""
+        for tail in _SEARCHED:
+            levels = np.array([tail, 1 - tail])
+            low, high = self.quantile(np.zeros(2, np.intp), levels, levels[::-1])
+            with contextlib.suppress(Declined):  # a long tail may hold too many
+                switches, _, steep = details(formula, self.x, low, high)
+                return np.append(switches, steep[::_STEEP_IN_A_PIECE])[None]
+        raise Declined("its integrand jumps or turns too often")
 
     def zeros(self, formula: Expr, known: Floats) -> Floats:
         if not _is_linear(formula, self.x):

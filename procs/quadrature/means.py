@@ -140,6 +140,8 @@ def _over_one_draw(formula: Expr, x: Expr, laws: Laws, fixed: int) -> _Plan:
     else:
         marks = structure.landmarks(formula, x, laws) if is_step or is_integral else []
 
+    searched = structure.unmarked(formula, x) if is_integral and fixed == 1 else []
+
     def run(points: Points, accuracy: Accuracy) -> Floats:
         line = Line(x, law, points)
 
@@ -152,7 +154,7 @@ def _over_one_draw(formula: Expr, x: Expr, laws: Laws, fixed: int) -> _Plan:
             return _at_roots(line, spike.args[0], marks, integrand)
         if not is_step and law.is_lattice:
             return _summed(line, integrand, accuracy)
-        pieces = line.pieces(line.breaks(marks))
+        pieces = line.pieces(line.breaks(marks, searched))
         if is_integral:
             return integrated(line, pieces, integrand, accuracy)
         results = weighted(integrand(pieces.owner, line.middles(pieces)), pieces.mass, pieces.error)

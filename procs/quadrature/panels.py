@@ -58,6 +58,7 @@ def integrated(line: Line, pieces: Pieces, integrand: Integrand, accuracy: Accur
         raise Declined("one of its draws varies by less than floats can tell")
     pieces, edges = Pieces(*(column[is_wide] for column in pieces)), edges[:, is_wide]
     total[ERROR] = _beyond_the_edges(line, pieces, edges, integrand, accuracy.depth)
+    blur = 8 * EPSILON * np.minimum(pieces.below, pieces.above) / pieces.mass  # a narrow piece's mass is a difference
     reach = math.asinh(-math.log(accuracy.depth) / math.pi)
     cuts = np.array([-reach, -1.5, 0, 1.5, reach])
     piece = np.repeat(np.arange(len(pieces.owner)), len(cuts) - 1)
@@ -68,7 +69,7 @@ def integrated(line: Line, pieces: Pieces, integrand: Integrand, accuracy: Accur
         so_far = total + totals(owner, results, count)
         again = rough > (accuracy.tolerance * so_far[SIZE] + so_far[ERROR])[owner] / 4
         again &= (np.bincount(owner, again, count) < _MOST_PANELS[count > 1])[owner] & (halvings < _MOST_HALVINGS)
-        results[ERROR] += rough
+        results[ERROR] += rough + blur[piece] * results[SIZE]
         total += totals(owner[~again], results[:, ~again], count)
         if not again.any():
             break

@@ -21,6 +21,8 @@ from procs.quadrature.line import Landmark
 Laws = Mapping[Expr, Draw]  # the symbols that are yet to be integrated, each after those in its parameters
 # What may jump or turn any number of times, so that no search can be sure to find each place.
 ERRATIC = Call | sympy.sin | sympy.cos | sympy.tan | sympy.floor | sympy.ceiling | Modulo
+_PEAKED = sympy.Pow | sympy.exp | sympy.cosh | sympy.tanh | sympy.atan | sympy.erf | sympy.erfc
+_STEEP_POWER = 100
 
 
 def needed(formula: Expr, laws: Laws) -> dict[Expr, Draw]:
@@ -103,6 +105,19 @@ def landmarks(formula: Expr, x: Expr, laws: Laws) -> list[Landmark]:
         if shadow.has(x) and not shadow.has(S.NaN, S.ComplexInfinity, S.Infinity, S.NegativeInfinity, sympy.I)
     )
     return list(dict.fromkeys(found))
+
+
+def unmarked(formula: Expr, x: Expr) -> list[Expr]:
+    """The functions of x alone whose peaks and jumps its landmarks may not show."""
+
+    def is_marked(node: Expr) -> bool:
+        if node.is_Pow:
+            return bool(node.exp.is_number and node.exp < _STEEP_POWER and (node.exp > 0 or node.base.is_polynomial()))
+        return node.exp.is_polynomial() and sympy.degree(node.exp, x) > 1 if isinstance(node, sympy.exp) else False
+
+    own = [node for node in nodes(formula) if node.free_symbols == {x}]
+    tests = [node for node in own if isinstance(node, Comparison) and contains(node, ERRATIC)]
+    return tests + [node for node in own if isinstance(node, _PEAKED | ERRATIC) and not is_marked(node)]
 
 
 def _marks(node: Expr) -> Iterator[Landmark]:

@@ -22,6 +22,12 @@ class Truth(NamedTuple):
         margin = 0.0 if math.isinf(value) else margin + ROUNDING * max(1, abs(value))
         return cls(float(value - margin), float(value + margin))
 
+    @classmethod
+    def closely(cls, value, margin=0.0):
+        """A small value must have its digits too."""
+        margin = 0.0 if math.isinf(value) else margin + 1e-14 * abs(value) + 1e-280
+        return cls(float(value - margin), float(value + margin))
+
     @property
     def exists(self):
         return not math.isnan(self.low)
@@ -40,6 +46,7 @@ class Case(NamedTuple):
     question: str
     values: Mapping[str, Fraction]
     oracle: Callable[[], Truth | None]  # None where it cannot tell
+    is_numeric: bool = False  # whether it is always put to numeric()
 
     @property
     def template(self):

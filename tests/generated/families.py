@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hypothesis import HealthCheck, Phase, given, seed, settings
 
-from tests.generated import along_paths, diffusions, draws, edges, first_steps
+from tests.generated import along_paths, clocks, diffusions, draws, edges, first_steps, scales
 
 
 class Family(NamedTuple):
@@ -15,8 +15,8 @@ class Family(NamedTuple):
 
 
 FAMILIES = {
-    "horizon": Family(along_paths.finite_horizon, 26),
-    "passages": Family(first_steps.passages_and_limits, 26),
+    "horizon": Family(along_paths.finite_horizon, 25),
+    "passages": Family(first_steps.passages_and_limits, 24),
     "settling": Family(along_paths.settling, 11),
     "iid": Family(along_paths.independent_draws, 10),
     "unlimited": Family(along_paths.unlimited_horizon, 2),
@@ -27,6 +27,9 @@ FAMILIES = {
     "gaussian": Family(diffusions.gaussian_paths, 1.5),
     "pinned": Family(diffusions.pinned, 1),
     "exits": Family(diffusions.exits, 0.5),
+    "clocks": Family(clocks.timed_rates, 0.5),
+    "scales": Family(scales.extreme_chains, 1.5),
+    "tails": Family(scales.extreme_draws, 1),
 }
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import warnings
 import zlib
 from collections import Counter
 
@@ -10,6 +11,7 @@ import sympy
 
 import procs
 from procs.errors import NoAnswer, ProcsError
+from procs.formulas.digits import decimal_value
 from procs.language import routes
 from tests.generated.cases import UNDEFINED, Truth
 
@@ -29,6 +31,7 @@ def judge(case, one_in=ONE_IN):
         answers = {"oracle": case.oracle()}
     for route, share in one_in.items():
         is_needed = route == "symbolic" and answers["oracle"] is None
+        is_needed |= route == "numeric" and case.is_numeric
         is_chosen = is_needed or zlib.crc32(f"{route} {case}".encode()) % share == 0
         is_possible = case.parameters if route == "symbolic" else True
         if is_chosen and is_possible and (route == "exact" or not case.question.startswith("Law")):
@@ -41,7 +44,7 @@ def judge(case, one_in=ONE_IN):
         given["simulated"] = _simulated(case, paths=400_000)
     pairs = list(itertools.combinations(given, 2))
     if not all(_agree(given[one], given[other]) for one, other in pairs):
-        ranges = (f"{route} {low:.9g} to {high:.9g}" for route, (low, high) in given.items())
+        ranges = (f"{route} {low:.15g} to {high:.15g}" for route, (low, high) in given.items())
         raise Fault(f"{', '.join(ranges)} for\n{case}")
     asked = [("asked", route) for route in answers]
     return Counter([*asked, *(("declined", route) for route in answers if route not in given), *pairs])
@@ -61,14 +64,15 @@ def _answer(case, route):
 
 
 def _built(case, symbols=()):
-    names = dict(vars(procs))
-    exec(case.program(symbols), names)
+    names = vars(procs) | {"math": math}
+    with warnings.catch_warnings(action="ignore", category=procs.ProcsWarning):  # that a callable is not traced
+        exec(case.program(symbols), names)
     return names["question"]
 
 
 def _number(formula):
-    value = complex(sympy.N(formula, 20, chop=1e-30)) if formula not in (sympy.nan, sympy.zoo) else math.nan
-    return UNDEFINED if abs(value.imag) > 1e-15 or math.isnan(value.real) else Truth.near(value.real)
+    value = complex(decimal_value(sympy.S(formula))) if formula not in (sympy.nan, sympy.zoo) else math.nan
+    return UNDEFINED if abs(value.imag) > 1e-15 or math.isnan(value.real) else Truth.closely(value.real)
 
 
 def _exact(case):
@@ -88,7 +92,7 @@ def _symbolic(case):
 
 def _numeric(case):
     answer = _built(case).numeric()
-    return Truth.near(answer.value, answer.error)
+    return Truth.closely(answer.value, answer.error)
 
 
 def _simulated(case, paths=4000):

@@ -15,7 +15,7 @@ def test_the_routes_agree(family):
     for case in cases_of(family, size, 0):
         counts.update(judge(case))
     assert counts["asked", "exact"] == size
-    assert counts["oracle", "exact"] + counts["exact", "symbolic"] >= size / 2
+    assert counts["oracle", "exact"] + counts["exact", "symbolic"] + counts["oracle", "numeric"] >= size / 2
 
 
 @pytest.mark.parametrize("route", ["exact", "symbolic", "numeric", "simulated"])
