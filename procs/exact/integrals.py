@@ -164,11 +164,8 @@ def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> 
 def _by_parts(solver: Solver, term: Expr, tail: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
     """∫ f·erfc(u) = F·erfc(u) − ∫ F·erfc'(u)·u'. sympy searches for seconds where this leaves no normal density."""
     factor, inner = term / tail, tail.args[0]
-    if {low, high} in ({S.Zero, oo}, {-oo, S.Zero}) and isinstance(factor, sympy.exp):
-        a, b = sympy.cancel(-factor.exp / x**2), sympy.cancel(inner / x) * (1 if high is oo else -1)
-        if not (a.has(x) or b.has(x)) and solver.facts.holds(Less(0, a)):  # the normal law's share of a wedge
-            solver.nonzero(sympy.denom(b**2))
-            return (sympy.pi / 2 - sympy.atan(b / sympy.sqrt(a))) / sympy.sqrt(sympy.pi * a)
+    if {low, high} in ({S.Zero, oo}, {-oo, S.Zero}) and (share := _wedge(solver, factor, inner, x, low + high)):
+        return share
     if exponential_terms(factor, x) is None or not any(sympy.expand(inner**k).is_polynomial(x) for k in (2, -2)):
         raise Declined(NO_CLOSED_FORM)
     whole = antiderivative(solver, factor, x)
@@ -178,6 +175,21 @@ def _by_parts(solver: Solver, term: Expr, tail: Expr, x: Expr, low: Expr, high: 
         return S.Zero if fades else at_end(solver, whole * tail, x, end, inward)
 
     return _total([edge(high, -1), -edge(low, 1), -definite_integral(solver, whole * tail.diff(x), x, low, high)])
+
+
+def _wedge(solver: Solver, factor: Expr, inner: Expr, x: Expr, end: Expr) -> Expr | None:
+    """Over a half line, where u = |x|**k turns it into ∫ exp(−a·u²)·erfc(b·u) du = (π/2 − atan(b/√a))/√(πa)."""
+    u = sympy.Dummy(positive=True)
+    b, rising = split_product(substitute(inner, {x: sympy.sign(end) * u}), [u])
+    base, k = rising.as_base_exp()
+    if base != u or not k.is_Rational:
+        return None
+    scale, bell = split_product(substitute(factor, {x: sympy.sign(end) * u ** (1 / k)}) * u ** (1 / k - 1), [u])
+    a = sympy.cancel(-bell.exp / u**2) if isinstance(bell, sympy.exp) else u
+    if a.has(u) or not solver.facts.holds(Less(0, a)):
+        return None
+    solver.nonzero(sympy.denom(b**2))
+    return scale / abs(k) * (sympy.pi / 2 - sympy.atan(b / sympy.sqrt(a))) / sympy.sqrt(sympy.pi * a)
 
 
 def _with_logarithm(polynomial: Expr, logarithm: Expr, x: Expr, root: Expr, low: Expr, high: Expr) -> Expr:

@@ -270,3 +270,15 @@ def test_a_correlation_that_a_substitution_makes_impossible():
     W = Brownian(dim=3, correlation=[[1, "r", "r"], ["r", 1, "r"], ["r", "r", 1]])
     with pytest.raises(ModelError, match="positive semidefinite"):
         W.subs(r=-0.7)
+
+
+def test_two_independent_motions_give_a_cauchy_law():
+    one, other = Brownian(), Brownian()
+    assert_exact(P(other[one.hits(1)] < 1), "3/4")
+    assert_exact(P(one.hits(1) < other.hits(2)), "2*atan(2)/pi")
+
+
+def test_a_path_deep_inside_a_widening_wedge_is_given_up():
+    motion = Brownian()
+    doob = 2 * sum((-1) ** (k + 1) * math.exp(-(k**2)) for k in range(1, 9))
+    assert_near(P(first(abs(motion) >= 1 + motion.time / 2) < oo).simulate(paths=20_000, seed=1), doob)
