@@ -22,7 +22,7 @@ from procs.language.answers import Answer
 from procs.language.expressions import constant
 from procs.model.derivation import Note, Table
 from procs.model.query import Covariance, QuantileOf
-from procs.simulation.estimate import MOST_FOR_A_QUANTILE, UNVARIED, Estimate, Options
+from procs.simulation.estimate import ENLARGEMENT, MOST_FOR_A_QUANTILE, UNVARIED, Estimate, Options
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,7 +33,7 @@ AGREE, DISAGREE, INCONCLUSIVE = "agree", "disagree", "inconclusive"
 
 # A right answer is 3 standard errors off once in 370 runs, and then 4.5 off in a second run once in 150,000.
 # The second run is larger, so that it catches a wrong answer even where the standard error is itself uncertain.
-_SUSPICIOUS, _CONFIRMED, _ENLARGEMENT = 3.0, 4.5, 3
+_SUSPICIOUS, _CONFIRMED = 3.0, 4.5
 _FEWEST_HITS = 10
 
 
@@ -156,8 +156,9 @@ def compared(simulation: Answer, value: float, slack: float, name: str) -> tuple
     distance = _distance(estimate, value, slack)
     if estimate.doubt and (estimate.doubt != UNVARIED or distance > _SUSPICIOUS):
         return INCONCLUSIVE, estimate.doubt
-    if distance > _SUSPICIOUS:
-        paths = min(_ENLARGEMENT * estimate.paths, max(estimate.paths, MOST_FOR_A_QUANTILE))
+    # An error bar that came out wide by chance would hide a fault, so it is taken at the least that it may really be.
+    if distance * (1 + _SUSPICIOUS * estimate.wobble) > _SUSPICIOUS:
+        paths = min(ENLARGEMENT * estimate.paths, max(estimate.paths, MOST_FOR_A_QUANTILE))
         try:
             larger = attrs.evolve(options, paths=paths, within=None, attempt=options.attempt + 1)
             second = routes.simulated(simulation.question, larger).estimate

@@ -11,6 +11,7 @@ import sympy
 from sympy import Expr, S
 
 from procs.arrays import Floats
+from procs.errors import Declined
 from procs.formulas.nodes import AtMost, Equal, Modulo, Where
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import TIME, State
@@ -108,4 +109,6 @@ def read_chains(runner: Runner, schedule: Schedule, key: tuple[int, ...], chains
     count, traced = schedule.readings, runner.kernel.program.traced
     records = np.empty((traced, chains * count))
     ended = runner.run(key, chains, np.arange(chains + 1) * count, records)
+    if ended.unfinished:
+        raise Declined("its jumps come so fast that a path cannot be followed until it settles, if it ever does")
     return Readings(records.reshape(traced, chains, count), ended.steps, float(ended.outputs[traced].sum()))

@@ -9,6 +9,7 @@ import attrs
 
 GPU = "gpu"
 MOST_FOR_A_QUANTILE = 2**25  # values, all of which are kept
+ENLARGEMENT = 3  # a second attempt is this many times as large as the first
 UNVARIED = "every path gave the same value, and a rare event may have gone unseen"
 
 
@@ -54,6 +55,7 @@ class Estimate:
     counts: tuple[int, int] | None = None  # for a plain probability: hits and trials
     doubt: str | None = None  # why the error bar may be too narrow
     mixing: Mixing | None = None  # for a limit
+    wobble: float = 0.0  # how uncertain `sampling` is itself, as a share of it
 
     @property
     def noise(self) -> float:

@@ -21,6 +21,7 @@ _Z95 = 1.959964
 _FIRST_PATHS, _FIRST_CHAINS = 2**14, 2**8
 _LONGEST_ASKED = 1e15  # nanoseconds, about twelve days
 _COUNTLESS = 1e100
+_STEADY = 0.12  # the wobble of an error bar that rests on 17 values or more
 _CORES_ELSEWHERE = 1000  # what a cluster or a GPU is taken to be worth, in judging whether a run would ever end
 
 
@@ -99,7 +100,10 @@ def _paths_wanted(estimate: Estimate, options: Options, runs: Sequence[Levels]) 
         half_width -= estimate.bracket
     if estimate.counts and min(estimate.counts[0], estimate.counts[1] - estimate.counts[0]) == 0 and not options.within:
         return 2**22
-    return min(most, estimate.paths * min(_Z95 * estimate.noise / half_width, _COUNTLESS) ** 2)
+    wanted = estimate.paths * min(_Z95 * estimate.noise / half_width, _COUNTLESS) ** 2
+    if estimate.wobble > _STEADY:  # the error bar may be narrow by luck, so while paths are cheap it is not believed
+        wanted = max(wanted, min(2 * estimate.paths, BUDGET / 64 / sum(run.path_cost for run in runs)))
+    return min(most, wanted)
 
 
 def _combined(query: Query, runs: Sequence[Levels], thorough: bool = False) -> Estimate:
@@ -124,7 +128,8 @@ def _combined(query: Query, runs: Sequence[Levels], thorough: bool = False) -> E
     sampling, bracket, bias = math.hypot(*effects("sampling")), sum(effects("bracket")), sum(effects("bias"))
     mixing = min(filter(None, (part.mixing for part in parts)), key=lambda one: one.effective_size, default=None)
     spread = math.hypot(*effects("spread")) if any(run.plan for run in runs) else sampling * math.sqrt(paths)
-    return Estimate(value, sampling, paths, unfinished, spread, bracket, bias, None, doubt, mixing)
+    wobble = max(part.wobble for part in parts)
+    return Estimate(value, sampling, paths, unfinished, spread, bracket, bias, None, doubt, mixing, wobble)
 
 
 def _finished(query: Query, runs: Sequence[Levels]) -> Estimate:

@@ -27,14 +27,14 @@ from procs.simulation.batching import Batched, Batcher
 from procs.simulation.chains import Chains, Schedule
 from procs.simulation.chunks import after_chunks
 from procs.simulation.diagnostics import r_hat
-from procs.simulation.estimate import MOST_FOR_A_QUANTILE, Estimate, Mixing, Options
+from procs.simulation.estimate import ENLARGEMENT, MOST_FOR_A_QUANTILE, Estimate, Mixing, Options
 from procs.simulation.pilot import BUDGET
 from procs.simulation.places import placed
 from procs.simulation.settling import Settling, settling
-from procs.simulation.tails import QUANTILE_REACHES, mean_doubt, quantile_error, require_a_variance, widening
+from procs.simulation.tails import QUANTILE_REACHES, mean_doubt, quantile_error, require_a_variance, widening, wobble
 from procs.simulation.tally import value_and_slopes
 
-FEWEST_BATCHES = 8
+FEWEST_BATCHES, _MANY_BATCHES = 8, 256
 _GROUPS = 1024  # batches beyond this many are added to earlier ones, so memory does not grow with the chains
 _MEMORIES_IN_A_BATCH = 16
 _MOST_READINGS = 2**22  # of one chain
@@ -59,7 +59,12 @@ def planned(estimand: Estimand, world: World, options: Options) -> Plan:
     schedule = Schedule(found.unit, burn_in + gap, gap, max(length // gap, 1))
     chains = Chains.of(variables, world, schedule, options.seed, options.paths or math.inf)
     count = options.paths or int(np.clip(BUDGET / 16 / chains.runner.path_cost, FEWEST_BATCHES, 64))
-    batches = max(1, min(int(length / found.memory / _MEMORIES_IN_A_BATCH), 64 // count, schedule.readings // 2))
+    batches = max(
+        1,
+        min(
+            int(length / found.memory / _MEMORIES_IN_A_BATCH), _wanted_batches(options) // count, schedule.readings // 2
+        ),
+    )
     if count * batches < FEWEST_BATCHES:
         remedy = f"Use at least {FEWEST_BATCHES} paths"
         if found.memory < math.inf:
@@ -67,6 +72,11 @@ def planned(estimand: Estimand, world: World, options: Options) -> Plan:
             remedy += f", or about steps={1.2 * to_float(needed * found.unit):.2g}"
         raise NoSimulatedAnswer(f"so few chains of this length do not see enough of the law for an error bar. {remedy}")
     return Plan(chains, Batcher.around(estimand, schedule, batches, found.values))
+
+
+def _wanted_batches(options: Options) -> int:
+    """A second attempt has more chains, and they must not be the shorter for that."""
+    return int(64 * ENLARGEMENT**options.attempt)
 
 
 def _require_a_light_target(estimand: Estimand, world: World) -> None:
@@ -97,7 +107,7 @@ def _lengths(found: Settling, options: Options) -> tuple[int, int]:
     else:
         length = 4 * found.burn_in
         if found.memory < math.inf and options.paths:
-            length = max(length, int(found.memory * _MEMORIES_IN_A_BATCH * 64 / options.paths))
+            length = max(length, int(found.memory * _MEMORIES_IN_A_BATCH * _wanted_batches(options) / options.paths))
     if found.unsettled - burn_in > length / 1000:
         time = to_float(found.unit * found.unsettled)
         raise NoSimulatedAnswer(
@@ -169,8 +179,8 @@ class Batches:
         accepted = self.accepted / self.paths if self.chains.is_sampler else None
         return attrs.evolve(result, mixing=Mixing(size, worst if worst < math.inf else None, accepted))
 
-    def errors(self, deviations: Floats, count: float) -> tuple[float, float]:
-        """The standard error of a mean, from sums about it in batches × halves; and any drift between the halves."""
+    def errors(self, deviations: Floats, count: float) -> tuple[float, float, float]:
+        """From sums about a mean in batches × halves: its standard error, any drift between the halves, the wobble."""
         batches = len(deviations)
         wholes, changes = deviations @ [1, 1], deviations @ [1, -1]
         error, noise = (
@@ -178,22 +188,25 @@ class Batches:
             for sums in (wholes, changes)
         )
         drift = abs(float(np.sum(changes))) / count
-        return error, 2 * drift if drift > 3.5 * noise and self.batches == 1 else 0.0
+        return error, 2 * drift if drift > 3.5 * noise and self.batches == 1 else 0.0, wobble(wholes, batches)
 
     def smooth(self, sums: Floats, count: float, kept: Floats, thorough: bool) -> Estimate:
         means = sums[..., 1:].sum(axis=(0, 1)) / count
         value, slopes = value_and_slopes(self.estimand, means, self.batcher.origins)
-        error, drift = self.errors((sums[..., 1:] - sums[..., :1] * means) @ slopes, count)
+        deviations = (sums[..., 1:] - sums[..., :1] * means) @ slopes
+        error, drift, unsure = self.errors(deviations, count)
         first = kept[:, : max(1, _KEPT // 4 // kept.shape[2])]
         terms = np.tensordot(slopes, self.batcher.products(first), 1)[self.batcher.given(first) != 0]
         spread = float(terms.std()) if len(terms) else 0.0
         doubt = "its average was still drifting along the chains" if drift > 4 * error else None
         if isinstance(self.estimand, Mean) and is_condition(self.estimand.variables[0]):
-            return self.probability(min(max(value, 0.0), 1.0), error, drift, count)
+            return attrs.evolve(self.probability(min(max(value, 0.0), 1.0), error, drift, count), wobble=unsure)
         if thorough and len(terms):
             require_a_variance(terms)
             doubt = doubt or mean_doubt(terms, len(terms), spread or error)
-        return Estimate(value, error, self.paths, spread=spread, bias=drift, doubt=doubt)
+            if len(sums) >= _MANY_BATCHES:  # a chain that has come to rest repeats its value, which hides a long tail
+                doubt = doubt or mean_doubt(deviations.sum(axis=1), len(sums), error)
+        return Estimate(value, error, self.paths, spread=spread, bias=drift, doubt=doubt, wobble=unsure)
 
     def probability(self, value: float, error: float, drift: float, count: float) -> Estimate:
         """With few hits, it counts as so many independent trials: one for each batch, if there are no hits at all."""
@@ -213,10 +226,10 @@ class Batches:
         middle = float(np.quantile(values, level, method="inverted_cdf"))
         tests = (kept[0] <= middle, kept[0] < middle)
         errors = (self.errors(self.batcher.in_batches((t - t[given != 0].mean()) * given), len(values)) for t in tests)
-        noise = max(math.hypot(*pair) for pair in errors)
+        noise, unsure = max((math.hypot(error, drift), unsure) for error, drift, unsure in errors)
         reaches = QUANTILE_REACHES * noise
         if not reaches[-1] < level < 1 - reaches[-1]:
             return Estimate(math.nan, math.inf, self.paths)
         error = quantile_error(middle, *np.quantile(values, [level - reaches, level + reaches], method="inverted_cdf"))
         size = level * (1 - level) / noise**2 if noise else len(values)
-        return Estimate(middle, error, self.paths, spread=error * math.sqrt(size))
+        return Estimate(middle, error, self.paths, spread=error * math.sqrt(size), wobble=unsure)

@@ -2,14 +2,15 @@
 
 A chain that is stuck near its start looks settled too. So the trial chains are shaken after a while, and must come back
 to the law that they had before. A sampler is also started on each hill of its target, and must find the same law from
-there. If not, the trial is repeated with four times as long to settle.
+there. If not, the trial is repeated with four times as long to settle. Last, the rule's formulas are searched for wells
+that lie beyond the reach of the shaking.
 """
 
 from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -39,6 +40,7 @@ from procs.simulation.pilot import BUDGET
 from procs.simulation.places import placed
 from procs.simulation.shaking import shaken, unit_of_time
 from procs.simulation.tails import largest_share, require_a_variance
+from procs.simulation.wells import Field
 
 _FEWEST_CHAINS, _MOST_CHAINS = 8, 2**12
 _SHORTEST, _LONGEST = 2**7, 2**17  # units of time to settle in
@@ -59,7 +61,8 @@ class Settling(NamedTuple):
 
 class _Trial(NamedTuple):
     before: Floats  # variables × chains × readings, up to the shaking
-    after: Floats  # the same, long after it
+    during: Floats  # the same, while they are shaken and come back
+    after: Floats  # and long after that
 
 
 def settling(variables: Sequence[Expr], world: World, options: Options, work: float = 0) -> Settling:
@@ -81,7 +84,7 @@ def settling(variables: Sequence[Expr], world: World, options: Options, work: fl
     while True:
         chains = int(np.clip(BUDGET / 8 / (6 * length * cost), _FEWEST_CHAINS, _MOST_CHAINS)) // 8 * 8
         trial = _trial(watched, world, unit, length, chains, options)
-        late = trial.before[:, :, _READINGS // 2 :]
+        chains, late = trial.after.shape[1], trial.before[:, :, _READINGS // 2 :]
         cycling = max(map(_cycling, trial.after))
         cycles = cycles + 1 if cycling > max(4, chains / 8) else 0
         if cycles > 1:
@@ -98,8 +101,11 @@ def settling(variables: Sequence[Expr], world: World, options: Options, work: fl
             elif any(map(_is_split, late[mixed], trial.after[mixed])):
                 reason = "Its paths keep to separate regions, and seldom if ever move between them"
             else:
+                _require_no_other_well(world, dict(zip(items, map(watched.index, limits), strict=False)), trial)
                 values = trial.after[asked]
-                return Settling(unit, _last_unsettled(trial, length), length, _memory(values, length), values)
+                is_whole = mixed and not any(map(_keeps_apart, trial.after[mixed]))
+                memory = _memory(values, length) if is_whole else math.inf
+                return Settling(unit, _last_unsettled(trial, length), length, memory, values)
         if length >= _LONGEST or 4 * 6 * length * cost * _FEWEST_CHAINS > max(2 * BUDGET, 4 * work):
             raise Declined(f"its law had not settled by the time {to_float(unit * length):,.6g}. {reason}")
         length *= 4
@@ -134,6 +140,30 @@ def _from_every_hill(world: World) -> World | None:
     return None if changed is world else changed
 
 
+def _require_no_other_well(world: World, rows: Mapping[Expr, int], trial: _Trial) -> None:
+    """`rows` says where each watched state is in the trial. A well is harmless if chains went there, and all left."""
+    for source in world.sources:
+        states = [state for state in source.coordinates if state in rows]
+        before, during, after = (part[[rows[state] for state in states]] for part in trial)
+        if not np.any(after[:, :, 0, None] != after):  # the chains have come to rest
+            continue
+        try:
+            field = Field.of(source, states)
+        except Declined:
+            continue
+        settled = before[:, :, _READINGS // 2 :].reshape(len(states), -1)
+        wells = np.unique(field.wells(settled).round(6), axis=1).T
+        reaches = np.abs(wells - np.median(settled, axis=1)).max(axis=1) / 8
+        for reach, well in zip(np.sort(reaches), wells[np.argsort(reaches)], strict=True):
+            went, stayed = (np.abs(part - well[:, None, None]).max(axis=0).min() <= reach for part in (during, after))
+            if stayed or not went:
+                place = ", ".join(f"{state} = {value:.6g}" for state, value in zip(states, well, strict=True))
+                raise Declined(
+                    f"a path that came to {place} would stay there or go farther, and the trial paths do not move "
+                    "between there and the region where they settled. Ask about a fixed time instead"
+                )
+
+
 def _chains(watched: Sequence[Expr], world: World, unit: Expr, length: int, shake: int, options: Options) -> Chains:
     schedule = Schedule(unit, 0, length // _READINGS, 6 * _READINGS, True)
     return Chains.of(watched, shaken(world, unit * length, unit, shake), schedule, options.seed)
@@ -144,22 +174,32 @@ def _trial(
 ) -> _Trial:
     """Shaking may take a path where its rule fails, though it would never have gone there. Then it is made gentler."""
     has_proposals = bool(find(Accept, *world.formulas))
+    has_jumps = any(source.dynamics.jumps for source in world.sources)
     *gentler, last = (min(length // 8, 64) if has_proposals else min(length, 512), 8, 0) if shakes else (0,)
 
     def run(shake: int) -> _Trial:
         chains = _chains(watched, world, unit, length, shake, options)
         key = (0, options.attempt, length, shakes)
+        affordable = min(count, _most_chains(chains, key)) if has_jumps else count
         readings = placed(chains.runner, Place(options.place.workers)).spread(
             lambda runner, paths: read_chains(runner, chains.schedule, (*key, paths.start), paths.stop - paths.start),
-            range(0, count, chains.chunk_size),
+            range(0, affordable, chains.chunk_size),
         )
         values = np.hstack([part.values for part in readings])
-        return _Trial(values[:, :, :_READINGS], values[:, :, 4 * _READINGS :])
+        return _Trial(*np.split(values, [_READINGS, 4 * _READINGS], axis=2))
 
     for shake in gentler:
         with contextlib.suppress(ModelError):
             return run(shake)
     return run(last)
+
+
+def _most_chains(chains: Chains, key: tuple[int, ...]) -> int:
+    """Jumps may come far faster later on than at the start, so a few chains are run first."""
+    cost = chains.runner.kernel.cost * _FEWEST_CHAINS
+    runner = attrs.evolve(chains.runner, cap=int(max(BUDGET / cost, 4 * chains.runner.length)))
+    steps = read_chains(runner, chains.schedule, key, _FEWEST_CHAINS).steps
+    return _FEWEST_CHAINS * max(1, int(BUDGET / chains.runner.kernel.cost / steps))
 
 
 def _levels(*samples: Floats) -> Floats:
@@ -195,7 +235,7 @@ def _is_split(earlier: Floats, later: Floats) -> bool:
     """
     earlier, later = earlier[:256], later[:256]
     keeps_moving = np.mean(np.diff(later) ** 2) > np.mean(np.diff(earlier) ** 2) / 2
-    return bool(keeps_moving and len(np.unique(later)) > _FEW_STATES and r_hat(later) > 1.2)
+    return bool(keeps_moving and len(np.unique(later)) > _FEW_STATES and _keeps_apart(later))
 
 
 def _shares_its_variance(values: Floats) -> bool:
@@ -207,12 +247,14 @@ def _cycling(values: Floats) -> float:
     """About 1 if the law stands still. If it goes round a cycle, the chains all change together, and it is large."""
     changes = np.diff(_below(values, _levels(values)).view(np.int8))
     counts = np.array([np.count_nonzero(one) for one in changes])
-    return float(np.max(np.square(changes.sum(axis=1, dtype=np.int32)).sum(axis=1) / (counts + 16)))
+    totals = changes.sum(axis=1, dtype=np.int32)
+    rises, falls = (np.square(np.maximum(side * totals, 0)).sum(axis=1) for side in (1, -1))  # a trend has only one
+    return float(np.max(2 * np.minimum(rises, falls) / (counts + 16)))
 
 
 def _last_unsettled(trial: _Trial, length: int) -> int:
     last = 0
-    for before, after in zip(*trial, strict=True):
+    for before, after in zip(trial.before, trial.after, strict=True):
         levels = _levels(after)
         share = np.mean(after[:, -4:, None] <= levels, axis=(0, 1))
         gaps = np.abs(np.mean(before[:, :, None] <= levels, axis=0) - share)
@@ -221,8 +263,12 @@ def _last_unsettled(trial: _Trial, length: int) -> int:
     return int(last) * length // _READINGS
 
 
+def _keeps_apart(values: Floats) -> bool:
+    """Whether each chain sees only a part of the law, so that a few long ones cannot stand for many."""
+    return r_hat(np.nan_to_num(values[:256])) > 1.2
+
+
 def _memory(asked: Floats, length: int) -> float:
-    asked = np.nan_to_num(asked[:, :256])
-    if max(map(r_hat, asked)) > 1.2:
+    if any(map(_keeps_apart, asked)):
         return math.inf
-    return max(1.0, *map(autocorrelation_time, asked)) * length / _READINGS
+    return max(1.0, *map(autocorrelation_time, np.nan_to_num(asked[:, :256]))) * length / _READINGS

@@ -31,6 +31,12 @@ def widening(values: Floats, count: int) -> float:
     return float(stdtrit(count - 1, 0.975) / ndtri(0.975)) * (1 + 0.75 * math.sqrt(skew_squared) + 5 * skew_squared)
 
 
+def wobble(values: Floats, count: int) -> float:
+    """The relative standard error of the spread of `count` values like these: about √(kurtosis/count)/2."""
+    squares = _scaled(values - values.mean()) ** 2
+    return math.sqrt(np.dot(squares, squares) * len(values) / count) / squares.sum() / 2 if squares.any() else 0.0
+
+
 def quantile_error(middle: float, lows: Floats, highs: Floats) -> float:
     """The least standard error whose normal intervals hold the sample's quantiles at each of the reaches.
 

@@ -27,6 +27,7 @@ from procs.simulation.tails import (
     quantile_error,
     require_a_variance,
     widening,
+    wobble,
 )
 
 _KEPT, KEPT_OF_A_LONG_TAIL = 2**17, 2**21  # values, to judge the tails by
@@ -180,7 +181,7 @@ class Tally:
         terms = np.concatenate([slopes @ rows for rows in self.kept])
         error = widening(terms, self.count) * spread / math.sqrt(self.count)
         doubt = mean_doubt(terms, self.count, spread) if thorough else None
-        return Estimate(float(value), error, self.paths, 0, spread, doubt=doubt)
+        return Estimate(float(value), error, self.paths, 0, spread, doubt=doubt, wobble=wobble(terms, self.count))
 
     def require_a_variance(self) -> None:
         if self.kept and self.count > 1 and not self.infinite and not isinstance(self.estimand, QuantileOf):

@@ -11,6 +11,7 @@ import math
 import statistics
 import sys
 from typing import Any, NamedTuple
+from unittest import mock
 
 from scipy import stats
 
@@ -41,9 +42,11 @@ from procs import (
     sqrt,
 )
 from procs.language.checks import AGREE, DISAGREE, INCONCLUSIVE, compared
+from procs.simulation.settling import settling
 
 LEAST_COVERAGE = 0.93
 PLANTED_ERRORS = 7
+SEEDS_TO_A_TRIAL = 20
 
 
 class Case(NamedTuple):
@@ -126,10 +129,39 @@ def verdicts(answers, value):
     return collections.Counter(compared(answer, value(answer), 0, "the value")[0] for answer in answers)
 
 
-def planted_verdicts(one, answers):
-    """On values that are off by seven of the case's typical standard errors, up and down in turn."""
-    error = PLANTED_ERRORS * statistics.median(answer.error for answer in answers)
-    return verdicts(answers, lambda answer: one.truth + error * (-1) ** answer.seed)
+def planted_verdicts(one, answers, error=None):
+    """On values that are off by seven standard errors, up and down in turn. By default each run's own error counts."""
+    return verdicts(answers, lambda answer: one.truth + PLANTED_ERRORS * (error or answer.error) * (-1) ** answer.seed)
+
+
+def sharing_trials():
+    """The trial that finds a burn-in is nine tenths of a small long run's work, so neighbouring seeds share one."""
+    trials = {}
+
+    def shared(variables, world, options, work):
+        key = (tuple(variables), options.seed // SEEDS_TO_A_TRIAL)
+        if key not in trials:
+            trials[key] = settling(variables, world, options, work)
+        return trials[key]
+
+    return mock.patch("procs.simulation.long_run.settling", shared)
+
+
+def row(one, seeds, planted):
+    """Its cells, and whether the case keeps the promises."""
+    answers = list(one.answers(seeds))
+    covered = statistics.fmean(map(one.is_covered, answers))
+    right = verdicts(answers, lambda _: one.truth)
+    typical = statistics.median(answer.error for answer in answers)
+    size = ", ".join(f"{name}={value:g}" for name, value in one.options.items())
+    cells = [one.kind, one.name, f"`{size}`", seeds - len(answers), right[DISAGREE]]
+    shares = [covered, right[INCONCLUSIVE] / len(answers)]
+    for error in (None, typical):
+        wrong = planted_verdicts(one, answers[:planted], error)
+        shares += [wrong[DISAGREE] / wrong.total(), wrong[AGREE] / wrong.total()]
+    return [*cells, *(f"{round(100 * share, 1):g}" for share in shares)], covered >= LEAST_COVERAGE and not right[
+        DISAGREE
+    ]
 
 
 def main():
@@ -138,19 +170,13 @@ def main():
     parser.add_argument("--seeds", type=int, default=1000)
     parser.add_argument("--planted", type=int, default=200, help="how many of the seeds also meet a planted error")
     options, missed = parser.parse_args(), False
-    print("| Kind | Case | Size | Refused | Covered | False alarms | Inconclusive | Planted: caught | passed |")
+    print("| Kind | Case | Size | Refused | False alarms | Covered | Inconclusive | Caught | Passed | By the median |")
     for one in CASES:
-        if options.words and not any(word in f"{one.kind} {one.name}" for word in options.words):
-            continue
-        answers = list(one.answers(options.seeds))
-        covered = statistics.fmean(map(one.is_covered, answers))
-        right = verdicts(answers, lambda _, truth=one.truth: truth)
-        wrong = planted_verdicts(one, answers[: options.planted])
-        size = ", ".join(f"{name}={value:g}" for name, value in one.options.items())
-        cells = [one.kind, one.name, size, options.seeds - len(answers), f"{covered:.3f}"]
-        cells += [right[DISAGREE], right[INCONCLUSIVE], wrong[DISAGREE], wrong[AGREE]]
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
-        missed |= covered < LEAST_COVERAGE or right[DISAGREE] > 0
+        if not options.words or any(word in f"{one.kind} {one.name}" for word in options.words):
+            with sharing_trials():
+                cells, is_sound = row(one, options.seeds, options.planted)
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
+            missed |= not is_sound
     return missed
 
 

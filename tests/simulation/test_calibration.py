@@ -97,3 +97,11 @@ def test_a_value_that_the_sample_rules_out(question, wrong):
 def test_an_endless_run_is_refused_before_it_starts(question, options, cause):
     with pytest.raises(NoSimulatedAnswer, match=cause):
         question.simulate(**options)
+
+
+@pytest.mark.parametrize(("paths", "is_repeated"), [(100, True), (100_000, False)])
+def test_an_unsteady_error_bar_calls_for_the_second_run_sooner(paths, is_repeated):
+    answer = E(Z).simulate(paths=paths, seed=1)
+    assert answer.estimate.wobble == pytest.approx(math.sqrt(3 / paths) / 2, rel=0.3)
+    _, reason = compared(answer, answer.value + 2.8 * answer.error, 0, "it")
+    assert reason.startswith("the simulation lies 2.8") != is_repeated

@@ -11,6 +11,7 @@ from procs import (
     MarkovChain,
     MetropolisHastings,
     ModelError,
+    Normal,
     NoSimulatedAnswer,
     OrnsteinUhlenbeck,
     P,
@@ -128,3 +129,9 @@ def test_a_cycle_has_no_limit(period):
 def test_bad_lengths(question, keywords, cause):
     with pytest.raises(ModelError, match=cause):
         question.simulate(**keywords)
+
+
+def test_a_few_chains_cannot_stand_for_a_state_that_never_mixes():
+    chain = MarkovChain(update={"a": "a/2 + Normal(m, 1)", "m": "m"}, start={"a": 0, "m": Normal(0, 0.05)})
+    with pytest.raises(NoSimulatedAnswer, match="at least 8 paths"):
+        P(chain.a[oo] > 1).simulate(paths=2, steps=100_000, seed=1)
