@@ -67,6 +67,8 @@ def _solved(side: Expr, relation: type[Comparison], level: Expr, below: bool, x:
     if side == x:
         return relation(x, level) if below else relation(level, x)
     line = linear_parts(side, [x])
+    if line and x not in line[0]:  # its terms cancel
+        return relation(line[1], level) if below else relation(level, line[1])
     scale, rest = (line[0][x], x) if line else split_product(sympy.factor_terms(side), [x])
     if scale != 1:
         signs = facts.signs(scale)

@@ -12,12 +12,21 @@ from typing import Any, NamedTuple
 import sympy
 from sympy import Expr, S
 
-from procs.formulas.nodes import Comparison, Equal
-from procs.formulas.trees import contains, find, mentions, nodes, rewrite, split_product, split_sum, substitute
+from procs.formulas.nodes import AtMost, Comparison, Equal, Extreme, Less, Where
+from procs.formulas.trees import (
+    contains,
+    find,
+    linear_parts,
+    mentions,
+    nodes,
+    rewrite,
+    split_product,
+    substitute,
+)
 from procs.laws.continuous import Beta, Gamma, Normal, Uniform, UniformSum
 from procs.laws.draw import Draw
 from procs.laws.heavy import Cauchy, FisherF, StudentT
-from procs.laws.lattice import Binomial, NegativeBinomial, Poisson
+from procs.laws.lattice import Binomial, Hypergeometric, NegativeBinomial, Poisson
 from procs.laws.vectors import stick_pieces
 
 _MOST_TRIED = 32  # draws, by a rule that must rewrite the formula to see whether it helps
@@ -72,6 +81,45 @@ def _common_divisor(sums: list[Expr]) -> Expr | None:
 
 def _without(factor: Expr, total: Expr) -> Expr:
     return sympy.Add(*(term / factor for term in sympy.Add.make_args(total)))
+
+
+def _in_exponents(formula: Expr) -> Restated | None:
+    """Lognormals multiply, and two of them compare, through their exponents."""
+
+    def rule(node: Expr) -> Expr | None:
+        if (node.is_Mul or node.is_Pow) and len(find(sympy.exp, node)) > 1 and (parts := _as_lognormal(node)):
+            return parts[0] * sympy.exp(parts[1])
+        is_a_pair = isinstance(node, Less | AtMost | Extreme) and len(node.args) == 2
+        terms = sympy.Add.make_args(node.args[0] - node.args[1]) if is_a_pair else ()
+        if len(terms) != 2 or not all(lognormals := [_as_lognormal(term) for term in terms]):
+            return None
+        (up, rising), (down, falling) = sorted(filter(None, lognormals), key=lambda one: not one[0].is_positive)
+        if not (up.is_positive and down.is_negative):
+            return None
+        gap = rising - falling + sympy.log(-up / down)
+        if isinstance(node, Extreme):
+            return Where(Less(0, gap), *(rewrite(side, rule) for side in node.args[:: node.direction]))
+        return node.func(gap, 0)
+
+    restated = rewrite(formula, rule)
+    return None if restated == formula else Restated(restated, "")
+
+
+def _as_lognormal(term: Expr) -> tuple[Expr, Expr] | None:
+    """The c and the u of c·exp(u), where u is linear in normal draws."""
+    normals = find(Draw, term)
+    scale, rest = split_product(term, normals)
+    if not normals or not all(isinstance(draw, Normal) for draw in normals):
+        return None
+    exponent = S.Zero
+    for base, power in (factor.as_base_exp() for factor in sympy.Mul.make_args(rest)):
+        if base is sympy.E and linear_parts(power, normals):
+            exponent += power
+        elif power != 1 and power.is_number and (inner := _as_lognormal(base)) and inner[0].is_positive:
+            scale, exponent = scale * inner[0] ** power, exponent + inner[1] * power
+        else:
+            return None
+    return scale, sympy.expand_mul(exponent)
 
 
 def _flipped(formula: Expr) -> Restated | None:
@@ -234,16 +282,18 @@ def _with_total(formula: Expr, total: Expr, name: Expr) -> Expr:
 
 
 def _dealt_out(formula: Expr) -> Restated | None:
-    """Where the total of two Poisson counts is set equal to a symbol, no list of their values would end."""
+    """Where the total of two counts is set equal to a symbol, their values cannot be listed."""
     for test in find(Equal, formula):
-        level, total = split_sum(test.gap, counts := find(Draw, test))
-        is_a_pair = len(counts) == 2 and all(isinstance(count, Poisson) for count in counts)
-        if is_a_pair and not level.is_number and sympy.Add(*counts) in (total, -total):
-            means = [count.parameters[0] for count in counts]
-            whole = Poisson.once(sympy.expand_mul(sum(means)))
-            part = Binomial.once(whole, sympy.cancel(means[0] / sum(means)))
-            restated = substitute(formula, {counts[0]: part, counts[1]: whole - part})
-            return Restated(restated, "Given the total of the two counts, the first is {}.", (part,))
+        line = linear_parts(test.gap, counts := find(Draw, test, skip=Draw))
+        if len(counts) != 2 or line is None or line[1].is_number or len(set(line[0].values())) != 1:
+            continue
+        (one, *rest), (other, *others) = (count.parameters for count in counts)
+        if counts[0].func != counts[1].func or not isinstance(counts[0], Poisson | Binomial) or rest != others:
+            continue
+        whole = counts[0].once(size := sympy.expand_mul(one + other), *rest)
+        part = Hypergeometric.once(size, one, whole) if rest else Binomial.once(whole, sympy.cancel(one / size))
+        restated = substitute(formula, {counts[0]: part, counts[1]: whole - part})
+        return Restated(restated, "Given the total of the two counts, the first is {}.", (part,))
     return None
 
 
@@ -279,7 +329,20 @@ def with_named_laws(formula: Expr) -> Restated | None:
         return None
     return next(
         filter(
-            None, (rule(formula) for rule in (_tidied, _thinned, _flipped, _summed, _dealt_out, _shared_out, _divided))
+            None,
+            (
+                rule(formula)
+                for rule in (
+                    _tidied,
+                    _in_exponents,
+                    _thinned,
+                    _flipped,
+                    _summed,
+                    _dealt_out,
+                    _shared_out,
+                    _divided,
+                )
+            ),
         ),
         None,
     )

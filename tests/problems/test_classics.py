@@ -170,3 +170,24 @@ def test_stationary_moments_as_formulas():
     sweep = {"a": "Normal(r*b, sqrt(1 - r**2))", "b": "Normal(r*a, sqrt(1 - r**2))"}
     G = Gibbs(conditionals=sweep, start={"a": 0, "b": 5})
     assert_formula(Cov(G.a[oo], G.b[oo]).exact(), lambda r: r, r=["1/2"])
+
+
+def _call(forward, strike, variance):
+    """Black's formula."""
+    high = (math.log(forward / strike) + variance / 2) / math.sqrt(variance)
+    return forward * special.ndtr(high) - strike * special.ndtr(high - math.sqrt(variance))
+
+
+def test_options_on_products_and_differences_of_lognormals():
+    S, R = GeometricBrownian(0.05, 0.2, 100), GeometricBrownian(0.05, 0.3, 90)
+    exchange = E(maximum(S[1] - R[1], 0)).exact()  # Margrabe's formula
+    assert float(exchange) == pytest.approx(math.exp(0.05) * _call(100, 90, 0.2**2 + 0.3**2))
+    average, variance = (S[0.25] * S[0.5] * S[0.75] * S[1]) ** 0.25, 0.04 * 30 / 64
+    truth = _call(100 * math.exp(0.03 * 0.625 + variance / 2), 100, variance)
+    assert float(E(maximum(average - 100, 0)).exact()) == pytest.approx(truth)
+
+
+def test_a_walk_given_its_end_forgets_its_bias():
+    X = RandomWalk(p="p")
+    mean = E(X["m"], given=X["n"] == "k").exact(assume="m < n")
+    assert_formula(mean, lambda p, m, n, k: m * k / n, p=["3/10"], m=[3], n=[6], k=[2])
