@@ -18,6 +18,7 @@ from procs.formulas.nodes import (
     Comparison,
     Equal,
     Less,
+    Maximum,
     Not,
     Select,
     Unequal,
@@ -121,7 +122,9 @@ def _quadratic(side: Expr, relation: type[Comparison], level: Expr, below: bool,
         raise Declined(_UNSOLVED)
     centre = -terms.get((1, S.One), S.Zero) / (2 * a)
     square = sympy.expand((level - terms.get((0, S.One), 0)) / a + centre**2)
-    low, high = centre - sympy.sqrt(square), centre + sympy.sqrt(square)
+    # A sum takes out single values one by one, even those that are no roots, so these must stay real.
+    radius = sympy.sqrt(facts.simplify(Maximum(square, 0)) if x.is_integer and relation is Equal else square)
+    low, high = centre - radius, centre + radius
     inside = below == (facts.signs(a) == {1})
     if relation is Equal:
         solution = AnyOf(Equal(x, low), Equal(x, high))

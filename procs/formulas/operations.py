@@ -171,6 +171,17 @@ def _reflected(sign: str) -> Callable[..., Any]:
     return lambda self, other: apply(OPERATORS[sign], other, self)
 
 
+def _reflected_junction(sign: str) -> Callable[..., Any]:
+    """Python reads `a == 1 | (b == 0)` as `a == (1 | (b == 0))`, so a number on the left is a slip."""
+
+    def junction(self: Operand, other: Any) -> Any:
+        if type(other) in (int, float):
+            raise UsageError("& and | bind tighter than a comparison in Python. Write (X[1] == 1) | (X[2] == 0).")
+        return apply(OPERATORS[sign], other, self)
+
+    return junction
+
+
 class Operand:
     """Something that stands for a formula, so that arithmetic on it builds a larger one."""
 
@@ -192,8 +203,8 @@ class Operand:
     __floordiv__, __rfloordiv__ = _forward("//"), _reflected("//")
     __mod__, __rmod__ = _forward("%"), _reflected("%")
     __pow__, __rpow__ = _forward("**"), _reflected("**")
-    __and__, __rand__ = _forward("and"), _reflected("and")
-    __or__, __ror__ = _forward("or"), _reflected("or")
+    __and__, __rand__ = _forward("and"), _reflected_junction("and")
+    __or__, __ror__ = _forward("or"), _reflected_junction("or")
     __lt__, __le__, __gt__, __ge__ = _forward("<"), _forward("<="), _forward(">"), _forward(">=")
     __eq__, __ne__ = _forward("=="), _forward("!=")
     __neg__, __invert__ = _forward("negative"), _forward("not")

@@ -8,6 +8,7 @@ from sympy import Rational
 
 from procs import (
     Brownian,
+    DiscreteUniform,
     E,
     Geometric,
     MetropolisHastings,
@@ -28,6 +29,7 @@ from procs import (
     maximum,
     oo,
 )
+from procs.errors import UsageError
 from tests.problems.marking import assert_exact
 from tests.tolerances import assert_near
 
@@ -100,3 +102,16 @@ def test_a_rescaled_walk_comes_back_to_exactly_0():
 def test_a_target_counts_only_where_the_proposals_go():
     X = MetropolisHastings(target="x + 1", proposal="(x + 2*Bernoulli(1/2) - 1) % 5", start=1)
     assert_near(E(X[oo]).simulate(within=0.05, seed=1), sum(x * (x + 1) for x in range(5)) / 15)
+
+
+def test_a_square_that_is_unequal_to_a_negative_count():
+    a, b = DiscreteUniform(-2, 14), DiscreteUniform(-2, 14)
+    kept = [x for x in range(-2, 15) for y in range(-2, 15) if x * x != y]
+    assert_exact(E(a, given=a * a != b), Rational(sum(kept), len(kept)))
+
+
+def test_a_comparison_without_its_brackets_is_refused():
+    X = RandomWalk()
+    with pytest.raises(UsageError, match="bind tighter"):
+        P(X[1] == 1 | (X[2] == 0))
+    assert_exact(P(True & (X[2] == 0)), Rational(1, 2))
