@@ -288,7 +288,7 @@ class _Builder:
         if time in self.final and not flows:
             return AllOf(opened, condition)
         crossings: list[Expr] = []
-        condition = _positive(condition) if flows else condition
+        condition = _positive(_by_cases(condition, set(self.moving) - {TIME})) if flows else condition
 
         def watch(node: Expr) -> Expr | None:
             if isinstance(node, Junction):
@@ -386,6 +386,22 @@ class _Builder:
 
 
 _OWN = State.new("own")  # stands for a slot in its own update
+
+
+def _by_cases(condition: Expr, flowing: set[State]) -> Expr:
+    """A comparison whose sides leap as something flows past a level is split there, so that each case is continuous."""
+
+    def rule(node: Expr) -> Expr | None:
+        if not isinstance(node, Comparison):
+            return None
+        for test in (one for one in find(Comparison, *node.args) if mentions(one, flowing)):
+            cases = (
+                AllOf(one, substitute(node, {test: value})) for one, value in ((test, TRUE), (opposite(test), FALSE))
+            )
+            return rewrite(AnyOf(*cases), rule)
+        return node
+
+    return rewrite(condition, rule)
 
 
 def _positive(condition: Expr) -> Expr:

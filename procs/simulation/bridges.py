@@ -8,6 +8,7 @@ level that lies g₀ and g₁ beyond its ends exactly when g₀·g₁ ≤ v·E/2
 from __future__ import annotations
 
 import functools
+import math
 from typing import NamedTuple
 
 import sympy
@@ -15,7 +16,8 @@ from sympy import Expr, S
 
 from procs.compiling.emitter import Seldom, Sharply
 from procs.errors import Declined
-from procs.formulas.nodes import FALSE, AllOf, AnyOf, Equal, Maximum, Not, Unequal, Where
+from procs.formulas.nodes import FALSE, AllOf, AnyOf, Comparison, Equal, Maximum, Minimum, Modulo, Not, Unequal, Where
+from procs.formulas.numbers import number
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, linear_parts, mentions, split_sum, substitute
 from procs.laws.continuous import Gamma, Normal, Uniform
@@ -28,6 +30,7 @@ from procs.simulation.motion import Motion
 class _Crossing(NamedTuple):
     barrier: Barrier
     touched: Expr
+    is_passed: Expr  # whether the barrier has just moved past the path, which then stops where it is
     before: Expr  # the distance to the barrier at the start of the step
     after: Expr  # and at its end, on either side
     variance: Expr  # over the whole step
@@ -65,9 +68,9 @@ class Bridge:
         firsts = _first_of(crossings)
         state, span = self.ends, self.span
         if crossings:
-            share = self.share_before(*(_pick(firsts, values) for values in list(zip(*crossings, strict=True))[2:]))
+            share = self.share_before(*(_pick(firsts, values) for values in list(zip(*crossings, strict=True))[3:]))
             inside = self.point_at(share)
-            landings = [self.onto(crossing.barrier.comparison.gap, inside) for crossing in crossings]
+            landings = [self.landing(crossing, inside) for crossing in crossings]
             is_cut = Seldom(cut) if self.motion.flow.noise else cut  # without noise, a landing costs little
             state = {
                 key: Where(is_cut, _pick(firsts, [one[key] for one in landings]), end) for key, end in self.ends.items()
@@ -82,6 +85,14 @@ class Bridge:
         for peak in _peaks(self.system):
             placeholders[peak] = self.peak(peak.args[0], state, span, list(zip(crossings, firsts, strict=True)))
         return state, placeholders, cut
+
+    def during(self, formula: Expr) -> Expr:
+        """A formula as it stands inside the step. A level that is set by the clock may change at either end."""
+        return substitute(formula, self.motion.frozen)
+
+    def landing(self, crossing: _Crossing, point: dict[State, Expr]) -> dict[State, Expr]:
+        landed = self.onto(self.during(crossing.barrier.comparison.gap), point)
+        return {state: Where(crossing.is_passed, state, value) for state, value in landed.items()}
 
     def direction(self, formula: Expr) -> Expr:
         """What a formula has in common with those whose maxima come at the same moment."""
@@ -106,25 +117,29 @@ class Bridge:
         return here if not mentions(here, [x]) else sympy.Mul(*((spread + there) / 2 for spread in ends))
 
     def crossing(self, barrier: Barrier) -> _Crossing:
-        gap = barrier.comparison.gap
+        gap, comparison = barrier.comparison.gap, self.during(barrier.comparison)
         if any(mentions(step, self.system.moving) for step in find(sympy.floor | sympy.ceiling | sympy.sign, gap)):
             raise Declined("it waits for a rounded value of something that flows. Compare that with a level instead")
-        start, end, variance = gap, substitute(gap, self.ends), self.variance_towards(gap)
+        start, is_passed = self.during(gap), FALSE if comparison == barrier.comparison else comparison
+        end, variance = self.motion.evaluated(start, self.ends), self.variance_towards(start)
         exponential = self.exponential(self.direction(-gap))
         if isinstance(barrier.comparison, Equal) and len([*self.system.barriers, *_peaks(self.system)]) > 1:
             # It must agree with whatever else watches the extreme on that side.
-            exponential = Where(Sharply(0, gap), exponential, self.exponential(self.direction(gap)))
+            exponential = Where(Sharply(0, start), exponential, self.exponential(self.direction(gap)))
         reaches = Not(Sharply(variance * exponential / 2, start * end))
         if not self.motion.is_exact:  # a step that ends with no value has crossed nothing: it is an error
             reaches = AllOf(reaches, Sharply(-S.Infinity, sympy.Abs(end, evaluate=False)))
-        touched = AllOf(
-            barrier.armed,
-            Not(barrier.comparison),
-            reaches,
-            AnyOf(Sharply(0, variance), Sharply(end * start, 0), _holds(barrier, self.ends)),
-        )
+        reaches = AllOf(reaches, self.is_unbroken(start))
+        is_real = AnyOf(Sharply(0, variance), Sharply(end * start, 0), self.motion.evaluated(comparison, self.ends))
+        touched = AllOf(barrier.armed, Not(barrier.comparison), AnyOf(is_passed, AllOf(reaches, is_real)))
         before, after = (sympy.Abs(one, evaluate=False) for one in (start, end))
-        return _Crossing(barrier, touched, before, after, variance)
+        return _Crossing(barrier, touched, is_passed, Where(is_passed, 0, before), after, variance)
+
+    def is_unbroken(self, gap: Expr) -> Expr:
+        """Whether a gap makes no leap in the step. If it does, the step's end decides."""
+        turns = (sympy.floor(part.args[0] / part.args[1]) for part in find(Modulo, gap))
+        marks = (*find(Comparison, gap), *turns)
+        return AllOf(*(Equal(mark, self.motion.evaluated(mark, self.ends)) for mark in marks))
 
     def share_before(self, before: Expr, after: Expr, variance: Expr) -> Expr:
         """The share s of the step before the first touch. s/(1 − s) is inverse Gaussian, with mean before/after.
@@ -156,13 +171,15 @@ class Bridge:
         line = linear_parts(gap, flowing)
         loads = exposures(self.system, gap)
         variance = sympy.Add(*(load**2 for load in loads))
+        most = 3 * _root(variance * self.span)  # where a curved gap is flat, its tangent leads far away
+        overshoot = gap if line else Maximum(Minimum(gap, most), -most)
         for _ in range(0 if variance == 0 else 1 if line else 3):  # Newton's method
             moved = dict(point)
             for position, state in enumerate(self.system.coordinates):
                 pull = sympy.Add(*map(sympy.Mul, self.motion.loadings(position), loads))
-                shift = pull * gap / variance
+                shift = pull * overshoot / variance
                 if pull != 0:
-                    moved[state] -= substitute(
+                    moved[state] -= self.motion.evaluated(
                         shift if variance.is_number else Where(Sharply(0, variance), shift, 0), point
                     )
             point = moved
@@ -174,17 +191,34 @@ class Bridge:
     def peak(
         self, formula: Expr, state: dict[State, Expr], span: Expr, crossings: list[tuple[_Crossing, Expr]]
     ) -> Expr:
-        end, variance, direction = substitute(formula, state), self.variance(formula, span), self.direction(formula)
+        start, direction = self.during(formula), self.direction(formula)
+        end, variance = self.motion.evaluated(start, state), self.variance(start, span)
         if variance == 0:
-            return end
-        highest = (formula + end + _root((end - formula) ** 2 + 2 * variance * self.exponential(direction))) / 2
+            return substitute(formula, state) if start == formula else Maximum(start, end, substitute(formula, state))
+        exponential, (scale, price) = self.exponential(direction), start.as_coeff_Mul()
+        if (
+            not crossings
+            and price in self.system.coordinates
+            and self.motion.is_positive(self.system.coordinates.index(price))
+        ):
+            side = sympy.sign(scale)  # a price's logarithm is the bridge
+            highest = start * sympy.exp(side * _rise(side * sympy.log(end / start), variance / start**2, exponential))
+        else:
+            highest = start + _rise(end - start, variance, exponential)
+            if (greatest := self.motion.greatest(formula)) < math.inf:  # as abs(B) has no value below 0
+                highest = Minimum(highest, number(greatest))
         for crossing, is_first in crossings:  # a path that was cut on its way up is at its highest
             comparison = crossing.barrier.comparison
             if self.direction(-comparison.gap) == direction:
                 highest = Where(AllOf(is_first, Not(Sharply(comparison.gap, 0))), end, highest)
             elif isinstance(comparison, Equal) and self.direction(comparison.gap) == direction:
                 highest = Where(AllOf(is_first, Sharply(comparison.gap, 0)), end, highest)
-        return Maximum(highest, end)
+        return Maximum(highest, substitute(formula, state))
+
+
+def _rise(change: Expr, variance: Expr, exponential: Expr) -> Expr:
+    """From the start of a bridge to its maximum."""
+    return (change + _root(change**2 + 2 * variance * exponential)) / 2
 
 
 def _root(formula: Expr) -> Expr:
@@ -195,10 +229,6 @@ def _root(formula: Expr) -> Expr:
 def _level(gap: Expr) -> frozenset[Expr]:
     plain = gap.as_content_primitive()[1]
     return frozenset((plain, -plain))
-
-
-def _holds(barrier: Barrier, state: dict[State, Expr]) -> Expr:
-    return substitute(barrier.comparison, state)
 
 
 def _peaks(system: System) -> list[Peak]:

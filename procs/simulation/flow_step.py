@@ -32,7 +32,7 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
     switches = _switches(system)
     frozen = {test: _just_after(test, turn) for test, turn in switches.items()}
     flow = system.dynamics.rewritten(lambda formula: substitute(formula, frozen))
-    motion = Motion(system, flow, frozenset({*frozen, *frozen.values()}))
+    motion = Motion(system, flow, frozen)
     watches_paths = Bridge.is_needed(system)
     is_plain = not (flow.jumps or flow.scheduled or watches_paths) and flow == system.dynamics
     if grid is not None and is_plain and all((due / grid).is_Integer for due in switches.values()):

@@ -5,12 +5,16 @@ Heun's rule.
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import attrs
+import numpy as np
 import sympy
-from sympy import Expr, S
+from sympy import Expr, S, oo
 
 from procs.compiling.emitter import Sharply
+from procs.formulas.enclosures import Enclosure
 from procs.formulas.nodes import Bracketed, Where
 from procs.formulas.operations import normal_cdf
 from procs.formulas.symbols import TIME, State
@@ -23,11 +27,25 @@ from procs.model.system import System
 from procs.simulation.transitions import bridge_step, grown, not_negative_step, square_root_step
 
 
+class SquareRoot(NamedTuple):
+    """Y = x^power has dY = (inflow + slope·Y) dt + √(noise·Y) dW."""
+
+    power: Expr
+    slope: Expr
+    inflow: Expr
+    noise: Expr
+    stays_at_zero: bool
+
+
 @attrs.frozen(eq=False, slots=False)
 class Motion:
     system: System
     flow: Flow
-    switches: frozenset[Expr]  # comparisons with the time, which no step crosses
+    frozen: Mapping[Expr, Expr]  # comparisons with the time, which no step crosses, each as it stands during a step
+
+    @functools.cached_property
+    def switches(self) -> frozenset[Expr]:
+        return frozenset({*self.frozen, *self.frozen.values()})
 
     def varies(self, formula: Expr) -> bool:
         """Whether a formula changes during a step."""
@@ -79,22 +97,41 @@ class Motion:
     def variance(self, position: int) -> Expr:
         return sympy.expand(sympy.Add(*(loading**2 for loading in self.loadings(position))))
 
-    def square_root_form(self, position: int) -> tuple[int, Expr, Expr, Expr] | None:
-        """The power (1 or 2) of the coordinate that is Cox–Ingersoll–Ross, with its slope, inflow and noise."""
+    def square_root_form(self, position: int) -> SquareRoot | None:
+        """If a power of the coordinate is Cox–Ingersoll–Ross, as for Bessel's process and a volatility x^β."""
         x, drift, variance = self.system.coordinates[position], self.flow.drift[position], self.variance(position)
-        if not variance.has(x) and not drift.has(1 / x):
+        power = 2 - variance.as_coeff_exponent(x)[1]
+        if not power.is_Rational or power == 0 or (power == 2 and not drift.has(1 / x)) or not self.is_alone(position):
             return None
-        for power, own_drift, own_variance in (
-            (1, drift, variance),
-            (2, sympy.expand(2 * x * drift + variance), 4 * x**2 * variance),
-        ):
-            line, noise = linear_parts(own_drift, [x**power]), sympy.cancel(own_variance / x**power)
-            if line is None or noise == 0 or not self.is_alone(position) or (power == 2 and not drift.has(1 / x)):
-                continue
-            slope = line[0].get(x**power, S.Zero)
-            if not any(map(self.varies, (slope, line[1], noise))) and line[1].is_nonnegative and noise.is_positive:
-                return power, slope, line[1], noise
-        return None
+        if power not in (1, 2) and (self.flow.jumps or not self.system.start[position].is_positive):
+            return None
+        own_drift = sympy.expand(power * x ** (power - 1) * (drift + (power - 1) * variance / (2 * x)))
+        line, noise = linear_parts(own_drift, [x**power]), sympy.expand(power**2 * x ** (power - 2) * variance)
+        if line is None or not noise.is_positive:
+            return None
+        slope, inflow = line[0].get(x**power, S.Zero), line[1]
+        if any(map(self.varies, (slope, inflow, noise))):
+            return None
+        # Y reaches 0 if 2·inflow < noise. There x has exploded, or else it stays unless its drift pushes it off.
+        stays = bool(
+            power > 0 and power != 1 and sympy.expand(drift).subs(x, 0) == 0 and (2 * inflow - noise).is_negative
+        )
+        is_sound = stays or (inflow if power > 0 else 2 * inflow - noise).is_nonnegative
+        return SquareRoot(power, slope, inflow, noise, stays) if is_sound else None
+
+    def is_positive(self, position: int) -> bool:
+        """Whether a coordinate is a price: it moves in proportion to itself, from a start above 0."""
+        return (
+            self.growth(position) is not None and bool(self.system.start[position].is_positive) and not self.flow.jumps
+        )
+
+    def greatest(self, formula: Expr) -> float:
+        """A bound on a formula, wherever the coordinates can be."""
+        ranges = {}
+        for k, (x, start) in enumerate(zip(self.system.coordinates, self.system.start, strict=True)):
+            ends = (0, oo) if self.is_positive(k) or self.square_root_form(k) else domain_of(self.loadings(k), x, start)
+            ranges[x] = np.float64(ends[0]), np.float64(ends[1])
+        return round(float(Enclosure(ranges)(formula)[1]), 14)
 
     def pin(self, position: int) -> Pin | None:
         originals = self.system.dynamics
@@ -150,7 +187,7 @@ class Motion:
     def after(self, span: Expr) -> dict[State, Expr]:
         normals = [Normal.fresh(0, 1) for _ in self.flow.noise]
         roots = {
-            position: square_root_step(state ** form[0], *form[1:], span) ** (S.One / form[0])
+            position: square_root_step(state**form.power, *form[1:], span) ** (1 / form.power)
             for position, state in enumerate(self.system.coordinates)
             if (form := self.square_root_form(position))
         }

@@ -19,13 +19,18 @@ def grown(rate: Expr, span: Expr) -> Expr:
     return Where(Sharply(abs(x), S(1) / 10**4), span * (1 + x / 2 + x**2 / 6), (sympy.exp(x) - 1) / rate)
 
 
-def square_root_step(y: Expr, slope: Expr, inflow: Expr, noise: Expr, span: Expr) -> Expr:
+def square_root_step(y: Expr, slope: Expr, inflow: Expr, noise: Expr, stays_at_zero: bool, span: Expr) -> Expr:
     """dY = (inflow + slope·Y) dt + √(noise·Y) dW.
 
-    Y is then a scaled noncentral chi-square: a Poisson mixture of gammas.
+    Y is then a scaled noncentral chi-square: a Poisson mixture of gammas. If it stays at 0, a gamma first uses up part
+    of the Poisson's mean, or all of it.
     """
     scale = noise * grown(slope, span) / 2
     least, centrality = 2 * inflow / noise, y * sympy.exp(slope * span) / scale
+    if stays_at_zero:
+        left = centrality - Gamma.fresh(1 - least, 1)
+        moved = Where(Sharply(0, left), scale * Gamma.fresh(1 + Poisson.fresh(Maximum(left, 0)), 1), 0)
+        return Where(Sharply(0, span), moved, y)
     if least.is_number and least >= S.Half:  # one degree of freedom can carry all of the noncentrality
         rest = Gamma.fresh(least - S.Half, 1) if least > S.Half else 0
         moved = scale * ((Normal.fresh(0, 1) + sympy.sqrt(2 * centrality, evaluate=False)) ** 2 / 2 + rest)
