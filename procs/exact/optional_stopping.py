@@ -22,7 +22,7 @@ from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, rewrite, split_product, substitute
 from procs.laws.averaging import exponential_terms, over_fresh_draws
 from procs.laws.draw import Draw
-from procs.laws.lattice import Row
+from procs.laws.lattice import Choice, Row
 from procs.model.dynamics import Flow, World
 from procs.model.generator import variance_rate
 from procs.model.lowering import lower_processes
@@ -165,15 +165,13 @@ def limit_of_martingale(solver: Solver, value: Expr, world: World) -> Expr:
     limits = find(Observation, value, skip=Observation)
     if not limits or not all(isinstance(limit, InTheLimit) and isinstance(limit.args[0], State) for limit in limits):
         raise NotMine
-    if contains(value, Condition | Draw, skip=Observation) or find(Row, *world.formulas):
-        raise NotMine
-    formula = substitute(value, {limit: limit.args[0] for limit in limits})
-    process, order = _as_a_power(formula)
-    try:
-        is_martingale = verdict(solver, process, world).holds
-    except Declined:
-        is_martingale = False
-    if not is_martingale:
+    is_scaled = InTheLimit(TIME) in limits or (
+        len(limits) > 1 and all(isinstance(d, Choice) for d in find(Draw, *world.formulas))
+    )
+    if not is_scaled or contains(value, Condition | Draw, skip=Observation) or find(Row, *world.formulas):
+        raise NotMine  # a state that settles by itself is left to the methods for limit laws
+    process, order = _as_a_power(substitute(value, {limit: limit.args[0] for limit in limits}))
+    if drift_of(solver, process, world)[1] != 0 or not verdict(solver, process, world).holds:
         raise NotMine
     if order == 1 and _is_bounded_for_ever(solver, process, world):
         solver.note("The process {} is a bounded martingale, so it converges and keeps its mean.", process)
