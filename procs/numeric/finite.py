@@ -166,6 +166,7 @@ class _Total:
         self.largest = 1.0  # of the payoffs, or 1
         self.drift = 8 * EPSILON + 10 * tolerance  # the relative error of the masses
         self.blur = 10 * tolerance * SMALL_MASS  # and their absolute error
+        self.spill = 0.0  # and a share of their total that may be in the wrong states
         self.unbounded: set[float] = set()
         self.unbounded_if_lost: set[float] = set()
         self.is_past_landmarks = True
@@ -184,8 +185,11 @@ class _Total:
     def pay(self, graph: Graph, masses: Floats, ends: Mask) -> None:
         payoffs = self.payoffs(graph, masses.shape[1], ends)
         terms = payoffs * masses
-        self.error += self.blur * np.abs(payoffs).sum()
+        self.error += self.blur * np.abs(payoffs).sum() + self.spilt(payoffs, masses)
         self.value, self.size = self.value + terms.sum(), self.size + np.abs(terms).sum()
+
+    def spilt(self, payoffs: Floats, masses: Floats) -> float:
+        return float(self.spill and self.spill * np.abs(payoffs).max(axis=0) @ np.abs(masses).sum(axis=0))
 
     def without_ended(self, graph: Graph, masses: Floats) -> Floats:
         """The masses that are left once the paths that have ended are paid."""
@@ -205,13 +209,15 @@ class _Total:
         """
 
         def moved(masses: Floats, span: float) -> Floats:
-            masses, drift = carried(graph, masses, span, is_continuous, self.is_deep) if span else (masses, 0.0)
+            if not span:
+                return masses
+            masses, drift, spill = carried(graph, masses, span, is_continuous, self.is_deep)
             if np.isnan(masses[:, 0]).any():  # then no path would seem to go on
                 raise Declined(_OVERFLOW)
-            self.drift += drift
+            self.drift, self.spill = self.drift + drift, self.spill + spill
+            self.is_cut_short |= is_continuous and not spill
             return masses
 
-        self.is_cut_short |= is_continuous
         if not length or not graph.ended.any():
             return moved(masses, length)
         last = 0 if is_continuous else 1
@@ -234,6 +240,7 @@ class _Total:
         payoffs = self.payoffs(graph, masses.shape[1], absorption.is_end)
         if not self.unbounded:
             value, error = absorption.mean(payoffs)
+            error += self.spilt(payoffs, masses)
             self.value, self.size, self.error = self.value + value, self.size + abs(value), self.error + error
             self.lose(whole, graph, absorption.chance(graph.frontier))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import block_array, csr_array, diags_array, eye_array
@@ -14,10 +14,17 @@ from procs.laws.weights import poisson_weights
 from procs.numeric.compiled.sparse import carry
 from procs.numeric.exploring import Graph
 from procs.numeric.linear import EPSILON
+from procs.numeric.stiff import carried_far
 
 _MOST_WORK = 4e9  # multiplications, one at a time
 _DENSE_SPEED = 25  # how many times faster a matrix product does them
 _DENSE_UP_TO = 4000
+
+
+class Carried(NamedTuple):
+    masses: Floats  # states × monomials
+    drift: float  # the relative error of each
+    spill: float = 0.0  # a further error, as a share of their total, which may lie in any state
 
 
 def flow_matrix(graph: Graph, count: int, is_continuous: bool) -> Any:
@@ -32,15 +39,10 @@ def flow_matrix(graph: Graph, count: int, is_continuous: bool) -> Any:
     return csr_array(block_array([[block(old, new) for new in range(count)] for old in range(count)]))
 
 
-def carried(
-    graph: Graph, masses: Floats, length: float, is_continuous: bool, is_deep: bool = False
-) -> tuple[Floats, float]:
-    """The masses (states × monomials) at the end, and their relative error.
-
-    Ended and frontier states keep what they get. Unless it is deep, a mass below 1e-35 may be left out.
-    """
+def carried(graph: Graph, masses: Floats, length: float, is_continuous: bool, is_deep: bool = False) -> Carried:
+    """Ended and frontier states keep what they get. Unless it is deep, a mass below 1e-35 may be left out."""
     count = masses.shape[1]
-    matrix = flow_matrix(graph, count, is_continuous)
+    matrix = flows = flow_matrix(graph, count, is_continuous)
     vector, steps = masses.T.ravel().copy(), length
     if is_continuous:  # uniformisation: a step at each event of a Poisson process that is faster than every state
         rate = max(-matrix.diagonal().min(), 1 / length)
@@ -51,8 +53,14 @@ def carried(
     if is_finite and len(vector) <= _DENSE_UP_TO and dense_work < min(steps * matrix.nnz, 2 * _MOST_WORK):
         vector, error = by_squaring(matrix.toarray(), vector, steps, is_continuous, len(graph), is_deep)
     else:
-        vector, error = _by_steps(matrix, vector, steps, is_continuous, is_deep)
-    return vector.reshape(count, -1).T, error
+        try:
+            vector, error = _by_steps(matrix, vector, steps, is_continuous, is_deep)
+        except Declined:
+            if not (is_continuous and is_finite):
+                raise
+            moved, spill = carried_far(flows, masses.T, length, graph.widest)
+            return Carried(moved.T, spill, spill)
+    return Carried(vector.reshape(count, -1).T, error)
 
 
 def _by_steps(matrix: Any, vector: Floats, steps: float, is_continuous: bool, is_deep: bool) -> tuple[Floats, float]:

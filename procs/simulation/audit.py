@@ -11,7 +11,7 @@ from procs.arrays import Floats
 from procs.compiling.emitter import ROUNDING
 from procs.errors import Declined
 from procs.formulas.lists import length_of
-from procs.formulas.nodes import Comparison
+from procs.formulas.nodes import Comparison, Modulo
 from procs.formulas.rounding import LOST_DIGITS, Fragile
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find
@@ -36,6 +36,9 @@ def require_digits(runner: Runner) -> None:
             rough, *leaves = _final_values(runner, output, *fragile.leaves)
             if _differ(fragile.values(np.array(leaves), rough)[0], rough):
                 raise Declined(LOST_DIGITS)
+    for remainder in filter(_has_a_large_number, find(Modulo, *program.outputs)):
+        if not length_of(remainder) and np.any(np.abs(_final_values(runner, remainder.args[0])) > 2**53):
+            raise Declined("it takes the remainder of a number past 2**53, where floats cannot count")
     if sides := _compared_with_large_numbers(program):
         for values in map(np.unique, _final_values(runner, *sides)):  # a comparison takes close values for equal
             slack = ROUNDING * np.abs(values).max(initial=0)
@@ -67,7 +70,10 @@ def _compared_with_large_numbers(program: Program) -> list[Expr]:
     """The states in such comparisons, unless they are whole, which are compared exactly."""
     system = program.system
     tests = find(Comparison, *program.outputs, system.done, *(slot.update for slot in system.slots))
-    large = (test for test in tests if any(one.is_finite and abs(one) > _LARGE for one in find(sympy.Number, test)))
-    current, states = {state.after: state for state in system.states}, find(State, *large)
+    current, states = {state.after: state for state in system.states}, find(State, *filter(_has_a_large_number, tests))
     read = (current.get(state, state) for state in states)
     return [x for x in read if x in program.begin and x != TIME and not length_of(x) and program.grain(x) != 1]
+
+
+def _has_a_large_number(formula: Expr) -> bool:
+    return any(one.is_finite and abs(one) > _LARGE for one in find(sympy.Number, formula))

@@ -83,6 +83,11 @@ def test_simulation_refuses_what_floats_lose(name):
         CAUGHT[name][0].simulate(paths=2000, seed=1)
 
 
+def test_simulation_refuses_the_parity_of_a_number_past_counting():
+    with pytest.raises(NoSimulatedAnswer, match="cannot count"):
+        P(procs.DiscreteUniform(1, 10**18) % 2 == 0).simulate(seed=1)
+
+
 def test_a_fragile_formula_is_simulated_where_it_loses_nothing():
     X = Normal(0, 1)
     low, high = E(X - sin(X) + X**2).simulate(paths=20_000, seed=1).interval(1 - 1e-6)
