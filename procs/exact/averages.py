@@ -8,7 +8,7 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, NoLimit, Undefined
-from procs.exact import birth_death, long_run, moments, scale
+from procs.exact import birth_death, limit_moments, long_run, scale
 from procs.exact.integrator import Integrator
 from procs.exact.sequences import limit_of
 from procs.exact.solver import NotMine, Solver
@@ -185,7 +185,7 @@ def _time_average(solver: Solver, gain: Expr, world: World) -> Expr:
             law = stationary_variable(solver, world)
             return solver.part(substitute(gain, {world.sources[0].coordinates[0]: law}), world)
     with contextlib.suppress(Declined):
-        return moments.limit_of_moments(solver, limit, world)
+        return limit_moments.limit_of_moments(solver, limit, world)
     return long_run.limit_of_finite_chain(solver, limit, world, averaged=True)
 
 

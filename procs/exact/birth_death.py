@@ -16,7 +16,6 @@ from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import (
     FALSE,
     TRUE,
-    AllOf,
     AtMost,
     Comparison,
     Equal,
@@ -28,7 +27,7 @@ from procs.formulas.nodes import (
     is_whole,
 )
 from procs.formulas.symbols import TIME
-from procs.formulas.trees import contains, find, linear_parts, mentions, spell_out, substitute
+from procs.formulas.trees import contains, find, linear_parts, mentions, parameters, spell_out, substitute
 from procs.laws.averaging import outcomes, over_fresh_draws
 from procs.laws.draw import Draw
 from procs.laws.lattice import Choice, DiscreteUniform, NegativeBinomial, Poisson
@@ -36,7 +35,7 @@ from procs.laws.sums import finite_law
 from procs.model.dynamics import Flow, World
 from procs.model.lowering import lower_processes
 from procs.model.messages import alternates
-from procs.model.monitors import First, InTheLimit, Observation
+from procs.model.monitors import First, InTheLimit, Observation, is_random
 from procs.model.normal_form import Before
 from procs.model.structure import change_of
 
@@ -63,12 +62,11 @@ class Ladder(NamedTuple):
         return sympy.cancel(self.up / self.down.xreplace({_X: _X + 1}))
 
 
-def ladder_of(solver: Solver, world: World, may_die: bool = False) -> Ladder:
-    """`may_die` lets the bottom be a state that is never left."""
+def moves_of(world: World, x: Expr) -> list[tuple[Expr, Expr]]:
+    """Each weight and change of a chain on a line whose rule does not follow the clock, as formulas in x."""
     (source, *others) = world.sources
-    (state, *more), (start, *_) = source.coordinates, source.start or (S.NaN,)
-    dynamics = source.dynamics
-    if others or more or not start.is_Integer or any(mentions(f, [TIME]) for f in dynamics.formulas):
+    (state, *more), dynamics = source.coordinates, source.dynamics
+    if others or more or any(mentions(formula, [TIME]) for formula in dynamics.formulas):
         raise NotMine
     if isinstance(dynamics, Flow) and dynamics.moves(0):
         raise NotMine
@@ -78,14 +76,23 @@ def ladder_of(solver: Solver, world: World, may_die: bool = False) -> Ladder:
         else [(S.One, dynamics.following)]
     )
     moves = [(rate * weight, change_of(to, state)) for rate, way in ways for weight, (to,) in outcomes(way, 64)]
-    moves = [(substitute(weight, {state: _X}), substitute(change, {state: _X})) for weight, change in moves]
     if any(contains(part, Draw) for move in moves for part in move):
         raise NotMine
+    return [(substitute(weight, {state: x}), substitute(change, {state: x})) for weight, change in moves]
+
+
+def ladder_of(solver: Solver, world: World, may_die: bool = False) -> Ladder:
+    """`may_die` lets the bottom be a state that is never left."""
+    source = world.sources[0]
+    if not (start := (source.start or (S.NaN,))[0]).is_integer or is_random(start):
+        raise NotMine
+    moves, state = moves_of(world, _X), source.coordinates[0]
     tests = find(Comparison, spell_out(sympy.Tuple(*(part for move in moves for part in move)), lambda node: True))
     lines = [linear_parts(test.gap, [_X]) for test in tests if test.has(_X)]
     if not all(line and line[0] and (line[1] / line[0][_X]).is_number for line in lines):
         raise NotMine
-    top = max([int(start), *(int(sympy.floor(-line[1] / line[0][_X])) + 1 for line in lines if line)])
+    breaks = [int(sympy.floor(-line[1] / line[0][_X])) + 1 for line in lines if line]
+    top = max([int(start) if start.is_Integer else 1, *breaks])
 
     def weights(facts: Facts, level: Expr) -> dict[Expr, Expr]:
         found = dict.fromkeys(map(sympy.Integer, (-1, 0, 1)), S.Zero)
@@ -103,13 +110,18 @@ def ladder_of(solver: Solver, world: World, may_die: bool = False) -> Ladder:
             raise NotMine
         head.insert(0, weights(solver.facts, sympy.Integer(top - len(head))))
     climbs = [tail[1], tail[-1].xreplace({_X: _X + 1}), *(row[1] for row in head[may_die and head[0][1] == 0 :])]
-    if top - len(head) + 1 > start or any(contains(weight, Node) or weight == 0 for weight in climbs):
+    if any(contains(weight, Node) or weight == 0 for weight in climbs):
+        raise NotMine
+    if not solver.facts.presume(AtMost(top - len(head) + 1, start)):
         raise NotMine
     for weight in climbs:
         scale, rest = sympy.factor(weight).as_independent(_X, as_Add=False)
-        if len(beyond.signs(rest)) > 1 or 1 not in beyond.signs(weight):
+        rates = [one for one in sympy.Poly(rest, _X).coeffs() if parameters(one)] if rest.is_polynomial(_X) else []
+        for rate in rates:
+            beyond.learn(AtMost(0, rate) if solver.facts.presume(AtMost(0, rate)) else TRUE)
+        if len(beyond.signs(rest) - ({0} if rates else set())) > 1 or 1 not in beyond.signs(weight):
             raise NotMine
-        solver.nonzero(scale)
+        solver.nonzero(scale, *rates)
     system = lower_processes([state], world)
     needs = [substitute(need.holds, {state: _X}) for need in system.requirements() if need.holds.has(state)]
     listed = (substitute(need, {_X: sympy.Integer(top - depth)}) for need in needs for depth in range(len(head)))
@@ -134,8 +146,15 @@ def stationary_variable(solver: Solver, ladder: Ladder, presuming: bool) -> Expr
     solver.equation(function("pi", _X + 1), ratio * function("pi", _X))
     ratios = [up / down for up, down in zip(ladder.ups, ladder.downs, strict=True)]
     scaled = sympy.cancel(ratio * (_X - ladder.bottom + 1))
-    if not scaled.has(_X) and all(simplified(r - scaled / (k + 1)) == 0 for k, r in enumerate(ratios)):
-        return ladder.bottom + Poisson.once(scaled)
+    line = linear_parts(sympy.expand(scaled.xreplace({_X: _X + ladder.bottom})), [_X])
+    listed = (simplified(r - ratio.xreplace({_X: S(ladder.bottom + k)})) for k, r in enumerate(ratios))
+    if line is not None and ratio.has(_X) and not any(listed):
+        if not line[0]:
+            return ladder.bottom + Poisson.once(scaled)
+        if not (solver.facts.grant if presuming else solver.facts.holds)(Less(line[0][_X], 1)):
+            raise NoLimit(_NO_LAW)
+        solver.nonzero(*line[0].values(), line[1])
+        return ladder.bottom + NegativeBinomial.once(simplified(line[1] / line[0][_X]), simplified(1 - line[0][_X]))
     if ratio.has(_X):
         if not _converges(solver, ratio):
             raise NoLimit(_NO_LAW)
@@ -195,7 +214,7 @@ def limit_of_capped_ladder(solver: Solver, value: Expr, world: World) -> Expr:
     moves = zip(*(one.sources[0].dynamics.jumps for one in (full, free)), strict=True)
     if len(ratios) > 1 or ladder.ratio.has(_X) or any(a.rate != (0 if a.to == (x + 1,) else b.rate) for a, b in moves):
         raise NotMine
-    if not solver.facts.presume(AllOf(is_whole(capacity), Less(ladder.bottom, capacity))):
+    if not (solver.facts.grant(is_whole(capacity)) and solver.facts.presume(Less(ladder.bottom, capacity))):
         raise NotMine
     solver.note(
         "The flows across each gap balance, so up to {} the law is in proportion to {}.", capacity, ladder.ratio**_X
@@ -236,7 +255,8 @@ def passage_on_a_ladder(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     ladder, (source,) = ladder_of(solver, world, may_die=True), world.sources
     level, start = test.args[1], (source.start or ())[0]
-    if test.args[:1] != source.coordinates or not level.is_Integer or not ladder.bottom <= level < start:
+    are_numbers = level.is_Integer and start.is_Integer
+    if test.args[:1] != source.coordinates or not are_numbers or not ladder.bottom <= level < start:
         raise NotMine
     if _converges(solver, sympy.cancel(ladder.down / ladder.up)):
         if value != time:

@@ -14,6 +14,7 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined, ModelError, TooLarge, Undefined
+from procs.exact.binomial_sums import with_central_terms
 from procs.exact.facts import Facts, Undecided
 from procs.exact.field import Field, simplified
 from procs.exact.solver import Solver
@@ -81,7 +82,8 @@ class Cases:
                 raise
             return result
         steps += solver.steps
-        result = tidy(solver.facts.simplify(result))
+        result = solver.facts.simplify(result)
+        result = min(map(tidy, dict.fromkeys([result, with_central_terms(solver.facts, result)])), key=sympy.count_ops)
         if fixed and result.has(S.ComplexInfinity):
             raise Undefined(NO_VALUE)
         solver.nonzero(*_divisors(result, skip=Node))
@@ -91,7 +93,8 @@ class Cases:
         results, failures = [], []
         if isinstance(condition, Equal) and (root := _root(condition.gap)):
             condition = Equal(*next(iter(root.items())))
-        for case in (opposite(condition), condition):
+        cases = [_pinned(case, facts) for case in (opposite(condition), condition)]
+        for case in cases:
             own: list[Step] = []
             try:
                 results.append(self.given(case, facts, fixed, own, depth + 1))
@@ -104,7 +107,12 @@ class Cases:
                 failures.append(failure)
         if len(failures) == 2:
             raise failures[0]
+        for case, special, general in zip(cases, results, reversed(results), strict=True):
+            if case not in (condition, opposite(condition)) and not _exception(general, special, case, facts):
+                return general
         otherwise, then = results
+        if isinstance(then, Where) and then.args[2] == otherwise:
+            condition, then = _shortest(AllOf(condition, then.args[0]), facts), then.args[1]
         return Where(opposite(condition), otherwise, S.NaN) if then is S.NaN else Where(condition, then, otherwise)
 
     def given(self, case: Expr, facts: Facts, fixed: Values, steps: list[Step], depth: int) -> Expr:
@@ -160,6 +168,13 @@ class Cases:
         finally:
             self.is_aside = was_aside
         return S.NaN
+
+
+def _pinned(case: Expr, facts: Facts) -> Expr:
+    """A count that is below 1 is 0, and that value can be put in."""
+    symbols = parameters(case)
+    is_zero = len(symbols) == 1 and isinstance(case, Less | AtMost) and facts.adding(case).decide(Equal(*symbols, 0))
+    return Equal(*symbols, 0) if is_zero else case
 
 
 def _other_cases(presumed: Expr) -> list[Expr]:

@@ -7,13 +7,14 @@ from sympy import Expr, S, oo
 
 from procs.errors import Undefined
 from procs.exact.facts import DrawnValue
+from procs.exact.field import simplified
 from procs.exact.first_times import on_one_branch
 from procs.exact.integrals import at_end
 from procs.exact.solver import NotMine, Solver
 from procs.exact.thresholds import isolated
 from procs.formulas.nodes import FALSE, AllOf, AnyOf, AtMost, Comparison, Equal, Less, Maximum, Node
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, rewrite, spell_out, substitute
+from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, spell_out, substitute
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, Source, World
@@ -97,9 +98,27 @@ class _Path:
         if isinstance(process, RunningMax):
             path = self.one_way(process.args[0])
             return Maximum(substitute(path, {self.time: S.Zero}), at_end(self.solver, path, self.time, oo, -1))
+        for source in self.world.sources:
+            flow = source.dynamics
+            if source.coordinates == (process,) and isinstance(flow, Flow) and not mentions(flow.drift[0], [TIME]):
+                return self.resting_place(process, self.solver.mean(At(process, 0), self.world), flow.drift[0])
         if (limit := at_end(self.solver, self.one_way(process), self.time, oo, -1)).is_infinite:
             raise NotMine
         return limit
+
+    def resting_place(self, x: Expr, start: Expr, drift: Expr) -> Expr:
+        """A flow on a line goes to the first zero of its drift that lies ahead."""
+        facts = self.solver.facts
+        if (way := facts.sign(substitute(drift, {x: start}))) == 0:
+            return start
+        lines = [linear_parts(one.as_base_exp()[0], [x]) for one in sympy.Mul.make_args(simplified(drift))]
+        if None in lines or not drift.is_polynomial(x):
+            raise NotMine
+        self.solver.nonzero(*(line[0][x] for line in lines if line and line[0]))
+        zeros = (-line[1] / line[0][x] for line in lines if line and line[0])
+        if not (ahead := [zero for zero in zeros if facts.holds(Less(0, way * (zero - start)))]):
+            raise NotMine
+        return (min if way > 0 else max)(ahead, key=facts.order)
 
     def first(self, condition: Expr, after: Expr) -> Expr:
         """The least of the moments at which a comparison can change, and at or just after which the condition holds."""

@@ -94,7 +94,7 @@ def on_a_schedule(solver: Solver, value: Expr, world: World) -> Expr:
     def rule(node: Expr) -> Expr | None:
         if is_renewal and isinstance(node, Before):
             return Less(*(rewrite(time, rule) for time in node.args))
-        if is_renewal and (number := _arrival_number(node, own)) is not None:
+        if is_renewal and (number := arrival_number(node, own)) is not None:
             return arrival(number)
         seen = find(Observation, node, skip=Observation)
         if (
@@ -148,7 +148,7 @@ def by_arrival_times(solver: Solver, value: Expr, world: World) -> Expr:
         if others or not isinstance(flow, Flow) or flow.moves(0) or source.start != (0,) or len(flow.jumps) != 1:
             continue
         (jump,) = flow.jumps
-        numbers = {time: k for time in find(First, value) if (k := _arrival_number(time, count)) is not None}
+        numbers = {time: k for time in find(First, value) if (k := arrival_number(time, count)) is not None}
         if not numbers or jump.to != (count + 1,) or contains(jump.rate, State):
             continue
         times, latest, reached = {}, S.Zero, S.Zero
@@ -163,7 +163,7 @@ def by_arrival_times(solver: Solver, value: Expr, world: World) -> Expr:
     raise NotMine
 
 
-def _arrival_number(time: Expr, count: State) -> Expr | None:
+def arrival_number(time: Expr, count: State) -> Expr | None:
     """The k for which this is the time of event number k."""
     if not isinstance(time, First) or time.args[1] != 0 or not isinstance(test := time.args[0], AtMost):
         return None

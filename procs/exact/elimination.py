@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import math
 from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any
 
@@ -84,14 +85,17 @@ def _solve_block(rows: dict[Any, Row], sums: Row, needed: set[Any], work: Work, 
     heapq.heapify(heap)
     solved: list[tuple[Any, Row, Any]] = []
     values: Row = {}
+    next_try = len(rows)  # the size at which to see whether a dense solution is within the budget
     while heap:
         rank, _, node = heapq.heappop(heap)
         if node not in rows or rank != priority(node):
             continue
-        if is_rational and rank[1] > _THIN and (cost := _dense_cost(rows)) < work.left:
-            work.spend(cost)
-            values = _solve_dense(rows, sums)
-            break
+        if is_rational and rank[1] > _THIN and len(rows) <= next_try:
+            if (cost := _dense_cost(rows)) < work.left:
+                work.spend(cost)
+                values = _solve_dense(rows, sums)
+                break
+            next_try = len(rows) * 9 // 10
         row, constant = rows.pop(node), sums.pop(node)
         if node in row:
             pivot = 1 - row.pop(node)
@@ -122,9 +126,9 @@ def _solve_block(rows: dict[Any, Row], sums: Row, needed: set[Any], work: Work, 
 
 
 def _dense_cost(rows: dict[Any, Row]) -> float:
-    """Dixon's lifting takes about n³ word operations for each word of the entries."""
-    longest = max(size(weight) for row in itertools.islice(rows.values(), 50) for weight in (0, *row.values()))
-    return len(rows) ** 3 * longest / 150 + len(rows) ** 2
+    """Dixon's lifting takes about n³ operations for each word of the entries, once each row is made whole."""
+    scales = (math.lcm(*(int(one.denominator) for one in row.values())) for row in itertools.islice(rows.values(), 50))
+    return len(rows) ** 2 * (len(rows) + 200) * max(4, max(scales).bit_length()) / 4000
 
 
 def _solve_dense(rows: dict[Any, Row], sums: Row) -> Row:

@@ -20,6 +20,7 @@ from procs.formulas.nodes import (
     AllOf,
     AnyOf,
     AtMost,
+    Comparison,
     Condition,
     Equal,
     Less,
@@ -28,7 +29,7 @@ from procs.formulas.nodes import (
     is_condition,
     opposite,
 )
-from procs.formulas.trees import contains, find, mentions
+from procs.formulas.trees import contains, find, mentions, substitute
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, World
 from procs.model.logarithms import in_logarithms
@@ -42,11 +43,14 @@ from procs.model.structure import pinned_end
 def _where_possible(solver: Solver, chance: Expr) -> Expr:
     """The chance of a condition, on the branch where it is not 0. Elsewhere the question has no answer."""
     facts = solver.facts
-    guard, chance = guard_and_value(facts.simplify(chance))
-    while guard is not TRUE:
-        if not all((facts.grant if contains(test, Modulo) else facts.presume)(test) for test in AllOf.parts(guard)):
+    while True:
+        guard, chance = guard_and_value(facts.simplify(chance))
+        tests = [*AllOf.parts(guard), *(one for one in sympy.Mul.make_args(chance) if isinstance(one, Comparison))]
+        if not tests:
+            break
+        if not all((facts.grant if contains(test, Modulo) else facts.presume)(test) for test in tests):
             raise Undefined(IMPOSSIBLE_CONDITION)
-        guard, chance = guard_and_value(chance)
+        chance = substitute(chance, dict.fromkeys(tests, TRUE))
     if simplified(chance) == 0:
         raise Undefined(IMPOSSIBLE_CONDITION)
     return chance
@@ -58,8 +62,12 @@ def _unless_zero(facts: Facts, divisor: Expr, quotient: Expr) -> Expr:
     for base, exponent in (factor.as_base_exp() for factor in sympy.Mul.make_args(simplified(divisor))):
         if is_condition(base):
             zeros.append(opposite(base))
-        elif not contains(base, Condition) and not isinstance(base, sympy.factorial | sympy.gamma):
-            zeros.append(AllOf(Equal(base, 0), Less(0, exponent)))
+        elif (
+            not exponent.is_negative
+            and not contains(base, Condition)
+            and not isinstance(base, sympy.factorial | sympy.gamma)
+        ):
+            zeros.append(Equal(base ** (1 if facts.decide(Less(0, exponent)) else exponent), 0))
     return Where(facts.simplify(AnyOf(*zeros)), S.NaN, quotient)
 
 

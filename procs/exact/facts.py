@@ -110,9 +110,7 @@ class Facts:
         """A formula with the same sign: without the factors whose own sign is known."""
         factors = sympy.Mul.make_args(_factored(_unwrapped(formula)))
         signs = [self.signs(factor) if len(factors) > 1 else ANY for factor in factors]
-        return sympy.Mul(
-            *(min(s) if s in ({1}, {-1}) else _odd_part(f, self) for f, s in zip(factors, signs, strict=True))
-        )
+        return sympy.Mul(*(min(s) if s in ({1}, {-1}) else _odd_part(f) for f, s in zip(factors, signs, strict=True)))
 
     def signs(self, formula: Expr) -> Signs:
         """Those that the formula may have."""
@@ -182,6 +180,8 @@ class Facts:
             if isinstance(atom, Draw):
                 low, high = atom.support()
                 rows += [Inequality.of(gap, False) for gap in (atom - low, high - atom) if not gap.has(S.Infinity)]
+            if isinstance(atom, sympy.exp):
+                rows += [Inequality.of(s * (atom - 1), False) for s in (-1, 1) if -s not in self.signs(atom.exp)]
             if isinstance(atom, Extreme):
                 rows += [Inequality.of(atom.direction * (atom - part), False) for part in atom.args]
             if isinstance(atom, Modulo) and self.signs(atom.args[1]) == {1}:
@@ -276,6 +276,8 @@ class Facts:
         constant, rest = sympy.expand(self._essence(condition.gap)).as_coeff_Add()
         scale, rest = rest.as_content_primitive()
         flipped = rest.could_extract_minus_sign()
+        if rest.is_integer and not (constant / scale).is_integer:
+            condition, constant, scale = AtMost(*condition.args), sympy.ceiling(constant / scale), S.One
         return condition.func(constant / scale, -rest) if flipped else condition.func(rest, -constant / scale)
 
     def sign(self, formula: Expr) -> int:
@@ -390,9 +392,9 @@ def _unwrapped(formula: Expr) -> Expr:
     return above - below
 
 
-def _odd_part(factor: Expr, facts: Facts) -> Expr:
+def _odd_part(factor: Expr) -> Expr:
     base, exponent = factor.as_base_exp()
-    return base if exponent.is_odd and (exponent > 0 or 0 not in facts.signs(base)) else factor
+    return base if exponent.is_odd else factor
 
 
 @functools.lru_cache(maxsize=4096)

@@ -96,6 +96,8 @@ def _power_times_exponential(solver: Solver, k: int, rate: Expr, low: Expr, high
 
 def _by_gaussian(solver: Solver, term: Expr, x: Expr, low: Expr, high: Expr) -> Expr:
     scale, rest = split_product(term, [x])
+    if sympy.denom(rest).is_Add:  # multiplying out may have spread a factor over a divisor
+        scale, rest = split_product(sympy.numer(term) / sympy.factor_terms(sympy.denom(term)), [x])
     if exponential_terms(rest, x) is not None:
         return scale * definite_integral(solver, rest, x, low, high)
     if tails := [part for part in find(sympy.erfc, rest) if part.has(x)]:
@@ -242,6 +244,9 @@ def _by_sympy(solver: Solver, routine: Callable[..., Expr], formula: Expr, x: Ex
     if solver.may_approximate and routine is sympy.integrate and sympy.Tuple(formula, low, high).free_symbols <= {x}:
         raise Declined("a quadrature will do")
     if any(power.base.has(sympy.erfc) and power.has(x) for power in formula.atoms(sympy.Pow)):
+        raise Declined(NO_CLOSED_FORM)
+    has_bell = any(sympy.expand(one.exp).coeff(x, 2) for one in formula.atoms(sympy.exp))
+    if has_bell and any(tail.has(x) for tail in formula.atoms(sympy.uppergamma, sympy.lowergamma)):
         raise Declined(NO_CLOSED_FORM)
     is_hurried = solver.effort < THOROUGH.work
     has_rival = is_hurried and not any(type(one) is sympy.Symbol for one in formula.free_symbols)

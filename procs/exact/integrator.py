@@ -8,6 +8,7 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined
+from procs.exact.binomial_sums import binomial_sum
 from procs.exact.facts import DrawnValue
 from procs.exact.integrals import definite_integral, definite_sum, integral_of_pieces
 from procs.exact.solver import Solver
@@ -36,6 +37,7 @@ from procs.formulas.trees import (
     linear_parts,
     mentions,
     nodes,
+    parameters,
     split_product,
     split_sum,
     substitute,
@@ -43,7 +45,7 @@ from procs.formulas.trees import (
 from procs.laws.averaging import MOST_VALUES, Averager, exponential_terms, known_moments
 from procs.laws.continuous import Normal, Uniform, UniformSum
 from procs.laws.draw import Draw
-from procs.laws.lattice import Choice, Row
+from procs.laws.lattice import Binomial, Choice, Row
 from procs.laws.special import in_closed_form
 from procs.model.query import Density
 
@@ -180,7 +182,7 @@ class Integrator(Averager):
                 high = Minimum(high, _last_below(right, isinstance(test, Less)) if draw.is_lattice else right)
             else:
                 low = Maximum(low, -_last_below(-left, isinstance(test, Less)) if draw.is_lattice else left)
-        low, high = facts.simplify(low), facts.simplify(high)
+        ends, (low, high) = (low, high), map(facts.simplify, (low, high))
         is_there = facts.simplify(AtMost(low, high))
         if is_there is FALSE:
             return S.Zero
@@ -190,7 +192,12 @@ class Integrator(Averager):
             return self.piece(
                 (*(t for t in tests if not (isinstance(t, Unequal) and low in t.args)), Less(low, x)), smooth, draw, x
             )
-        total = Where(is_there, self.between(smooth, draw, x, low, high), 0)
+        try:
+            total = Where(is_there, self.between(smooth, draw, x, low, high), 0)
+        except Declined:
+            if not isinstance(draw, Binomial) or not parameters(draw.parameters[0]) or find(Draw, *ends):
+                raise
+            total = binomial_sum(facts, draw, smooth, x, *ends)
         for k, hole in enumerate(holes):
             counted = AllOf(AtMost(low, hole), AtMost(hole, high), *(Unequal(hole, other) for other in holes[:k]))
             total -= facts.simplify(_times(counted, _times(draw.density_anywhere(hole), substitute(smooth, {x: hole}))))

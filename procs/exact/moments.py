@@ -6,12 +6,10 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined, Undefined
-from procs.exact import elimination
 from procs.exact.elimination import Row
 from procs.exact.field import Field
 from procs.exact.invariants import reachable
@@ -19,24 +17,20 @@ from procs.exact.martingales import has_linear_growth
 from procs.exact.sequences import Evolution, Span
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import Less
-from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, mentions, split_product, substitute
+from procs.formulas.symbols import State
+from procs.formulas.trees import contains, find, split_product, substitute
 from procs.laws.averaging import exponential_terms, over_fresh_draws
-from procs.laws.draw import Draw
 from procs.laws.heavy import HeavyTailed
-from procs.laws.lattice import Choice
-from procs.laws.lattice import Row as RowDraw
 from procs.model.divergence import infinite_mean
-from procs.model.dynamics import Source, World
+from procs.model.dynamics import World
 from procs.model.generator import generator
-from procs.model.graphs import strong_components
-from procs.model.lowering import lower, lower_processes
-from procs.model.monitors import At, InTheLimit, Observation, Stopped, is_random
+from procs.model.lowering import lower
+from procs.model.monitors import At, Observation, Stopped, is_random
 from procs.model.phases import Phase, phases, with_switches
 from procs.model.rewards import degree
 from procs.model.system import System
 
-_MOST_TERMS = 40
+MOST_TERMS = 40
 
 
 def polynomial_moments(solver: Solver, value: Expr, world: World) -> Expr:
@@ -83,7 +77,7 @@ def _if_integrable(formula: Expr) -> Expr:
     return over_fresh_draws(formula)
 
 
-def _vector_of(field: Field, formula: Expr, states: Sequence[State]) -> Row:
+def vector_of(field: Field, formula: Expr, states: Sequence[State]) -> Row:
     """A sum of products of powers and exponentials of the states."""
     vector: Row = {}
     for term in sympy.Add.make_args(sympy.expand(formula)):
@@ -105,14 +99,14 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
         @functools.cache
         def image(part: Expr) -> Row:
             seen.add(part)
-            if len(seen) > _MOST_TERMS:
+            if len(seen) > MOST_TERMS:
                 raise NotMine
             change = sympy.expand(generator(phase.system, part, _if_integrable))
             if change.has(S.Infinity, S.NegativeInfinity, S.NaN):
                 raise _Infinite(change)
             if part != 1 and change != 0:
                 shown.append((part, change))
-            return _vector_of(field, change if system.is_continuous else part + change, states)
+            return vector_of(field, change if system.is_continuous else part + change, states)
 
         # In continuous time a held value is set once, at the instant when its time comes.
         setting = (
@@ -121,7 +115,7 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
         return Span(
             phase.length,
             image,
-            None if setting is None else lambda part: _vector_of(field, substitute(part, setting), states),
+            None if setting is None else lambda part: vector_of(field, substitute(part, setting), states),
         )
 
     def at_start(vector: Row) -> Any:
@@ -135,7 +129,7 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
 
     spans = [span(phase) for phase in reversed(stretches[:-1])]
     evolution = Evolution(solver, field, spans, at_start, system.is_continuous)
-    result = field.formula(evolution.value(_vector_of(field, stretches[-1].system.outputs[0], states)))
+    result = field.formula(evolution.value(vector_of(field, stretches[-1].system.outputs[0], states)))
     require_valid(solver, system)
     solver.note(
         "The generator L gives a function's mean rate of change."
@@ -153,71 +147,10 @@ def _mean(solver: Solver, system: System, stretches: Sequence[Phase], world: Wor
     return result
 
 
-def require_valid(solver: Solver, system: System) -> None:
+def require_valid(solver: Solver, system: System, also: tuple[Expr, ...] = ()) -> None:
     """A method that lists no states must prove that the weights make sense in all of them."""
     needs = [one.holds for one in system.requirements() if contains(one.holds, State)]
     if needs:
-        known = reachable(solver.facts, system)
+        known = reachable(solver.facts, system, also)
         if not all(known.proves(need) for need in needs):
             raise Declined("its probabilities could not be proved valid in every reachable state")
-
-
-def limit_of_moments(solver: Solver, value: Expr, world: World) -> Expr:
-    """A linear rule that forgets its start in mean square has a limit law, whose moments are the limits."""
-    seen = find(Observation, value, skip=Observation)
-    states = [state for source in world.sources for state in source.coordinates]
-    culprits: set[Expr] = set()
-    highest = degree(value, seen, culprits)
-    if culprits or not seen or not all(isinstance(one, InTheLimit) and one.args[0] in states for one in seen):
-        raise NotMine
-    if mentions(sympy.Tuple(*world.formulas), [TIME]) or not all(map(_cannot_cycle, world.sources)):
-        raise NotMine
-    system = lower_processes([substitute(value, {one: one.args[0] for one in seen})], world).without_unused()
-    if system.meanings or (system.is_continuous and not has_linear_growth(system)):
-        raise NotMine
-    field = Field()
-    rows: dict[Expr, Row] = {}
-    wanted = _vector_of(field, system.outputs[0], system.states)
-    # An even power above those asked about keeps them uniformly integrable.
-    queue = [*wanted, *(one.args[0] ** (2 * (highest // 2 + 1)) for one in seen)]
-    for part in queue:
-        if part not in rows and part != 1:
-            change = sympy.expand(generator(system, part))
-            if len(rows) > _MOST_TERMS or change.has(S.Infinity, S.NaN) or not part.is_polynomial():
-                raise NotMine
-            rows[part] = _vector_of(field, part + change, system.states)
-            queue += rows[part]
-    for block in strong_components(rows, lambda part: [other for other in rows[part] if other != 1]):
-        rates = sympy.Matrix([[field.formula(rows[part].get(other, 0)) for other in block] for part in block])
-        if not _dies_away(solver, rates, system.is_continuous):
-            raise Declined("its moments do not all settle down")
-    require_valid(solver, system)
-    means = elimination.solve(rows, {S.One: 1}, list(wanted), solver.work, lambda pivot: None)
-    solver.note(
-        "The moments obey linear equations whose solutions all settle, so the law converges. In the limit "
-        "nothing changes:"
-    )
-    for part in (part for part in rows if part in means):
-        solver.equation(
-            function("E", sympy.Add(*(field.formula(w) * other for other, w in rows[part].items())) - part), S.Zero
-        )
-    return field.formula(sum(weight * means[part] for part, weight in wanted.items()))
-
-
-def _dies_away(solver: Solver, step: sympy.Matrix, is_continuous: bool) -> bool:
-    """For the matrix of one step; or in continuous time, for I plus that of the rates."""
-    if step.shape == (1, 1):
-        # A rate that is a symbol is taken to be one of decay, and the answer says so.
-        return solver.facts.presume(Less(step[0], 1)) and (is_continuous or solver.facts.presume(Less(-1, step[0])))
-    if step.free_symbols:
-        return False
-    values = np.linalg.eigvals(np.array(step.evalf(), np.float64))
-    return bool(np.max(values.real if is_continuous else np.abs(values)) < 1 - 1e-9)
-
-
-def _cannot_cycle(source: Source) -> bool:
-    """In discrete time, the state may set how many are drawn, but not which move is taken."""
-    draws = find(Draw, *source.dynamics.formulas)
-    return source.is_continuous or not any(
-        mentions(p, source.coordinates) for d in draws for p in d.parameters[not isinstance(d, Choice | RowDraw) :]
-    )

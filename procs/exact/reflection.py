@@ -7,7 +7,7 @@ from sympy import Expr, S, oo
 
 from procs.exact.barriers import Interval, interval_of, lattice_of, with_process_at
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import FALSE, TRUE, AtMost, Comparison, Equal, Less, Minimum, Where
+from procs.formulas.nodes import FALSE, TRUE, AtMost, Comparison, Equal, Less, Minimum, Where, opposite
 from procs.formulas.trees import contains, find, power, split_sum, substitute
 from procs.laws.continuous import Gamma, Normal
 from procs.laws.lattice import NegativeBinomial
@@ -174,21 +174,60 @@ def by_reversing_time(solver: Solver, value: Expr, world: World) -> Expr:
     return solver.mean(substitute(value, {fall: motion.start + At(RunningMax(-process), time)}), world)
 
 
-def law_of_the_maximum(solver: Solver, value: Expr, world: World) -> Expr:
+def maximum_of_a_fair_motion(solver: Solver, value: Expr, world: World) -> Expr:
+    """At a fixed time, for a Brownian motion with no drift or a fair simple walk."""
     seen = find(Observation, value, skip=Observation)
-    if len(seen) != 1 or not isinstance(seen[0], At | InTheLimit) or not isinstance(seen[0].args[0], RunningMax):
+    peaks = {one: _peak_in(one) for one in seen}
+    if len(asked := set(peaks.values())) != 1 or (peak := asked.pop()) is None or is_random(time := peak.args[1]):
+        raise NotMine
+    process = peak.args[0].args[0]
+    motion = as_walk(process, world, lambda formula, _: formula)
+    if motion is None or is_random(motion.start):
+        raise NotMine
+    rise = at(process, time) - motion.start
+    if isinstance(motion, Drifting):
+        if motion.drift != 0 or seen != [peak]:
+            raise NotMine
+        solver.note("By reflection, the rise of the maximum has the law of the distance from the start.")
+        return solver.mean(substitute(value, {peak: motion.start + abs(rise)}), world)
+    law = finite_law(motion.step) or {}
+    if motion.rate is not None or law != dict.fromkeys((spacing := abs(next(iter(law), S.One)), -spacing), S.Half):
+        raise NotMine
+    if not solver.facts.holds(AtMost(0, time)):
+        raise NotMine
+    solver.note("By reflection, the maximum rises by k steps as often as the walk ends k up, or k + 1 down.")
+
+    def case(top: Expr) -> Expr:
+        passed = {race: substitute(_test_of(race), {process: motion.start + top}) for race in seen if race != peak}
+        return substitute(value, {peak: motion.start + top} | passed)
+
+    return solver.mean(Where(AtMost(0, rise), case(rise), case(-rise - spacing)), world)
+
+
+def _peak_in(seen: Expr) -> Expr | None:
+    """The running maximum that settles an observation."""
+    if isinstance(seen, At):
+        return seen if isinstance(seen.args[0], RunningMax) else None
+    if not isinstance(seen, Before) or not isinstance(passage := seen.args[1], First) or passage.args[1] != 0:
+        return None
+    test = passage.args[0]
+    is_upward = isinstance(test, Less | AtMost) and not is_random(test.args[0])
+    return At(RunningMax(test.args[1]), seen.args[0]) if is_upward else None
+
+
+def _test_of(race: Expr) -> Expr:
+    return opposite(race.args[1].args[0])
+
+
+def law_of_the_maximum(solver: Solver, value: Expr, world: World) -> Expr:
+    """Over all time."""
+    seen = find(Observation, value, skip=Observation)
+    if len(seen) != 1 or not isinstance(seen[0], InTheLimit) or not isinstance(seen[0].args[0], RunningMax):
         raise NotMine
     process = seen[0].args[0].args[0]
     motion = as_walk(process, world, lambda formula, _: formula)
     if motion is None or is_random(motion.start):
         raise NotMine
-    if isinstance(seen[0], At):
-        if not isinstance(motion, Drifting) or motion.drift != 0 or is_random(seen[0].args[1]):
-            raise NotMine
-        solver.note("By reflection, the rise of the maximum has the law of the distance from the start.")
-        return solver.mean(
-            substitute(value, {seen[0]: motion.start + abs(at(process, seen[0].args[1]) - motion.start)}), world
-        )
     spacing, (_, reach) = (S.One, (S.One, S.One)) if isinstance(motion, Drifting) else lattice_of(motion.step)
     if reach > 1 or (isinstance(motion, Drifting) and motion.variance == 0):
         raise NotMine

@@ -18,7 +18,7 @@ from procs.formulas.trees import by_name, contains, find, linear_parts, mentions
 from procs.laws.draw import Draw
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import Change, Flow, Source, World
-from procs.model.monitors import At, First, is_random
+from procs.model.monitors import At, First, InTheLimit, RunningMax, is_random
 from procs.model.unrolling import written_out
 
 
@@ -92,6 +92,8 @@ def _customs(formula: Expr, world: World) -> Iterator[Expr]:
         if contains(test, First, skip=At):
             counts = (side for side in test.args if not is_random(side) and is_a_count(side))
             yield from map(is_whole, parameters(*counts))
+    times = [seen.args[1] for seen in find(At, formula) if not world.behind(seen).is_continuous]
+    yield from map(is_whole, parameters(*(time for time in times if not is_random(time) and is_a_count(time))))
     for source in world.sources:
         dynamics = source.dynamics
         moves = [jump.to for jump in dynamics.jumps] if isinstance(dynamics, Flow) else [dynamics.following]
@@ -103,12 +105,17 @@ def _customs(formula: Expr, world: World) -> Iterator[Expr]:
             if start.is_number and not start.is_integer:
                 continue
             yield from [is_whole(start)] if start.is_Symbol else []
-            levels = (test.args[1] for test in find(Equal, formula) if state in (test.args[0], *test.args[0].args[:1]))
+            levels = (test.args[1] for test in find(Equal, formula) if rewrite(test.args[0], _unobserved) == state)
             yield from (is_whole(level) for level in levels if level.is_Symbol and not is_random(level))
             for weight in (weight for draw in find(Draw, *dynamics.formulas) for weight in draw.parameters):
                 slope = (linear_parts(weight, [state]) or ({},))[0].get(state, sympy.S.One)
                 if (size := 1 / abs(slope.as_coeff_Mul()[0]) / slope.as_coeff_Mul()[1]).is_Symbol:
                     yield from (is_whole(size), Less(0, size))
+
+
+def _unobserved(node: Expr) -> Expr | None:
+    """The process itself, for its value or its extreme at some time."""
+    return rewrite(node.args[0], _unobserved) if isinstance(node, At | InTheLimit | RunningMax) else None
 
 
 def is_a_count(formula: Expr) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,12 +12,13 @@ from sympy import Expr
 
 from procs.errors import Declined
 from procs.exact.elimination import Row
+from procs.exact.facts import Facts
 from procs.exact.field import Field, inverse
 from procs.exact.solver import Solver
 from procs.formulas.exact_values import RATIONAL, ExactCompiler, Value, canonical, from_formula, to_formula
 from procs.formulas.logarithms import Log
-from procs.formulas.nodes import Node
-from procs.formulas.trees import contains
+from procs.formulas.nodes import AtMost, Node
+from procs.formulas.trees import contains, find, parameters, substitute
 from procs.laws import lattice
 from procs.laws.draw import Draw
 from procs.model.stages import Move, Stage, Staged, Transfer
@@ -25,6 +27,8 @@ Key = tuple[Value, ...]  # the values of the steering states
 TOO_MANY = "it has too many states to list, or endlessly many"
 _SYMBOLIC_COST = 400  # of a state with a symbol in it or a test with a logarithm, beside 1 for one of numbers
 _LARGEST_STATE = 2**2000
+_NEAR = 8  # a search that has got no further than this suggests no ray
+_PATIENCE, _MOST_DIRECTIONS = 3e4, 16  # work before the first look for a proof of endlessness, and moves that it tries
 
 
 class StateSpace:
@@ -142,8 +146,9 @@ class Mover:
 
     def check(self, depth: int, state: Key, values: list[Value]) -> None:
         for requirement, holds, cost in self.checks[depth]:
-            self.space.solver.work.spend(cost, TOO_MANY)
-            if holds(values) == 0:
+            verdict = holds(values)
+            self.space.solver.work.spend(cost if type(verdict) in RATIONAL else _SYMBOLIC_COST, TOO_MANY)
+            if verdict == 0:
                 place = f" in state {self.space.describe(state)}" if self.has_state else ""
                 raise requirement.error(to_formula(self.compile(requirement.value)(values)), place)
 
@@ -154,6 +159,7 @@ class StageGraph:
         self.compile = ExactCompiler({symbol: k for k, symbol in enumerate(space.staged.states)})
         self.ended = functools.cache(self._ended)
         self.rows = functools.cache(self._rows)
+        self.patience, self.next_look = _PATIENCE, space.solver.work.left - _PATIENCE
 
     @functools.cached_property
     def movers(self) -> list[Mover]:
@@ -205,7 +211,61 @@ class StageGraph:
         return self._gathered([Mover(self.space, self.stage.entry)], node[0])[node[1]]
 
     def successors(self, state: Key) -> list[Key]:
-        return [] if self.ended(state) else [target for target, monomial in self.rows(state)[0] if monomial == 0]
+        """For those who need every reachable state. From time to time it looks for a proof that there is no end."""
+        targets = [] if self.ended(state) else [target for target, monomial in self.rows(state)[0] if monomial == 0]
+        if self.space.solver.work.left < self.next_look:
+            self.patience *= 4
+            self.next_look = self.space.solver.work.left - self.patience
+            if any(self.goes_on_for_ever(state, target) for target in targets[:_MOST_DIRECTIONS] if target != state):
+                raise Declined("it has endlessly many states")
+        return targets
+
+    def goes_on_for_ever(self, state: Key, target: Key) -> bool:
+        """Whether a ray leads from the state through the target, along which a path can always get further."""
+        facts, k = self.space.solver.facts, sympy.Dummy(integer=True, nonnegative=True)
+        begin, through = (list(map(to_formula, place)) for place in (state, target))
+        steps = [new - old for old, new in zip(begin, through, strict=True)]
+        ray = {x: old + k * step for x, old, step in zip(self.space.staged.states, begin, steps, strict=True)}
+
+        def along(formula: Expr) -> Expr:
+            return facts.simplify(substitute(formula, ray))
+
+        moved = [place for place, step in zip(through, steps, strict=True) if step != 0]
+        if not all(step.is_Rational for step in steps) or all(AtMost(abs(place), _NEAR) == 1 for place in moved):
+            return False
+        if along(self.stage.done if parameters(self.stage.ended) else self.stage.ended) != 0:
+            return False
+        for move in self.stage.moves:
+            ways = _extreme_outcomes(along(move.rate), [along(place) for place in move.to])
+            for weight, to in itertools.islice(ways, _MOST_DIRECTIONS):
+                changes = [sympy.expand(new - old) for old, new in zip(ray.values(), to, strict=True)]
+                gain = next(change / step for change, step in zip(changes, steps, strict=True) if step)
+                is_onward = gain.is_integer and gain.is_positive
+                if (
+                    is_onward
+                    and changes == [sympy.expand(gain * step) for step in steps]
+                    and _is_never_zero(facts, weight)
+                ):
+                    return True
+        return False
+
+
+def _is_never_zero(facts: Facts, weight: Expr) -> bool:
+    """As the listing sees it, to which a formula in parameters is never 0."""
+    factors = sympy.Mul.make_args(sympy.factor_terms(weight))
+    return all((parameters(one) and not contains(one, Node)) or 0 not in facts.signs(one) for one in factors)
+
+
+def _extreme_outcomes(weight: Expr, to: list[Expr]) -> Iterator[tuple[Expr, list[Expr]]]:
+    """Those in which each draw has one of its few values, or else its least or its greatest."""
+    draw = next((one for one in find(Draw, *to) if not find(Draw, *one.parameters)), None)
+    if draw is None:
+        yield weight, to
+    elif draw.is_lattice and not isinstance(draw, lattice.Row):
+        for value in map(sympy.S, reversed(draw.finite_values(_MOST_DIRECTIONS) or draw.support())):
+            if not value.is_infinite:
+                chosen = [substitute(place, {draw: value}) for place in to]
+                yield from _extreme_outcomes(weight * draw.density(value), chosen)
 
 
 def _compiled(compile: ExactCompiler, transfer: Transfer) -> list[tuple[tuple[int, int], Any]]:
