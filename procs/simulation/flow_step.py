@@ -49,8 +49,12 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
     varying = None in ceilings
     is_stepped = varying or not motion.is_exact or (watches_paths and not Bridge.is_exact(system, motion))
 
+    flowing = [state for state in system.coordinates if state in system.moving]
+
     # An exact scheme needs no short steps, but a barrier needs finite ones: they double, so any time is soon reached.
     longest = STEP if is_stepped or grid is not None or not (flow.noise or watches_paths) else Minimum(STEP, 1 + TIME)
+    if grid is None and is_stepped and mentions(sympy.Tuple(*find(Comparison, *flow.drift)), flowing):
+        longest *= S.Half + Uniform.fresh(0, 1)  # with little noise, even steps could all miss a thin band of states
     firsts = {jump.rate: first for jump in flow.jumps if (first := quiet_until(jump.rate))}
     if firsts:  # steps grow geometrically from there
         longest = Minimum(longest, TIME / 4 + min(firsts.values()))

@@ -15,16 +15,16 @@ from sympy import Expr, S, oo
 
 from procs.compiling.emitter import Sharply
 from procs.formulas.enclosures import Enclosure
-from procs.formulas.nodes import Bracketed, Where
+from procs.formulas.nodes import Bracketed, Node, Where
 from procs.formulas.operations import normal_cdf
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite
 from procs.laws.continuous import Gamma, Normal
 from procs.model.dynamics import Flow
-from procs.model.intervals import domain_of
+from procs.model.intervals import domain_of, natural_interval
 from procs.model.structure import Pin, pin_of
 from procs.model.system import System
-from procs.simulation.transitions import bridge_step, grown, not_negative_step, square_root_step
+from procs.simulation.transitions import bridge_step, grown, not_negative_step, pushed_off, square_root_step
 
 
 class SquareRoot(NamedTuple):
@@ -169,6 +169,15 @@ class Motion:
         steps = [from_end(end, side) for end, side in ((low, 1), (high, -1)) if end.is_finite]
         return Where(Sharply(x, (low + high) / 2), *steps) if len(steps) == 2 else steps[0]
 
+    def poles(self, position: int) -> list[tuple[Expr, int, Expr]]:
+        """The ends that push a coordinate off by a drift c/(x − end), each with its inward side and its c."""
+        x, drift, start = self.system.coordinates[position], self.flow.drift[position], self.system.start[position]
+        if not start.is_number or contains(drift, Node) or any(jump.to[position] != x for jump in self.flow.jumps):
+            return []
+        ends = zip(natural_interval(drift, S.One, x, start), (1, -1), strict=True)
+        found = [(end, side, sympy.cancel((x - end) * drift).subs(x, end)) for end, side in ends if end.is_finite]
+        return [pole for pole in found if pole[2].is_number and pole[2].is_positive]
+
     @functools.cached_property
     def is_exact(self) -> bool:
         def exact(position: int) -> bool:
@@ -236,6 +245,12 @@ class Motion:
                     reach = grown(slope, span)
                     noise_of[position] = Bracketed(kept - state - self.flow.drift[position] * reach) * (span / reach)
                 return kept
+            if poles := self.poles(position):
+                rest = sympy.expand(self.flow.drift[position] - sympy.Add(*(c / (state - end) for end, _, c in poles)))
+                place = state + travel(rest) + spread(position, self.loadings(position), foretold)
+                for pole in poles:
+                    place = pushed_off(place, *pole, self.variance(position), span)
+                return place
             travelled = travel(self.flow.drift[position])
             if not self.flow.noise and not self.varies(self.flow.drift[position]):  # a span may be endless
                 travelled = Where(self.flow.drift[position], travelled, 0)

@@ -46,6 +46,15 @@ def bridge_step(x: Expr, end: Expr, left: Expr, shock: Expr, span: Expr) -> Expr
     return Where(Sharply(0, left), Where(Sharply(share, 1 - S(1) / 10**13), moved, end), x)
 
 
+def pushed_off(x: Expr, pole: Expr, side: int, strength: Expr, variance: Expr, span: Expr) -> Expr:
+    """The effect of a drift strength/(x − pole), on a point that the noise has moved. Euler's rule would leap the pole.
+
+    Under a constant variance the two together are an exact step of Bessel's process.
+    """
+    push = variance * Gamma.fresh(strength / variance, 1) if variance.is_number and variance != 0 else strength
+    return pole + side * sympy.sqrt((x - pole) ** 2 + 2 * push * span, evaluate=False)
+
+
 def not_negative_step(mean: Expr, variance: Expr, normal: Expr, exponential: Expr) -> Expr:
     """A value of this mean and variance that is never negative, from a normal or an exponential (Andersen's scheme).
 

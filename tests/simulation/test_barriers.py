@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 from procs import Brownian, CoxIngersollRoss, Diffusion, E, GeometricBrownian, P, first, minimum, sin, where
-from tests.tolerances import assert_mean, assert_near, assert_share
+from tests.tolerances import assert_fits, assert_mean, assert_near, assert_share
 
 B, OTHER = Brownian(), Brownian()
 PATHS = 10_000
@@ -48,3 +48,14 @@ def test_a_power_of_the_price_as_volatility_is_exact_at_any_step(elasticity):
 
 def test_a_strict_local_martingale_loses_mean():
     assert_mean(final(Diffusion(0, "x**2", 1), 1, 0.5), 2 * stats.norm.cdf(1) - 1)
+
+
+def test_a_path_does_not_leap_over_a_pole_of_its_drift():
+    values = final(Diffusion("0.6/x - x**3", 1, 0.2), 6, 0.02)
+    assert values.min() > 0
+    assert_fits(values**4 / 2, stats.gamma(0.55))  # the stationary density is x^1.2·exp(−x⁴/2)
+
+
+def test_a_path_with_little_noise_does_not_step_over_a_thin_band():
+    stay = Brownian(drift=1, volatility=0.001).map("0.5 < x < 0.501").integral()[1]
+    assert_near(E(stay).simulate(paths=PATHS, seed=1), 0.001, 0.0002)
