@@ -309,8 +309,10 @@ def _agree(general: Expr, special: Expr, case: Expr, facts: Facts) -> bool:
 
 def _are_close(one: Expr, other: Expr) -> bool:
     """A real number that is written with imaginary ones would not turn into a float, so it does not count."""
-    gap = S.Zero if one == other else abs((one - other).evalf(30))
-    return bool(gap.is_Number and gap.is_finite and gap < 1e-25) and not one.has(sympy.I)
+    if one == other or not (one.is_finite and other.is_finite) or one.has(sympy.I, S.NaN, S.ComplexInfinity):
+        return one == other
+    gap = (one - other).evalf(30)
+    return bool(gap.is_Number and abs(gap) < 1e-25)
 
 
 def _points(known: Sequence[Expr], symbols: Sequence[Expr]) -> Iterator[dict[Expr, Expr]]:
