@@ -319,13 +319,20 @@ class _Builder:
             if isinstance(node, At):
                 return Where(self.reached(node.args[1]), self.observed(*node.args), S.NaN)
             if _is_clocked(node, self.is_continuous):
-                is_now = self.to_simulate and node in self.final
-                return Where(self.reached(node), TIME if is_now else self.total(Not(self.reached(node))), oo)
+                return Where(self.reached(node), self.clock_until(node), oo)
             if is_late_draw(node):
                 return self.late_draw(node)
             return self.process(node) if isinstance(node, Draw) else None
 
         return rewrite(variable, rule)
+
+    def clock_until(self, time: Expr) -> Expr:
+        """For listing states it is a total, and so a reward. A simulation just keeps the time."""
+        if not self.to_simulate:
+            return self.total(Not(self.reached(time)))
+        kept = self.held(TIME, time)
+        self.moving -= {kept} - {TIME}  # it is read only once it has stopped
+        return kept
 
     def late_draw(self, draw: Draw) -> Expr:
         """It stays in the outputs, which a simulation works out once for each path."""

@@ -178,3 +178,10 @@ def test_the_median_time_of_a_passage():
 def test_the_time_until_a_gene_is_lost_or_fixed():
     time = E(Diffusion(0, "sqrt(x*(1 - x))", "p").hits(0, 1)).exact()
     assert_formula(time, lambda p: -2 * (p * sympy.log(p) + (1 - p) * sympy.log(1 - p)), p=["1/4", "2/3"])
+
+
+def test_a_wait_that_is_counted_from_a_stopping_time_needs_no_time_step():
+    count = PoissonProcess(2)
+    since = count.arrival(1)
+    wait = minimum(first(count < 1, after=since), since + 2) - since
+    assert E(wait).simulate(paths=100, seed=1).value == pytest.approx(2, rel=1e-12)
