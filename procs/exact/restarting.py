@@ -13,13 +13,13 @@ from procs.errors import Declined
 from procs.exact.conditioning import is_never_negative, require_a_mean
 from procs.exact.given_the_past import in_terms_of, stand_in
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import TRUE, AllOf, AnyOf, AtMost, Comparison, Equal, Extreme, Less, Maximum, Not, Where
+from procs.formulas.nodes import TRUE, AllOf, AnyOf, AtMost, Comparison, Equal, Extreme, Less, Not, Where
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, split_sum, substitute
 from procs.laws.draw import Draw
 from procs.laws.lattice import Row
 from procs.model.dynamics import Source, World
-from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, is_random, is_stopping
+from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, is_random, is_stopping, no_later
 from procs.model.normal_form import Before
 
 
@@ -51,22 +51,11 @@ def _can_restart(source: Source, value: Expr, time: Expr) -> bool:
     return bool(is_stopping(time) and is_a_step and is_fixed and not has_memory)
 
 
-def _no_later(time: Expr) -> Iterator[Expr]:
-    """The time, and those that it waits for."""
-    if contains(time, Observation):
-        yield time
-        for part in (
-            time.args[1:] if isinstance(time, First) else time.args * (time.is_Add or isinstance(time, Maximum))
-        ):
-            yield from _no_later(part)
-
-
 class _Cut:
     """A question, split at one time into what is known by then and what comes after."""
 
     def __init__(self, solver: Solver, world: World, source: Source, time: Expr) -> None:
         self.solver, self.world, self.source, self.time = solver, world, source, time
-        self.past_times = set(_no_later(time))
         self.stand_ins: dict[Expr, Expr] = {}
         self.now = self.symbol_for(time) if is_random(time) else time
 
@@ -95,7 +84,7 @@ class _Cut:
         if not is_random(time):
             is_later = not is_random(self.time) and self.solver.facts.holds(AtMost(self.time, time))
             return time - self.time if is_later else None
-        if time in self.past_times:
+        if no_later(time, self.time):
             return None
         if isinstance(time, First):
             after = self.since(time.args[1])
@@ -111,7 +100,7 @@ class _Cut:
 
     def afterwards(self, node: Expr) -> Expr | None:
         """A rule that writes the past as symbols, and the rest as readings of the restarted process."""
-        if node in self.past_times:
+        if isinstance(node, First | Extreme) and is_random(node) and no_later(node, self.time):
             return self.symbol_for(node)
         if isinstance(node, Before):
             one, other = map(self.since, node.args)
@@ -122,7 +111,7 @@ class _Cut:
             return None
         time = node.args[1] if isinstance(node, At) else node
         wait = self.since(time)
-        if isinstance(node, At) and (wait == 0 or time in self.past_times or (wait is None and self.is_past(time))):
+        if isinstance(node, At) and (wait == 0 or (wait is None and self.is_past(time))):
             return self.symbol_for(node)
         if wait is None:
             raise NotMine
@@ -130,7 +119,7 @@ class _Cut:
 
     def is_past(self, time: Expr) -> bool:
         """For a time that is not after the cut."""
-        return not is_random(time) and not is_random(self.time)
+        return no_later(time, self.time) or not (is_random(time) or is_random(self.time))
 
     def never(self, node: Expr) -> Expr | None:
         """A rule for the paths on which the cut never comes."""

@@ -124,7 +124,7 @@ def classical(process: Process) -> list[Process]:
 def optional_stopping(process: Process, time: Expr, world: World) -> Stopping:
     require(process)
     if not is_stopping(time):
-        return Stopping(False, "the time is not a stopping time")
+        return Stopping(False, "the time is not a stopping time, or not one of a plain form")
     both = sympy.Tuple(process.formula, time)
     reason, _ = _proved(
         "no hypothesis could be tested",

@@ -160,7 +160,10 @@ class Process(Valued):
         """The process that stays where it is from a stopping time, a condition such as `X >= 10`, or a number."""
         time, world = self._time("the time to stop", when)
         if not is_stopping(time):
-            raise ModelError("a process can stop only at a stopping time, and this one needs to know the future.")
+            raise ModelError(
+                "a process can stop only at a stopping time that is made of numbers and first times, by sums, minima "
+                "and maxima. This one needs to know the future, or has another form."
+            )
         return self._each(lambda part: part if time is oo else Stopped(part, time), world)
 
     def expect(self, f: Any = None, at: Any = None) -> Answer:

@@ -18,6 +18,7 @@ from procs.formulas.sizes import require_short_range
 from procs.formulas.trees import contains, find, parameters
 from procs.language.expressions import Expression, constant, expression, resolved
 from procs.model.dynamics import World
+from procs.model.foresight import needs_no_foresight
 from procs.model.monitors import At, First, Observation, is_stopping
 from procs.model.query import Density
 
@@ -185,5 +186,6 @@ def event(name: str, value: Any) -> RandomVariable:
 
 
 def is_stopping_time(time: Any) -> bool:
-    """Whether the form of a time shows that a path can be stopped at it."""
-    return is_stopping(variable("is_stopping_time", time).formula)
+    """Whether the form of a time shows that its coming is known when it comes."""
+    given = variable("is_stopping_time", time)
+    return needs_no_foresight(given.formula, not given.world.behind(given.formula).is_continuous)

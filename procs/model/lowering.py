@@ -49,6 +49,7 @@ from procs.model.monitors import (
     Summed,
     is_late_draw,
     is_stopping,
+    no_later,
 )
 from procs.model.normal_form import Before
 from procs.model.rewards import has_tame_rate
@@ -93,14 +94,6 @@ def _time_of(observation: Expr) -> Expr:
     return observation.args[1] if isinstance(observation, At) else observation
 
 
-def _no_later(one: Expr, other: Expr) -> bool:
-    if one == other or (one.is_number and other.is_number and one <= other):
-        return True
-    if isinstance(other, Minimum):
-        return all(_no_later(one, part) for part in other.args)
-    return isinstance(one, Minimum) and any(_no_later(part, other) for part in one.args)
-
-
 def _is_clocked(node: Expr, is_continuous: bool) -> bool:
     """Whether a node is a stopping time whose value can be counted up as the path goes."""
     if isinstance(node, First):
@@ -126,7 +119,7 @@ def _last_time(variables: Sequence[Expr], is_continuous: bool) -> Expr:
         return node
 
     rewrite(Tuple(*variables), note)
-    return next((time for time in times if all(_no_later(other, time) for other in times)), oo)
+    return next((time for time in times if all(no_later(other, time) for other in times)), oo)
 
 
 class _Builder:
@@ -268,7 +261,9 @@ class _Builder:
         if not contains(time, Observation):
             return FALSE if time is oo else TRUE if time == 0 else AtMost(self.process(time), TIME)
         if not is_stopping(time):
-            raise Declined(f"{time} is not a stopping time, so a path cannot be read there as it unfolds")
+            raise Declined(
+                f"{time} is not a stopping time of a plain form, so a path cannot be read there as it unfolds"
+            )
         if isinstance(time, First):
             return self.latch(time)
         if isinstance(time, Extreme):

@@ -181,5 +181,17 @@ def is_stopping(time: Expr) -> bool:
     return bool(factor > 1) and is_stopping(rest)
 
 
+def no_later(one: Expr, other: Expr) -> bool:
+    """Whether their forms show that one time never comes after the other."""
+    if one == other or other is oo or (one.is_number and other.is_number and one <= other):
+        return True
+    if isinstance(other, Minimum):
+        return all(no_later(one, part) for part in other.args)
+    if isinstance(one, Minimum) and any(no_later(part, other) for part in one.args):
+        return True
+    awaited = other.args[1:] if isinstance(other, First) else other.args * (other.is_Add or isinstance(other, Maximum))
+    return is_stopping(other) and any(no_later(one, part) for part in awaited)
+
+
 def latest(*times: Expr) -> Expr:
     return Maximum(*(time for time in times if time != 0)) if any(time != 0 for time in times) else S.Zero

@@ -23,6 +23,7 @@ from procs.simulation.hazards import ceiling_of, steady_wait, varying_wait
 from procs.simulation.motion import Motion
 from procs.simulation.program import STEP, Program, program_of
 
+_LONGEST_STEP = sympy.Float(1e100)  # a path that never ends must not overflow
 _JUST_OVER = 1 + sympy.Rational(1, 10**9)  # a step that falls short of a deadline by rounding alone is stretched to it
 
 
@@ -52,7 +53,8 @@ def flow_program(system: System, grid: Expr | None = None) -> Program:
     flowing = [state for state in system.coordinates if state in system.moving]
 
     # An exact scheme needs no short steps, but a barrier needs finite ones: they double, so any time is soon reached.
-    longest = STEP if is_stepped or grid is not None or not (flow.noise or watches_paths) else Minimum(STEP, 1 + TIME)
+    doubles = not is_stepped and grid is None and (flow.noise or watches_paths)
+    longest = Minimum(STEP, 1 + TIME, _LONGEST_STEP) if doubles else STEP
     if grid is None and is_stepped and mentions(sympy.Tuple(*find(Comparison, *flow.drift)), flowing):
         longest *= S.Half + Uniform.fresh(0, 1)  # with little noise, even steps could all miss a thin band of states
     firsts = {jump.rate: first for jump in flow.jumps if (first := quiet_until(jump.rate))}

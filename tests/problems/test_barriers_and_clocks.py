@@ -26,6 +26,7 @@ from procs import (
     Var,
     exp,
     first,
+    minimum,
     oo,
     sqrt,
 )

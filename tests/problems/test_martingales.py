@@ -8,6 +8,7 @@ from procs import (
     IID,
     Bernoulli,
     Branching,
+    Brownian,
     DiscreteUniform,
     E,
     MarkovChain,
@@ -19,14 +20,17 @@ from procs import (
     Poisson,
     RandomWalk,
     Var,
+    ceil,
     cos,
     exp,
     find,
     first,
+    floor,
     is_stopping_time,
     maximum,
     minimum,
     oo,
+    sqrt,
     where,
 )
 from tests import brute_force as brute
@@ -197,3 +201,12 @@ def test_a_walk_of_unknown_bias_is_no_martingale():
 
 def test_the_limit_of_a_game_with_two_ends():
     assert_exact(E(X.stop(X.hits(-2, 3))[oo] ** 2), 6)
+
+
+def test_stopping_times_of_other_forms():
+    walk, motion = RandomWalk(), Brownian()
+    one, other, passage = walk.hits(1), walk.hits(-2), motion.hits(1)
+    stopping = [one**2, 2**one, one * other, ceil(passage), where(walk[1] > 0, 2, 3), where(walk[one] > 0, one + 1, oo)]
+    foreseeing = [passage**2, one / 2, sqrt(one), floor(passage), where(walk[3] > 0, 2, 3), where(one < 9, other, 9)]
+    assert all(map(is_stopping_time, stopping))
+    assert not any(map(is_stopping_time, foreseeing))
