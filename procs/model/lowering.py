@@ -25,12 +25,12 @@ from procs.formulas.nodes import (
     Not,
     Unequal,
     Where,
-    opposite,
 )
 from procs.formulas.sizes import written_size
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, nodes, rewrite, substitute
 from procs.laws.draw import Draw
+from procs.model.crossings import in_plain_crossings
 from procs.model.dynamics import Flow, Jump, Stepping, World
 from procs.model.hopeless import as_good_as_never, left_behind, never_again
 from procs.model.independent import with_plain_draws
@@ -283,7 +283,7 @@ class _Builder:
         if time in self.final and not flows:
             return AllOf(opened, condition)
         crossings: list[Expr] = []
-        condition = _positive(_by_cases(condition, set(self.moving) - {TIME})) if flows else condition
+        condition = in_plain_crossings(condition, set(self.moving) - {TIME}) if flows else condition
 
         def watch(node: Expr) -> Expr | None:
             if isinstance(node, Junction):
@@ -388,27 +388,3 @@ class _Builder:
 
 
 _OWN = State.new("own")  # stands for a slot in its own update
-
-
-def _by_cases(condition: Expr, flowing: set[State]) -> Expr:
-    """A comparison whose sides leap as something flows past a level is split there, so that each case is continuous."""
-
-    def rule(node: Expr) -> Expr | None:
-        if not isinstance(node, Comparison):
-            return None
-        for test in (one for one in find(Comparison, *node.args) if mentions(one, flowing)):
-            cases = (
-                AllOf(one, substitute(node, {test: value})) for one, value in ((test, TRUE), (opposite(test), FALSE))
-            )
-            return rewrite(AnyOf(*cases), rule)
-        return node
-
-    return rewrite(condition, rule)
-
-
-def _positive(condition: Expr) -> Expr:
-    """The condition with each `not` pushed down into its comparisons."""
-    if isinstance(condition, Not):
-        inner = condition.args[0]
-        return _positive(opposite(inner)) if isinstance(inner, Junction | Comparison) else condition
-    return condition.func(*map(_positive, condition.args)) if isinstance(condition, Junction) else condition

@@ -48,7 +48,7 @@ class Bridge:
     @staticmethod
     def is_exact(system: System, motion: Motion) -> bool:
         """One straight barrier, or one maximum, of a Brownian motion with drift needs no short steps."""
-        watched = [barrier.comparison.gap for barrier in system.barriers] + [peak.args[0] for peak in _peaks(system)]
+        watched = _watched(system)
         coordinates = [state for state in system.coordinates if state in system.moving]
         lines = [linear_parts(formula, [*coordinates, TIME]) for formula in watched]
         if any(line is None or any(map(motion.varies, (*line[0].values(), line[1]))) for line in lines):
@@ -58,6 +58,12 @@ class Bridge:
         return all(motion.is_steady(k) or motion.pin(k) for k in range(len(system.coordinates))) and (
             len(watched) == 1 or not motion.flow.noise
         )
+
+    @staticmethod
+    def is_curved(system: System) -> bool:
+        """Whether a watched formula is not linear in what the noise moves. It may then turn back inside a step."""
+        noisy = [x for k, x in enumerate(system.coordinates) if any(row[k] != 0 for row in system.dynamics.noise)]
+        return any(linear_parts(formula, noisy) is None for formula in _watched(system))
 
     def outcome(self) -> tuple[dict[State, Expr], dict[Expr, Expr], Expr]:
         """The state where the flow really ends, a value for each placeholder, and whether a barrier cut it short."""
@@ -191,6 +197,10 @@ class Bridge:
     def peak(
         self, formula: Expr, state: dict[State, Expr], span: Expr, crossings: list[tuple[_Crossing, Expr]]
     ) -> Expr:
+        if isinstance(formula, sympy.Abs) or (formula.is_Pow and formula.exp == 2):
+            # Each side has the bridge that a barrier on that side has.
+            size = Maximum(*(self.peak(side * formula.args[0], state, span, crossings) for side in (1, -1)))
+            return size**2 if formula.is_Pow else size
         start, direction = self.during(formula), self.direction(formula)
         end, variance = self.motion.evaluated(start, state), self.variance(start, span)
         if variance == 0:
@@ -229,6 +239,10 @@ def _root(formula: Expr) -> Expr:
 def _level(gap: Expr) -> frozenset[Expr]:
     plain = gap.as_content_primitive()[1]
     return frozenset((plain, -plain))
+
+
+def _watched(system: System) -> list[Expr]:
+    return [barrier.comparison.gap for barrier in system.barriers] + [peak.args[0] for peak in _peaks(system)]
 
 
 def _peaks(system: System) -> list[Peak]:

@@ -21,6 +21,7 @@ from procs.model.lowering import lower
 from procs.model.monitors import At, First, InTheLimit, Monitor, RunningMax, is_random
 from procs.model.query import Correlation, Covariance, Estimand, QuantileOf
 from procs.simulation.audit import require_digits, require_resolution
+from procs.simulation.bridges import Bridge
 from procs.simulation.chunks import Runner, after_chunks
 from procs.simulation.compiled.layout import HOPELESS
 from procs.simulation.estimate import MOST_FOR_A_QUANTILE, Estimate, Options, Place
@@ -157,6 +158,8 @@ class Levels:
         self.gap_ratio = _REFINEMENT - 1.0
         if _has_broken_noise(world):  # then it shrinks like the root of the step, and only once that is very short
             self.gap_ratio, self.next_step = math.sqrt(_REFINEMENT) - 1, self.next_step / 64
+        elif Bridge.is_curved(self.runner.kernel.program.system):  # then it may shrink like the root
+            self.gap_ratio, self.next_step = math.sqrt(_REFINEMENT) - 1, self.next_step / _REFINEMENT
         self.made = self.divergences = 0
         self.samples: list[Sample | Batches] = []
         self.grow_to(0)

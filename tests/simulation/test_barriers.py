@@ -59,3 +59,9 @@ def test_a_path_does_not_leap_over_a_pole_of_its_drift():
 def test_a_path_with_little_noise_does_not_step_over_a_thin_band():
     stay = Brownian(drift=1, volatility=0.001).map("0.5 < x < 0.501").integral()[1]
     assert_near(E(stay).simulate(paths=PATHS, seed=1), 0.001, 0.0002)
+
+
+@pytest.mark.parametrize("condition", [abs(B - 1) <= 0.01, (B - 1) ** 2 <= 0.0001])
+def test_a_thin_target_is_met_at_any_step(condition):
+    paths = B.stop(condition).sample(until=1, dt=0.25, paths=PATHS, seed=1)
+    assert_share(paths.stop_times <= 1, 2 * stats.norm.sf(0.99))
