@@ -19,9 +19,10 @@ from procs.arrays import Floats
 from procs.compiling.evaluation import Evaluation
 from procs.errors import Declined
 from procs.formulas.grain import Grain
+from procs.formulas.lists import length_of
 from procs.formulas.nodes import Maximum, Minimum
 from procs.formulas.symbols import State
-from procs.formulas.trees import find, linear_parts, rewrite
+from procs.formulas.trees import find, linear_parts, nodes, rewrite
 from procs.laws.averaging import outcomes, over_fresh_draws
 from procs.laws.draw import Draw
 from procs.laws.lattice import Row
@@ -32,8 +33,9 @@ from procs.model.structure import change_of
 
 _FARTHEST = 2.0**24  # in widths of the settled law, or in ones if that is more
 _POINTS, _THROWS, _MOST_SLIDES = 128, 6, 200
-_MOST_CASES = 16  # of the finite draws in one move
+_MOST_DRAWS, _MOST_CASES = 6, 16  # in one move; and the cases of its finite draws that are written out
 _DEPTH = 2.0  # a well holds a chain if the drift, times the distance over which it acts, is this many variances
+_ANYWHERE = sympy.Dummy("anywhere")  # how far noise takes a coordinate
 
 
 class _Move(NamedTuple):
@@ -54,13 +56,11 @@ class Field:
     def of(cls, source: Source, states: Sequence[State]) -> Field:
         """For these coordinates, which must not depend on the source's others."""
         rule, places = source.dynamics, [source.coordinates.index(state) for state in states]
-        if (
-            source.start is None
-            or any(state.length for state in states)
-            or find(Row | Accept | Conditional, *rule.formulas)
-        ):
-            raise Declined("its states are not points with a drift")
         jumps = [(jump.rate, jump.to) for jump in rule.jumps] if isinstance(rule, Flow) else [(S.One, rule.following)]
+        draws = [find(Draw, *(to[k] for k in places)) for _, to in jumps]
+        is_long = any(len(some) > _MOST_DRAWS for some in draws) or any(map(length_of, nodes(*states, *rule.formulas)))
+        if source.start is None or is_long or find(Row | Accept | Conditional, *rule.formulas):
+            raise Declined("its mean move is not a short formula")
         moves = [
             _Move(rate * chance, tuple(map(change_of, to, states)))
             for rate, whole in jumps
@@ -74,7 +74,7 @@ class Field:
         for row, (x, k) in enumerate(zip(states, places, strict=True)):
             if isinstance(rule, Flow) and rule.moves(k):
                 variance = sympy.Add(*(loadings[k] ** 2 for loadings in rule.noise))
-                means[row], squares[row], values[x] = means[row] + rule.drift[k], squares[row] + variance, [sympy.pi]
+                means[row], squares[row], values[x] = means[row] + rule.drift[k], squares[row] + variance, [_ANYWHERE]
                 low, high = natural_interval(rule.drift[k], variance, x, source.start[k])
                 change = Maximum(low - x, Minimum(high - x, _ANYWHERE))
                 moves.append(_Move(variance, tuple(change if y == x else S.Zero for y in states)))
@@ -186,9 +186,6 @@ class Field:
         slack = np.einsum("pij,jp->ip", np.abs(slopes), 1e-3 * distances + (self.grains > 0))
         is_stable = np.all(np.abs(drift) <= slack, axis=0) & (rates.min(axis=1) >= -1e-4 * pace)
         return np.asarray(is_stable & (pace * size**2 >= 8 * _DEPTH * variance.sum(axis=0)))
-
-
-_ANYWHERE = sympy.Dummy("anywhere")  # how far noise takes a coordinate
 
 
 def _total(moves: Sequence[_Move], position: int, power: int) -> Expr:

@@ -48,7 +48,7 @@ FAULTS = [
     Fault("the ratio's box is narrow", SAMPLERS, " + 3 - math.sqrt(12 / math.e)", "", ON_SAMPLERS + "hypergeometric"),
     Fault("no allowance for skewness", "simulation/tails.py", " + 5 * skew_squared", " * 0", ON_INTERVALS),
     Fault("one reach for a quantile", "simulation/tails.py", "[1.959, 2.575, 3]", "[3, 3, 3]", ON_INTERVALS),
-    Fault("a check that is slow to suspect", "language/checks.py", "= 3.0, 4.5, 3", "= 6.5, 4.5, 3", ON_INTERVALS),
+    Fault("a check that is slow to suspect", "language/checks.py", "= 3.0, 4.5", "= 6.5, 4.5", ON_INTERVALS),
 ]
 
 
