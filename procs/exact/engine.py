@@ -11,12 +11,13 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined, NoExactAnswer, Undefined
-from procs.exact.cases import Cases, Values
+from procs.exact.cases import Cases
 from procs.exact.estimands import value_of
 from procs.exact.facts import Undecided
 from procs.exact.methods import METHODS
 from procs.exact.setting import Request, discounts, setting
 from procs.exact.solver import Solver
+from procs.exact.special_values import Values
 from procs.exact.watchdog import within
 from procs.formulas.nodes import Node
 from procs.formulas.numbers import to_sympy

@@ -220,6 +220,8 @@ class _Exit:
 
         h_k is the mean of the k-th derivative in T, over k!.
         """
+        if not any(value != 0 for row in values for value in row):
+            return S.Zero
         far = sympy.Dummy("far")  # stands for root**width
         solved: dict[int, Expr] = {}
         second = _X if root is None else _WAVE

@@ -142,7 +142,7 @@ def with_any_weight(solver: Solver, value: Expr, world: World) -> Expr:
         return solver.mean(AllOf(event, Equal(time, 0)), world)
     if sign < 0 and world.is_continuous:
         raise NotMine
-    x = sympy.Dummy("x", positive=True)  # z itself; in continuous time, −log z
+    x = sympy.Dummy("u", positive=True)  # z itself; in continuous time, −log z
     discount, wanted, known = (sympy.exp(-x), -rate_of(base), S.Zero) if world.is_continuous else (x, base, S.One)
     is_small = solver.facts.holds(Less(sign * base, 1))
     endless = S.Zero if is_small else on_one_branch(solver, solver.part(AllOf(event, Not(Before(time, oo))), world))

@@ -74,7 +74,10 @@ class Solver:
 
     def nonzero(self, *formulas: Expr) -> None:
         """Note what a result takes not to be 0. The question is solved again for the values that make it so."""
-        self.generic |= dict.fromkeys(formula for formula in formulas if not formula.is_number)
+        factors = (factor for formula in formulas for factor in sympy.Mul.make_args(formula))
+        self.generic |= dict.fromkeys(
+            one for one in factors if not one.is_number and not one.as_base_exp()[1].is_negative
+        )
 
     def forget(self, *symbols: Expr) -> None:
         """Single values of a symbol that is integrated out, or passed to a limit, need no case of their own."""

@@ -295,7 +295,7 @@ class Hypergeometric(Lattice):
         total, falling = S.Zero, S.One
         for k in range(order):
             top = (marked - k) * (draws - k)
-            if top == 0:
+            if top == 0 or population == k:
                 break
             falling *= top / (Maximum(population - k, 1) if contains(population, Draw) else population - k)
             total += stirling(order, k + 1) * falling

@@ -13,6 +13,8 @@ from procs import (
     Diffusion,
     E,
     GeometricBrownian,
+    Hypergeometric,
+    Law,
     MarkovChain,
     Normal,
     P,
@@ -47,6 +49,10 @@ RANGES = {
     "no head": (E(HEADS, given=HEADS > 0), {"n": [0, 1, 3], "p": [0, HALF]}),
     "a constant": (Corr(WALK[1], WALK["n"]), {"p": [0, HALF], "n": [0, 4]}),
     "an unstable queue": (E(Queue("a", "b", servers=2)[oo]), {"a": [0, 1, 2, 3], "b": [1]}),
+    "two times that meet": (P(DRIFTING["s"] <= 1, given=DRIFTING[1] == 2).subs(m=0, v=1), {"s": [0, HALF, 1, 2]}),
+    "claims of no size": (P(EVENTS.compound(Normal(0, "s"))[1] == 0), {"r": [0, 1], "s": [0, 1]}),
+    "an urn of one": (Var(Hypergeometric("N", "k", 1)), {"N": [1, 2], "k": [0, 1]}),
+    "growth with no noise": (E(Diffusion("x * (m - x)", 0, 1)[oo]), {"m": [-1, 0, 1, 2]}),
     "a push outwards": (Var(Diffusion("-k*x", "v", 0)[oo]), {"k": [-1, 0, 1], "v": [1]}),
     "no moves": (
         P(MarkovChain([["1 - a", "a"], ["b", "1 - b"]], start=0)["n"] == 0),
@@ -108,3 +114,9 @@ def test_only_a_factor_that_is_always_zero_hides_a_missing_value():
     assert E(X[T] * (oo > T)).exact() == 2 * Rational(2, 3) ** 2
     assert E(0 * X[T]).exact() == E(X[0] * X[T]).exact() == 0
     assert [E("c" * X[T]).exact().subs("c", c) for c in (0, 1)] == [0, nan]
+
+
+def test_the_density_of_a_passage_time_to_any_level():
+    density = Law(Brownian().hits("b")).exact().pdf("t")
+    levy = sympy.exp(-2) * 2 / sympy.sqrt(2 * sympy.pi)
+    assert [sympy.simplify(density.subs({"b": b, "t": 1})) for b in (-2, 0, 2)] == [levy, 0, levy]

@@ -14,9 +14,11 @@ EXITS = ['P(X.hits(0) < X.hits("$b + 1"))', 'E(X.exits(0, "$b + 1"))', 'Var(X.ex
 MAXIMA = ['P(X.running_max()["$n"] >= "$b")', 'P(X.running_max()[oo] > "$b")']
 LIMITS = ["E(X[oo])", "P(X[oo] == 0)"]
 TOTALS = ['E(X.integral()["$n"])', 'Var(X.integral()["$n"])']
+ORDERS = ['P(first(X >= "$m") < oo)', 'P(X.hits("$m") < X.hits("$b"))', 'E("$r" ** minimum(X.hits(0), X.hits(3)))']
+CONDITIONS = ['E(X[1], given=X[2] == "$b")', 'Corr(X[1], X["$n"])']
 AVERAGES = ["E((X / X.time)[oo])"]
 ASKED = {
-    'RandomWalk(p="$p", start="$a")': MOMENTS + TAILS + PASSAGES + EXITS + MAXIMA + AVERAGES,
+    'RandomWalk(p="$p", start="$a")': MOMENTS + TAILS + PASSAGES + EXITS + MAXIMA + AVERAGES + ORDERS + CONDITIONS,
     'RandomWalk(step=[(1, "$p / 2"), (-1, "$q / 2"), (0, "1 - ($p + $q) / 2")], start="$a")': PASSAGES + EXITS,
     'MarkovChain([["1 - $p", "$p"], ["$q", "1 - $q"]], start=0)': MOMENTS + PASSAGES + LIMITS + TOTALS,
     'MarkovChain(update="$r * x + Normal($m, $v)", start="$a")': MOMENTS + TAILS + LIMITS,
@@ -33,12 +35,13 @@ ASKED = {
     'Queue("$u", "$v", capacity="$b + 1")': LIMITS,
     'BirthDeath("$u * x", "$v * x", start="$a")': [*MOMENTS, *TAILS, *LIMITS, "P(X.hits(0) < oo)"],
     'BirthDeath("$u", "$v * x", start="$a")': MOMENTS + TAILS + LIMITS,
-    'PoissonProcess("$u").thin("$p")': MOMENTS + TAILS + PASSAGES + TOTALS + AVERAGES,
+    'BirthDeath(0, "$u * x", start="$a")': [*LIMITS, *PASSAGES, 'Var(X.hits("$b"))'],
+    'PoissonProcess("$u").thin("$p")': MOMENTS + TAILS + PASSAGES + TOTALS + AVERAGES + CONDITIONS,
     'PoissonProcess("$u + $v * t")': MOMENTS + TAILS,
     'PoissonProcess("$u").compound(Exponential("$v"))': [*MOMENTS, *AVERAGES, 'P(X["$n"] == 0)'],
     'Hawkes("$v", "$u", "$v")': MOMENTS,
     '"$a" + (N := PoissonProcess("$u")).time - N.compound(Exponential("$v"))': ["P(first(X < 0) < oo)", *MOMENTS],
-    'Brownian("$m", "$v", "$a")': MOMENTS + TAILS + PASSAGES + EXITS + MAXIMA + TOTALS + AVERAGES,
+    'Brownian("$m", "$u", "$a")': MOMENTS + TAILS + PASSAGES + EXITS + MAXIMA + TOTALS + AVERAGES + ORDERS[:2],
     'GeometricBrownian("$m / 2", "$v", "$a + 1")': [*MOMENTS, *TAILS, *MAXIMA, 'P(X.hits("$b") < oo)'],
     'OrnsteinUhlenbeck("$v", "$m", "$u", "$a")': MOMENTS + TAILS + LIMITS + TOTALS,
     'CoxIngersollRoss("$v", "$p", 1, "$a")': [*MOMENTS, *LIMITS, "P(X.hits(0) < oo)", 'E(exp(-X.integral()["$n"]))'],
