@@ -16,20 +16,20 @@ from procs.exact.quantiles import quantile
 from procs.exact.solver import Solver
 from procs.formulas.groups import guard_and_value
 from procs.formulas.nodes import (
+    FALSE,
     TRUE,
     AllOf,
     AnyOf,
     AtMost,
     Comparison,
-    Condition,
     Equal,
     Less,
-    Modulo,
     Where,
     is_condition,
+    is_whole,
     opposite,
 )
-from procs.formulas.trees import contains, find, mentions, substitute
+from procs.formulas.trees import contains, find, mentions, parameters, substitute
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, World
 from procs.model.logarithms import in_logarithms
@@ -39,16 +39,18 @@ from procs.model.normal_form import normal_form
 from procs.model.query import Correlation, Density, Estimand, Mean, QuantileOf
 from procs.model.structure import pinned_end
 
+_MOST_TESTS = 3
+
 
 def _where_possible(solver: Solver, chance: Expr) -> Expr:
     """The chance of a condition, on the branch where it is not 0. Elsewhere the question has no answer."""
-    facts = solver.facts
+    facts, whole = solver.facts, [is_whole(symbol) for symbol in parameters(chance)]
     while True:
         guard, chance = guard_and_value(facts.simplify(chance))
         tests = [*AllOf.parts(guard), *(one for one in sympy.Mul.make_args(chance) if isinstance(one, Comparison))]
         if not tests:
             break
-        if not all((facts.grant if contains(test, Modulo) else facts.presume)(test) for test in tests):
+        if not all((facts.grant if test in whole else facts.presume)(test) for test in tests):
             raise Undefined(IMPOSSIBLE_CONDITION)
         chance = substitute(chance, dict.fromkeys(tests, TRUE))
     if simplified(chance) == 0:
@@ -57,18 +59,25 @@ def _where_possible(solver: Solver, chance: Expr) -> Expr:
 
 
 def _unless_zero(facts: Facts, divisor: Expr, quotient: Expr) -> Expr:
-    """nan where the divisor is 0, even if it has cancelled. A factor with branches of its own is left to give 0/0."""
-    zeros = []
-    for base, exponent in (factor.as_base_exp() for factor in sympy.Mul.make_args(simplified(divisor))):
-        if is_condition(base):
-            zeros.append(opposite(base))
-        elif (
-            not exponent.is_negative
-            and not contains(base, Condition)
-            and not isinstance(base, sympy.factorial | sympy.gamma)
-        ):
-            zeros.append(Equal(base ** (1 if facts.decide(Less(0, exponent)) else exponent), 0))
-    return Where(facts.simplify(AnyOf(*zeros)), S.NaN, quotient)
+    """nan where the divisor is 0, even if it has cancelled."""
+    return Where(facts.simplify(_vanishes(facts, simplified(divisor))), S.NaN, quotient)
+
+
+def _vanishes(facts: Facts, formula: Expr) -> Expr:
+    if formula.is_number or isinstance(formula, sympy.factorial | sympy.gamma):
+        return FALSE if formula != 0 else TRUE
+    if is_condition(formula):
+        return opposite(formula)
+    if formula.is_Mul:
+        return AnyOf(*(_vanishes(facts, factor) for factor in formula.args))
+    if formula.is_Pow and (formula.exp.is_negative or facts.decide(Less(0, formula.exp))):
+        return FALSE if formula.exp.is_negative else _vanishes(facts, formula.base)
+    if isinstance(formula, Where) and formula.args[2] == 0:
+        return AnyOf(opposite(formula.args[0]), _vanishes(facts, formula.args[1]))
+    tests = find(Comparison, formula)
+    if tests and formula.is_Add and not {-1, 1} <= frozenset().union(*map(facts.signs, formula.args)):
+        return AllOf(*(_vanishes(facts, term) for term in formula.args))
+    return Equal(formula, 0) if len(tests) <= _MOST_TESTS else FALSE  # sympy would write out every combination
 
 
 class Conditioned:

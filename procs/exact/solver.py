@@ -122,10 +122,7 @@ class Solver:
             outer, self.work, self.depth = self.work, Work(self.effort), self.depth + 1
             try:
                 with self._on_trial():
-                    result = method(self, value, world)
-                return next(
-                    (term for term in sympy.Add.make_args(result) if term in (S.Infinity, S.NegativeInfinity)), result
-                )
+                    return self._signed(method(self, value, world))
             except (Declined, TooLarge) as refusal:
                 reasons += [reason for reason in str(refusal).rstrip(".").split("; ") if reason]
                 if isinstance(refusal, NoOtherWay):
@@ -133,6 +130,19 @@ class Solver:
             finally:
                 self.work, self.depth = outer, self.depth - 1
         raise Declined("; ".join(dict.fromkeys(reasons)))
+
+    def _signed(self, mean: Expr) -> Expr:
+        """An infinite term swallows the others, in each case of the sign of its factor."""
+        finite, signs = [], set()
+        for term in sympy.Add.make_args(mean):
+            infinity, factor = term.as_coeff_Mul()
+            if not infinity.is_infinite:
+                finite.append(term)
+            elif sign := self.facts.sign(factor):
+                signs.add(sign * infinity)
+        if len(signs) > 1:
+            raise Declined("its terms have infinite means of both signs")
+        return signs.pop() if signs else sympy.Add(*finite) if mean.has(S.Infinity, S.NegativeInfinity) else mean
 
     @contextlib.contextmanager
     def _on_trial(self) -> Iterator[None]:

@@ -122,8 +122,10 @@ def _never_rises(solver: Solver, draw: Draw, slope: Expr) -> bool:
 
 def home_in_space(solver: Solver, value: Expr, world: World) -> Expr:
     """Pólya's problem: the return of a walk on a lattice in several dimensions."""
-    time, (source, *others) = _asked_time(value), world.sources
-    if others or len(source.coordinates) < 2 or not isinstance(source.dynamics, Stepping) or source.start is None:
+    if len(world.sources) != 1:
+        raise NotMine
+    time, (source,) = _asked_time(value), world.sources
+    if len(source.coordinates) < 2 or not isinstance(source.dynamics, Stepping) or source.start is None:
         raise NotMine
     if time.args[1] != 1 or set(AllOf.parts(time.args[0])) != set(map(Equal, source.coordinates, source.start)):
         raise NotMine

@@ -46,6 +46,8 @@ RANGES = {
     "a normal with no spread": (P(Normal("m", "s") == 1), {"m": [0, 1], "s": [0, 1]}),
     "an impossible step": (P(WALK[1] == 1, given=WALK[3] == 1), {"p": [0, HALF, 1]}),
     "an impossible count": (P(EVENTS[1] == "k", given=EVENTS["t"] == "k"), {"r": [0, 1], "t": [0, 2], "k": [0, 2]}),
+    "the wrong parity": (E(WALK[2], given=WALK[30] == "c"), {"p": [HALF], "c": [-32, 1, 4]}),
+    "no such state": (E(WALK[0] + 2, given=WALK[1] == "c"), {"p": [HALF], "c": [0, 1]}),
     "no head": (E(HEADS, given=HEADS > 0), {"n": [0, 1, 3], "p": [0, HALF]}),
     "a constant": (Corr(WALK[1], WALK["n"]), {"p": [0, HALF], "n": [0, 4]}),
     "an unstable queue": (E(Queue("a", "b", servers=2)[oo]), {"a": [0, 1, 2, 3], "b": [1]}),
