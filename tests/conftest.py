@@ -1,7 +1,10 @@
+import gc
+
 import matplotlib
 from hypothesis import HealthCheck, Phase, settings
 
 matplotlib.use("Agg")
+gc.set_threshold(100_000)  # a tenth of the run would go on searching what sympy and Numba keep for cycles
 
 # Shrinking a failure solves hundreds of questions and takes minutes, and the examples are small as they come.
 settings.register_profile(

@@ -17,6 +17,7 @@ from numba.core.compiler_lock import global_compiler_lock as _compiling
 
 from procs import interrupts
 from procs.compiling.caching import Cache
+from procs.compiling.pipeline import KernelCompiler
 
 # `contract` allows a fused multiply-add. The flags that assume away NaN and infinity are never set.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
@@ -79,7 +80,9 @@ def generated(source: str, arguments: int, names: Mapping[str, Any]) -> int:
         with interrupts.held(), _compiling:
             if source not in _generated:  # another thread may have been compiling it
                 signature = numba.int64(*[numba.int64] * arguments)
-                _generated[source] = numba.cfunc(signature, **_OPTIONS)(defined(source, names))
+                _generated[source] = numba.cfunc(signature, pipeline_class=KernelCompiler, **_OPTIONS)(
+                    defined(source, names)
+                )
     return int(_generated[source].address)
 
 

@@ -152,7 +152,7 @@ def as_good_as_never(condition: Expr, system: System) -> Expr:
     """
     if isinstance(condition, AllOf):
         return AnyOf(*(as_good_as_never(part, system) for part in condition.args))
-    if isinstance(condition, AnyOf):
+    if isinstance(condition, AnyOf) and not contains(condition, Equal):  # a path between two levels meets one
         return AllOf(*(as_good_as_never(part, system) for part in condition.args))
     for size in find(sympy.Abs, condition)[:1]:  # it is one of these, whichever the sign
         return AllOf(*(as_good_as_never(substitute(condition, {size: k * size.args[0]}), system) for k in (1, -1)))
