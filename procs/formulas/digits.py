@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-
 import sympy
 from sympy import Expr
 from sympy.core.evalf import PrecisionExhausted
@@ -22,23 +20,23 @@ def _unsaturated(number: Expr) -> Expr:
     return number.xreplace(rewritten)
 
 
-def sure_digits(number: Expr, digits: int) -> Expr | None:
-    """None if some sum in it cannot be told from 0.
+def sure_digits(number: Expr, digits: int, most: int = _MOST_DIGITS) -> Expr | None:
+    """None if some sum in it cannot be told from 0 with the `most` working digits.
 
     Unless it is strict, sympy returns noise where a sum inside another cancels: it gives such a sum only twice the
     digits that were asked for.
     """
-    number = _unsaturated(number)
-    for working in (digits, max(2 * digits, 300)):
-        with contextlib.suppress(PrecisionExhausted):
-            return number.evalf(working, maxn=_MOST_DIGITS, strict=True).evalf(digits)
-    return None
+    try:
+        return _unsaturated(number).evalf(digits, maxn=most, strict=True)
+    except PrecisionExhausted:
+        return None
 
 
 def decimal_value(number: Expr, digits: int = 20) -> Expr:
     """NaN if its digits cannot be found."""
-    if (value := sure_digits(number, digits)) is not None:
-        return value
+    for working in (digits, max(2 * digits, 300)):
+        if (value := sure_digits(number, working)) is not None:
+            return value.evalf(digits)
     # Some sum is 0, or nearly. That does no harm if the value does not depend on the digits that the sum is given.
     rough, fine = (_unsaturated(number).evalf(working, maxn=_MOST_DIGITS) for working in (1000, 2000))
     if not (rough.is_Number and fine.is_Number):

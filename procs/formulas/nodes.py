@@ -29,7 +29,7 @@ def sign_of(number: Expr) -> int | None:
     """The sign of a formula without symbols; None if it is not real or cannot be told from 0."""
     if number.is_Number:
         return None if number is S.NaN else bool(number.is_extended_positive) - bool(number.is_extended_negative)
-    if (value := sure_digits(number, 15)) is None:
+    if (value := sure_digits(number, 15, most=1000)) is None:  # a true 0 uses them all, so they are kept few
         return 0 if number.equals(0) else None
     return sign_of(value) if value.is_Number else None
 

@@ -95,15 +95,20 @@ def _with_kinks(part: Expr) -> Expr:
     return spell_out(part, lambda node: not node.is_number)
 
 
+def _steps(formula: Expr, clock: Expr) -> list[Expr]:
+    """The parts that jump."""
+    found = (node for node in find(Comparison | STEPS | Modulo, formula) if node.has(clock))
+    return [sympy.floor(node.args[0] / node.args[1]) if isinstance(node, Modulo) else node for node in found]
+
+
 def _is_traced(formula: Expr, clock: Expr) -> bool:
     return all(node == clock or is_constant(node) or has_bounds(node) for node in nodes(formula))
 
 
 def details(formula: Expr, clock: Expr, begins: float, ends: float) -> Details:
-    inner = [node for node in nodes(_with_kinks(formula)) if node.has(clock) and _is_traced(node, clock)]
-    inner = [sympy.floor(node.args[0] / node.args[1]) if isinstance(node, Modulo) else node for node in inner]
-    steps = (node for node in inner if isinstance(node, Comparison | STEPS))
-    smooth = (node for node in inner if (node.is_Function or node.is_Pow) and not isinstance(node, Node | STEPS))
+    steps = (node for node in _steps(_with_kinks(formula), clock) if _is_traced(node, clock))
+    calls = (node for node in find(sympy.Function | sympy.Pow, formula) if not isinstance(node, Node | STEPS))
+    smooth = (node for node in calls if node.has(clock) and _is_traced(node, clock))
     earliest, latest = np.hstack([np.zeros((2, 0)), *(_switches(node, clock, begins, ends) for node in steps)])
     is_clear = np.abs(earliest) > 1e-18 * (ends - begins)  # of 0
     timing = np.max((latest - earliest)[is_clear] / np.abs(earliest[is_clear]), initial=_TIMING)
@@ -193,7 +198,10 @@ def _steep_times(node: Expr, clock: Expr, begins: float, ends: float) -> Floats:
         low, high = _bounds(node, clock, starts, stops)
         reached[:] = np.fmin.reduce(high, initial=reached[0]), np.fmax.reduce(low, initial=reached[1])
         allowed = _RESOLVED * max(reached[1] - reached[0], 0) + 1e-12 * np.minimum(abs(low), abs(high)) + _NOTHING
-        return (high > low + allowed) & (low < 1e300) & (high > -1e300)
+        is_steep = (high > low + allowed) & (low < 1e300) & (high > -1e300)
+        for step in _steps(node, clock):  # a jump inside it is a switch
+            is_steep &= ~np.less(*_bounds(step, clock, starts, stops))
+        return is_steep
 
     with np.errstate(all="ignore"):
         cells = np.hstack(list(_refined(begins, ends, is_coarse)))
