@@ -6,6 +6,14 @@ import functools
 import os
 import sys
 import threading
+from typing import Any
+
+
+def waited_for(lock: Any) -> Any:
+    """The lock, which from now on a fork waits for."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    return lock
 
 
 def _unlock_cached_properties() -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,19 +12,16 @@ from typing import Any
 
 import numba
 from numba.core import event
-from numba.core.compiler_lock import global_compiler_lock as _compiling
+from numba.core.compiler_lock import global_compiler_lock
 
-from procs import interrupts
+from procs import forks, interrupts
 from procs.compiling.caching import Cache
 from procs.compiling.pipeline import KernelCompiler
 
 # `contract` allows a fused multiply-add. The flags that assume away NaN and infinity are never set.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 
-if hasattr(os, "register_at_fork"):  # a fork waits for a compiling thread, whose lock the child could never take
-    os.register_at_fork(
-        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
-    )
+_compiling = forks.waited_for(global_compiler_lock)
 
 
 def sources_digest(module: str) -> str:

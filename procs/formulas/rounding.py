@@ -5,9 +5,11 @@ Interval arithmetic finds the points at which floats are in doubt, and Arb's bal
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import operator
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -17,6 +19,7 @@ import sympy
 from flint import arb
 from sympy import Expr
 
+from procs import forks
 from procs.arrays import Floats
 from procs.formulas import nodes, trees
 from procs.formulas.digits import decimal_value
@@ -36,6 +39,7 @@ _TRIAL_POINTS, _NEGLIGIBLE = 400, 1e-140
 _BITS = (128, 512, 4096)
 _FAR_OUT = 30  # from here on, the most bits may not tell one of these functions from its limit
 _SATURATING = sympy.exp | sympy.tanh | sympy.erf | sympy.erfc
+_setting_precision = forks.waited_for(threading.Lock())
 _IN_ARB = {"Abs": "__abs__", "Bracketed": "__pos__", "Exp": "exp", "Log": "log", "loggamma": "lgamma"}
 
 
@@ -98,16 +102,23 @@ class Fragile:
         return values, errors
 
     def value(self, point: list[float]) -> float:
-        usual = flint.ctx.prec
-        try:
-            for bits in _BITS:
-                flint.ctx.prec = bits
+        for bits in _BITS:
+            with _precision(bits):
                 ball = _Balls({leaf: arb(value) for leaf, value in zip(self.leaves, point, strict=True)})(self.formula)
                 if ball.is_finite() and (ball.rel_accuracy_bits() > 55 or not float(ball.abs_upper())):
                     return float(ball)
+        return math.nan
+
+
+@contextlib.contextmanager
+def _precision(bits: int) -> Iterator[None]:
+    """Arb has one precision for all threads."""
+    with _setting_precision:
+        usual, flint.ctx.prec = flint.ctx.prec, bits
+        try:
+            yield
         finally:
             flint.ctx.prec = usual
-        return math.nan
 
 
 def _is_curved(node: Expr) -> bool:
