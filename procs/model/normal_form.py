@@ -188,6 +188,8 @@ class _Normaliser:
             return node.func(node.gap, 0)
         if (position := by_position(node)) != node:
             return position
+        if isinstance(node, Less | AtMost) and (inside := _inside_its_support(node)) is not None:
+            return inside
         if (unsaturated := by_its_argument(node)) is not None:
             return unsaturated
         if (passage := self.as_passage(node)) is not None:
@@ -267,6 +269,15 @@ class _Normaliser:
         if not contains(one, Observation) and not one.is_extended_nonnegative:
             return AnyOf(Less(one, 0), Before(one, other))
         return Before(one, other)
+
+
+def _inside_its_support(test: Comparison) -> Expr | None:
+    """A continuous draw is never at an end of its range, though its float may underflow to one."""
+    for side, (draw, end) in ((1, test.args), (-1, test.args[::-1])):
+        if isinstance(draw, Draw) and not draw.is_lattice and end.is_finite and end in (ends := draw.support()):
+            is_wide = (ends[1] - ends[0]).is_extended_positive and all(part.is_number for part in draw.parameters)
+            return test.func(side if end == ends[0] else -side, 0) if is_wide else None
+    return None
 
 
 def _fixed_part(time: Expr) -> tuple[Expr, Expr]:

@@ -15,7 +15,7 @@ from procs.formulas.numbers import to_float
 from procs.formulas.printing import brief
 from procs.formulas.requirements import Requirement, not_negative
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import find, nodes, rewrite, substitute
+from procs.formulas.trees import find, nodes, rewrite, split_product, substitute
 from procs.laws.guards import draw_requirements
 from procs.laws.lattice import Row
 from procs.model.dynamics import Change, Flow, Formulas, Stepping
@@ -215,7 +215,8 @@ def afterwards(formula: Expr) -> Expr:
 
 
 def quiet_until(rate: Expr) -> Expr | None:
-    """For a rate like t^(a − 1), which is infinite at time 0: a time before which all but no jump comes."""
+    """For a rate with a factor like t^(a − 1), which is infinite at time 0: a time before which all but no jump comes."""
+    rate = split_product(rate, set(find(State, rate)) - {TIME})[0]
     if rate.free_symbols != {TIME} or substitute(rate, {TIME: S.Zero}).is_finite:
         return None
     near, far = (to_float(substitute(rate * TIME, {TIME: sympy.Rational(1, 10**k)})) for k in (60, 30))

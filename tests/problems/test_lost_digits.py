@@ -98,3 +98,8 @@ def test_a_tie_on_a_lattice_is_still_met():
     N = Poisson(3)
     assert P(sqrt(N / 10) ** 3 == sqrt(0.027)).numeric().value == pytest.approx(stats.poisson.pmf(3, 3))
     assert P(cos(N * "2 * pi / 3") == 1).numeric().value == pytest.approx(stats.poisson.pmf(range(0, 90, 3), 3).sum())
+
+
+def test_a_draw_that_underflows_is_still_inside_its_range():
+    for event in (procs.Gamma(0.001, 1) > 0, procs.Beta(0.001, 0.001) < 1):
+        assert P(event).simulate(paths=1000, seed=1).value == 1

@@ -99,3 +99,8 @@ def test_a_callable_that_draws_for_itself_is_only_simulated(step):
     with pytest.raises(NoAnswer, match="its own random numbers"):
         spread.numeric()
     assert_near(spread.simulate(paths=2000), 10, largest_error=1)
+
+
+def test_a_rate_of_the_state_may_be_infinite_at_the_start():
+    failed = ContinuousMarkovChain(moves=[("x + 1", "(1 - x)/sqrt(t)")], start=0)
+    assert_near(P(failed[1] == 0).simulate(paths=20_000, seed=1), math.exp(-2))
