@@ -215,7 +215,7 @@ def afterwards(formula: Expr) -> Expr:
 
 
 def quiet_until(rate: Expr) -> Expr | None:
-    """For a rate with a factor like t^(a − 1), which is infinite at time 0: a time before which all but no jump comes."""
+    """For a rate with a factor like t^(a − 1), infinite at time 0: a time before which all but no jump comes."""
     rate = split_product(rate, set(find(State, rate)) - {TIME})[0]
     if rate.free_symbols != {TIME} or substitute(rate, {TIME: S.Zero}).is_finite:
         return None
