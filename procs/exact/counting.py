@@ -8,7 +8,9 @@ from sympy import Expr, S, oo
 from procs.errors import Declined
 from procs.exact.barriers import edges_of
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AtMost, Comparison, Condition, Equal, Less, Modulo, Not, Unequal
+from procs.exact.splitting import ingredients
+from procs.formulas.groups import unlinked_groups
+from procs.formulas.nodes import AnyOf, AtMost, Comparison, Condition, Equal, Less, Minimum, Modulo, Not, Unequal
 from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, substitute
 from procs.laws.continuous import Gamma
@@ -20,9 +22,11 @@ from procs.model.monitors import At, First, InTheLimit, Monitor, Observation, is
 from procs.model.normal_form import Before
 from procs.model.structure import change_of
 
+_MOST_CLAIMS = 200
+
 
 def ruin_by_claims(solver: Solver, value: Expr, world: World) -> Expr:
-    """Cramér and Lundberg's formula, for a steady income and exponential claims at a steady rate."""
+    """Cramér and Lundberg's formula, for a steady income, and exponential or equal claims at a steady rate."""
     if (
         not isinstance(value, Before)
         or value.args[1] is not oo
@@ -44,13 +48,11 @@ def ruin_by_claims(solver: Solver, value: Expr, world: World) -> Expr:
         sympy.expand(between_jumps(system, reserve)),
         flow.jumps[0].rate,
     )
-    if (
-        not isinstance(draw, Gamma)
-        or draw.parameters[0] != 1
-        or any(map(is_random, (size, start, income, rate, draw.parameters[1])))
-    ):
+    if draw != 1 and (not isinstance(draw, Gamma) or draw.parameters[0] != 1):
         raise NotMine
-    mean, facts = size / draw.parameters[1], solver.facts
+    mean, facts = size if draw == 1 else size / draw.parameters[1], solver.facts
+    if any(map(is_random, (mean, start, income, rate))):
+        raise NotMine
     if not (facts.presume(Less(0, mean)) and facts.presume((AtMost if edges[0].strict else Less)(0, start))):
         raise NotMine
     solver.nonzero(rate)
@@ -59,6 +61,8 @@ def ruin_by_claims(solver: Solver, value: Expr, world: World) -> Expr:
             "The income does not exceed the mean claims, {} in a unit of time, so ruin is certain.", rate * mean
         )
         return S.One
+    if draw == 1:
+        return _ruin_by_equal_claims(solver, start / size, rate * size / income)
     decay = 1 / mean - rate / income
     solver.note(
         "With R = {}, exp(−R·reserve) is a martingale that dies away if ruin never comes. The deficit at "
@@ -67,6 +71,21 @@ def ruin_by_claims(solver: Solver, value: Expr, world: World) -> Expr:
         mean,
     )
     return rate * mean / income * sympy.exp(-decay * start)
+
+
+def _ruin_by_equal_claims(solver: Solver, reserve: Expr, load: Expr) -> Expr:
+    """Erlang's formula. The reserve is counted in claims, and the load is the share of the income that they take."""
+    if not reserve.is_number or reserve > _MOST_CLAIMS:
+        raise Declined("its formula has a term for each claim that the reserve can pay")
+    solver.note(
+        "The chance f(u) of no ruin solves f'(u) = {}·(f(u) − f(u − 1)), one claim at a time, from f(0) = {}.",
+        load,
+        1 - load,
+    )
+    lags = (load * (reserve - k) for k in range(int(reserve) + 1))
+    return 1 - (1 - load) * sympy.Add(
+        *((-lag) ** k / sympy.factorial(k) * sympy.exp(lag) for k, lag in enumerate(lags))
+    )
 
 
 def on_a_schedule(solver: Solver, value: Expr, world: World) -> Expr:
@@ -143,6 +162,7 @@ def _as_poisson(value: Expr, source: Source, gap: Expr) -> tuple[Expr, Source] |
 
 def by_arrival_times(solver: Solver, value: Expr, world: World) -> Expr:
     """At a steady rate, the times of the events are sums of exponential gaps."""
+    value = rewrite(value, lambda node: _earliest_of_several(node, world))
     for source in world.sources:
         flow, (count, *others) = source.dynamics, source.coordinates
         if others or not isinstance(flow, Flow) or flow.moves(0) or source.start != (0,) or len(flow.jumps) != 1:
@@ -161,6 +181,14 @@ def by_arrival_times(solver: Solver, value: Expr, world: World) -> Expr:
             solver.note("The gaps between events are independent and exponential, with rate {}.", jump.rate)
             return solver.mean(restated, world)
     raise NotMine
+
+
+def _earliest_of_several(node: Expr, world: World) -> Expr | None:
+    """The first time of either of two conditions on different sources, as the earlier of two times."""
+    if not isinstance(node, First):
+        return None
+    groups = unlinked_groups(AnyOf.parts(node.args[0]), lambda test: ingredients(test, world))
+    return Minimum(*(First(AnyOf(*tests), node.args[1]) for tests in groups))
 
 
 def arrival_number(time: Expr, count: State) -> Expr | None:

@@ -6,10 +6,12 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, Undefined
+from procs.exact.barriers import lattice_of
 from procs.exact.conditioning import is_never_negative, require_a_mean
 from procs.exact.facts import DrawnValue
 from procs.exact.field import simplified
 from procs.exact.finite import small_finite_state
+from procs.exact.harmonic import rational_sum
 from procs.exact.integrals import at_end, integral_of_pieces, rate_of
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.groups import guard_and_value
@@ -24,7 +26,7 @@ from procs.model.messages import MAY_NEVER_COME, NO_MEAN
 from procs.model.monitors import At, First, Monitor, Observation, RunningMax, at, is_random
 from procs.model.normal_form import Before, normal_form
 from procs.model.query import Density
-from procs.model.structure import is_fixed
+from procs.model.structure import Walk, as_walk, is_fixed
 
 _BREAKS = Comparison | Modulo | sympy.floor | sympy.ceiling | sympy.sign
 _MAY_DIVERGE = "an exponential moment of the stopping time may be infinite"
@@ -72,6 +74,38 @@ def by_its_tail(solver: Solver, value: Expr, world: World) -> Expr:
     )
     solver.forget(rise)
     return solver.mean(lowest, world) + integral_of_pieces(solver, tail, rise, S.Zero, oo)
+
+
+def by_the_levels_reached(solver: Solver, value: Expr, world: World) -> Expr:
+    """f(M) = f(start) + Σ (f(k + 1) − f(k))·[M > k], for the maximum M of a walk up to a first time."""
+    seen = find(Observation, value, skip=Observation)
+    if len(seen) != 1 or not isinstance(seen[0], At) or not isinstance(seen[0].args[0], RunningMax):
+        raise NotMine
+    peak, ((process,), time) = seen[0], (seen[0].args[0].args, seen[0].args[1])
+    walk = as_walk(process, world, lambda formula, _: formula)
+    if (
+        not isinstance(time, First)
+        or not isinstance(walk, Walk)
+        or is_random(walk.start)
+        or contains(value, _BREAKS | Draw, skip=Observation)
+    ):
+        raise NotMine
+    k, spacing = DrawnValue("k", integer=True, positive=True), lattice_of(walk.step)[0]
+    level = walk.start + k * spacing
+    gain = sympy.expand(_with(value, peak, level) - _with(value, peak, level - spacing))
+    if not gain.is_polynomial(k) or solver.part(Less(time, oo), world) != 1:
+        raise NotMine
+    solver.note("Add up, over k, the probability that the maximum gets to {} times what that adds to the value.", level)
+    chance = solver.by_cases([k], lambda inner: inner.part(AtMost(level, peak), world))
+    is_special = any(0 in solver.facts.signs(formula) for formula in solver.generic if formula.has(k))
+    solver.forget(k)
+    if (
+        is_special
+        or not chance.is_rational_function(k)
+        or (total := rational_sum(solver, gain * chance, k, S.One, oo)).has(S.NaN)
+    ):
+        raise Declined("the sum over its levels has no closed form")
+    return _with(value, peak, walk.start) + total
 
 
 def with_known_times(solver: Solver, given: Expr, world: World) -> Expr:

@@ -5,17 +5,19 @@ from __future__ import annotations
 from sympy import Expr, S
 
 from procs.errors import Declined
+from procs.exact.conditioning import is_never_negative, require_a_mean
 from procs.exact.facts import DrawnValue
 from procs.exact.given_the_past import in_terms_of, stand_in
 from procs.exact.integrator import Integrator
 from procs.exact.solver import NoOtherWay, NotMine, Solver
-from procs.formulas.nodes import Less, is_condition
-from procs.formulas.trees import find, mentions, substitute
+from procs.exact.splitting import ingredients
+from procs.formulas.nodes import Less, Where, is_condition
+from procs.formulas.trees import contains, find, mentions, substitute
 from procs.laws.algebra import with_plain_normals
 from procs.laws.draw import Draw
 from procs.laws.guards import draw_requirements
 from procs.model.dynamics import World
-from procs.model.monitors import At, First, Observation, is_late_draw, is_random
+from procs.model.monitors import At, First, Monitor, Observation, is_late_draw, is_random
 
 
 def over_late_draws(solver: Solver, value: Expr, world: World) -> Expr:
@@ -25,6 +27,30 @@ def over_late_draws(solver: Solver, value: Expr, world: World) -> Expr:
         return solver.part(_given_the_path(solver, value, world), world)
     except Declined as reason:
         raise NoOtherWay(str(reason)) from None  # the other methods take every draw to be independent of the path
+
+
+def over_a_deadline(solver: Solver, value: Expr, world: World) -> Expr:
+    """An independent draw that is only held against a first time is averaged out first, given that time."""
+    times, draws = find(First, value), find(Draw, value)
+    if len(times) != 1 or len(draws) != 1 or contains(value, At | Monitor) or draws[0] in ingredients(times[0], world):
+        raise NotMine
+    (time,), wait = times, DrawnValue("u", nonnegative=True, integer=not world.is_continuous or None)
+
+    def given(moment: Expr) -> Expr:
+        return substitute(value, {time: moment})
+
+    def integrated(inner: Solver) -> Expr:
+        return inner.facts.simplify(Integrator(inner)(given(wait), lambda draw: draw in draws))
+
+    with solver.quietly():
+        mean = in_terms_of(solver, {time: wait}, integrated, world)
+        never = solver.mean(given(S.Infinity), world) if solver.mean(Less(time, S.Infinity), world) != 1 else None
+    if mean.has(S.NaN, S.Infinity, S.NegativeInfinity):
+        raise Declined("given the path, it may have no mean")
+    if not is_never_negative(value):
+        require_a_mean(solver, lambda bound: bound(solver.mean(value**2, world)))
+    solver.note("Given the time {}, its mean is {}.", time, mean)
+    return solver.part(mean if never is None else Where(Less(time, S.Infinity), mean, never), world)
 
 
 def _given_the_path(solver: Solver, value: Expr, world: World) -> Expr:

@@ -1,13 +1,13 @@
-"""Lévy's identities in law for a Brownian motion with no drift. Each trades a part of a path for something simpler."""
+"""Identities in law for a Brownian motion, most of them Lévy's. Each trades a part of a path for something simpler."""
 
 from __future__ import annotations
 
 import sympy
 from sympy import Expr, S, oo
 
-from procs.exact.barriers import edges_of, interval_of
+from procs.exact.barriers import Interval, edges_of, interval_of, with_process_at
 from procs.exact.solver import NotMine, Solver
-from procs.formulas.nodes import AllOf, AtMost, Comparison, Less
+from procs.formulas.nodes import AllOf, AtMost, Comparison, Equal, Less
 from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, mentions, substitute
 from procs.laws.continuous import Beta, Gamma
@@ -105,3 +105,41 @@ def by_the_drawdown(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     solver.note("By Lévy's theorem, the fall from the maximum moves as the distance from the start does.")
     return solver.mean(substitute(restated, {fall: abs(process - motion.start)}), world)
+
+
+def at_a_drawdown(solver: Solver, value: Expr, world: World) -> Expr:
+    """Each new maximum is as likely to be the last before a fall of a given size, so their rise has no memory."""
+    times = find(First, value)
+    if len(times) != 1 or times[0].args[1] != 0 or len(peaks := find(RunningMax, times[0])) != 1:
+        raise NotMine
+    (time,), (peak,), (process,), fall = times, peaks, peaks[0].args, State.new()
+    test = substitute(time.args[0], {peak: process + fall})
+    if not isinstance(test, Less | AtMost) or contains(process, Monitor):
+        raise NotMine
+    watched, (edge, *others) = edges_of(test.func(sympy.expand_mul(test.gap), 0))
+    motion = as_walk(process, world, lambda formula, _: formula)
+    if watched != fall or others or edge.side != 1 or motion is None or not solver.facts.presume(Less(0, edge.level)):
+        raise NotMine
+    if not isinstance(motion, Drifting) or motion.variance == 0 or any(map(is_random, motion)):
+        raise NotMine
+    solver.nonzero(motion.variance)
+    tilt = 2 * motion.drift / motion.variance
+    is_fair = solver.facts.holds(Equal(motion.drift, 0))
+    rise = edge.level if is_fair else (sympy.exp(tilt * edge.level) - 1) / tilt
+    solver.note(
+        "The maximum rises by an exponential amount, with mean {}, before the fall of {} comes.", rise, edge.level
+    )
+    if value == time and not is_fair:
+        solver.note("By Wald's identity, the mean time is the mean change over the drift.")
+        return (rise - edge.level) / motion.drift
+    top = motion.start + Gamma.once(1, 1 / rise)
+    value = substitute(value, {Before(time, oo): S.One})
+    value = with_process_at(
+        substitute(value, {At(peak, time): top}),
+        Interval(process, motion, False, -oo, oo, S.Zero),
+        time,
+        top - edge.level,
+    )
+    if contains(value, Observation):
+        raise NotMine
+    return solver.given(Less(0, rise)).mean(value, world)

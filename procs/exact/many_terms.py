@@ -16,12 +16,13 @@ from procs.formulas.groups import unlinked_groups
 from procs.formulas.nodes import Comparison, Select, is_condition
 from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, substitute
 from procs.laws.averaging import MOST_VALUES, outcomes
+from procs.laws.continuous import Gamma
 from procs.laws.draw import Draw
 from procs.laws.lattice import Choice
 from procs.model.dynamics import World
 from procs.model.monitors import Observation, is_random
 
-_MANY = 8
+_MANY, _MANY_WAITS = 8, 4
 Chances = dict[Expr, Expr]  # of each value
 
 
@@ -69,6 +70,34 @@ def by_convolution(solver: Solver, value: Expr, world: World) -> Expr:
             return solver.mean(substitute(outline, {name: Select(Choice.once(*chances), *values)}), world)
         means = (solver.mean(substitute(outline, {name: level}), world) for level in values)
         return sympy.Add(*(chance * mean for chance, mean in zip(chances, means, strict=True)))
+
+
+def by_partial_fractions(solver: Solver, value: Expr, world: World) -> Expr:
+    """The density of a sum of exponential waits with distinct rates is a signed mixture of their own densities."""
+    if len(_longest_sum(value).args) < _MANY_WAITS or contains(value, Observation):
+        raise NotMine
+    value = rewrite(value, _on_one_side)
+    name, terms = sympy.Dummy(), [term for term in _longest_sum(value).args if is_random(term)]
+    if all(term.could_extract_minus_sign() for term in terms):
+        terms = [-term for term in terms]
+    waits = [term.as_coeff_Mul() for term in terms]
+    if not all(isinstance(draw, Gamma) and draw.parameters[0] == 1 and scale > 0 for scale, draw in waits):
+        raise NotMine
+    rates, outline = [draw.parameters[1] / scale for scale, draw in waits], _in_their_sum(value, terms, name)
+    is_distinct = len(set(rates)) == len(rates) >= _MANY_WAITS and all(rate.is_Rational for rate in rates)
+    if not is_distinct or mentions(outline, find(Draw, *terms)):
+        raise NotMine
+    solver.note(
+        f"The density of the sum of {len(rates)} waits is Σ wᵢ·λᵢ·exp(−λᵢ·x), with wᵢ = Π λⱼ/(λⱼ − λᵢ) over j ≠ i."
+    )
+    try:
+        with solver.quietly():
+            means = {rate: solver.mean(substitute(outline, {name: Gamma.once(1, rate)}), world) for rate in rates}
+    except Undefined:
+        raise Declined("it has no mean over a single wait") from None
+    if any(mean.has(S.NaN, S.Infinity, S.NegativeInfinity) for mean in means.values()):
+        raise Declined("its mean over a single wait is not finite")
+    return sympy.Add(*(mean * math.prod(r / (r - rate) for r in rates if r != rate) for rate, mean in means.items()))
 
 
 def _on_one_side(node: Expr) -> Expr | None:

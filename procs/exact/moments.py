@@ -16,6 +16,7 @@ from procs.exact.invariants import reachable
 from procs.exact.martingales import has_linear_growth
 from procs.exact.sequences import Evolution, Span
 from procs.exact.solver import NotMine, Solver, function
+from procs.exact.traps import trapped
 from procs.formulas.nodes import Less
 from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, split_product, substitute
@@ -153,4 +154,7 @@ def require_valid(solver: Solver, system: System, also: tuple[Expr, ...] = ()) -
     if needs:
         known = reachable(solver.facts, system, also)
         if not all(known.proves(need) for need in needs):
-            raise Declined("its probabilities could not be proved valid in every reachable state")
+            try:
+                trapped(solver, system)
+            except Declined:
+                raise Declined("its probabilities could not be proved valid in every reachable state") from None

@@ -8,14 +8,17 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined
 from procs.exact.facts import DrawnValue
+from procs.exact.field import simplified
 from procs.exact.integrals import definite_sum, integral_of_pieces
 from procs.exact.invariants import reachable
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AtMost, Equal, Less, Maximum
 from procs.formulas.symbols import TIME, State
-from procs.formulas.trees import contains, find, mentions, substitute
+from procs.formulas.trees import contains, find, mentions, power, substitute
 from procs.laws.averaging import exponential_terms, rate_of
-from procs.laws.lattice import Binomial, Row
+from procs.laws.draw import Draw
+from procs.laws.lattice import Binomial, NegativeBinomial, Row
+from procs.laws.sums import finite_law
 from procs.model.dynamics import Flow, Jump, Source, Stepping, World
 from procs.model.lowering import lower_processes
 from procs.model.monitors import (
@@ -29,7 +32,7 @@ from procs.model.monitors import (
     at,
     is_random,
 )
-from procs.model.structure import is_fixed
+from procs.model.structure import Drifting, as_walk, is_fixed
 
 
 def limit_of_stopped(solver: Solver, value: Expr, world: World) -> Expr:
@@ -81,6 +84,45 @@ def total_over_all_time(solver: Solver, value: Expr, world: World) -> Expr:
         sympy.limit(sympy.cancel(part.replace(sympy.log(discount), discount - 1)), discount, 1, "-") for part in parts
     )
     return _net(gains, losses)
+
+
+def by_the_time_at_each_level(solver: Solver, value: Expr, world: World) -> Expr:
+    """A total over all time along a simple walk or a Brownian motion that drifts, by its Green's function.
+
+    It spends the mean time 1/drift at each level ahead of its start. A level behind has to be reached first.
+    """
+    if not isinstance(value, InTheLimit) or not isinstance(value.args[0], Accumulated):
+        raise NotMine
+    (gain,) = value.args[0].args
+    states = find(State, gain)
+    if len(states) != 1 or states == [TIME] or contains(gain, Monitor | Draw):
+        raise NotMine
+    motion = as_walk(states[0], world, lambda formula, _: formula)
+    if motion is None or not all(map(is_fixed, world.formulas)) or is_random(getattr(motion, "rate", None) or S.Zero):
+        raise NotMine
+    if isinstance(motion, Drifting):
+        drift, spread = motion.drift, motion.variance
+    elif (law := finite_law(motion.step)) and set(law) - {0} == {-1, 1}:
+        drift, spread = ((law[S.One] + sign * law[S.NegativeOne]) * (motion.rate or 1) for sign in (-1, 1))
+        solver.nonzero(law[S.One], law[S.NegativeOne], motion.rate or S.One)
+    else:
+        raise NotMine
+    if spread == 0 or (way := solver.facts.sign(drift)) == 0 or not _is_never_negative(solver, gain, world):
+        raise NotMine
+    solver.nonzero(spread)
+    is_walk, speed = not isinstance(motion, Drifting), way * drift
+    y = DrawnValue("y", integer=is_walk or None, nonnegative=True)
+    reach = power(simplified((spread - speed) / (spread + speed)), y) if is_walk else sympy.exp(-2 * speed * y / spread)
+    solver.note(
+        "It spends the mean time {} at each level ahead, and {} times that at a distance y behind.", 1 / speed, reach
+    )
+    ahead, behind = (substitute(gain, {states[0]: motion.start + side * way * y}) for side in (1, -1))
+    if not is_walk:
+        return integral_of_pieces(solver, ahead + reach * behind, y, S.Zero, oo) / speed
+    # A sum over y is a mean under any law that gives weight to every y.
+    level = NegativeBinomial.once(1, S.Half)
+    parts = (solver.mean(substitute(2 * 2**y * part, {y: level}), World()) for part in (ahead, reach * behind))
+    return (sum(parts) - substitute(ahead, {y: S.Zero})) / speed
 
 
 def total_of_means(solver: Solver, value: Expr, world: World) -> Expr:

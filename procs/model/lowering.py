@@ -39,6 +39,7 @@ from procs.model.monitors import (
     At,
     First,
     InTheLimit,
+    LastEvent,
     Marked,
     Monitor,
     Observation,
@@ -232,6 +233,10 @@ class _Builder:
         if isinstance(node, RunningMax):
             highest = Peak(inner) if mentions(inner, self.moving) else afterwards(inner)
             return self.slot(node, inner, Maximum(_OWN, highest))
+        if isinstance(node, LastEvent):
+            latest = self.slot(node, S.Zero, Where(AllOf(JUMPED, Unequal(inner, afterwards(inner))), TIME, _OWN))
+            self.moving.discard(latest)
+            return latest
         assert isinstance(node, Previous)
         if not self.is_continuous:
             return self.slot(node, self.process(node.args[1]), inner)

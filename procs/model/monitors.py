@@ -60,6 +60,16 @@ class Previous(Monitor):
     method = "previous"
 
 
+class LastEvent(Monitor):
+    """The time of the latest event of a count, and 0 until there is one."""
+
+    is_extended_nonnegative = True
+
+    def _sympystr(self, printer: Any) -> str:
+        count = printer.parenthesize(self.args[0], 100)
+        return f"{count}.arrival({count})"
+
+
 class Stopped(Monitor):
     """`Stopped(process, time)`."""
 

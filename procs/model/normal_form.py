@@ -38,6 +38,7 @@ from procs.model.monitors import (
     At,
     First,
     InTheLimit,
+    LastEvent,
     Marked,
     Monitor,
     Observation,
@@ -164,7 +165,7 @@ class _Normaliser:
             if isinstance(process, State):
                 source = self.world.source_of(process)
                 return None if source.start is None else source.start[source.coordinates.index(process)]
-            if isinstance(process, Accumulated | Summed | Marked):
+            if isinstance(process, Accumulated | Summed | Marked | LastEvent):
                 return S.Zero
             return at(process.args[isinstance(process, Previous)], time)
         if isinstance(process, RunningMax):

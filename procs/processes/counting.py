@@ -11,18 +11,18 @@ from procs.formulas.nodes import Equal
 from procs.formulas.operations import is_list
 from procs.formulas.requirements import not_negative, positive, probability, whole
 from procs.formulas.symbols import State
-from procs.formulas.trees import find, linear_parts
+from procs.formulas.trees import contains, find, linear_parts
 from procs.language.distributions import Bernoulli, law
 from procs.language.expressions import Expression, constant, required
 from procs.language.mixtures import with_rest
 from procs.language.process import Process, first
 from procs.language.rules import Rules
-from procs.language.variables import StoppingTime
+from procs.language.variables import RandomVariable, variable
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw, Once, redraw
 from procs.laws.lattice import Choice
 from procs.model.dynamics import Flow, Jump, Source, World
-from procs.model.monitors import Marked
+from procs.model.monitors import At, LastEvent, Marked, Observation, at
 from procs.processes import fits
 from procs.processes.fitted import Fittable
 from procs.processes.stating import parameter
@@ -45,9 +45,25 @@ class Counting(Process):
         may_coincide = sum(bool(source.dynamics.scheduled) for source in total.world.sources) > 1
         return total if may_coincide else Counting._bare(total.formula, total.world)
 
-    def arrival(self, k: Any) -> StoppingTime:
-        """The time of event number k; the first is number 1."""
-        return first(self >= parameter("the number of an arrival", k, positive, whole))
+    def arrival(self, k: Any) -> RandomVariable:
+        """The time of event number k; the first is number 1.
+
+        `N.arrival(N[t] + 1)` is the first after t, and `N.arrival(N[t])` the last up to t, or 0 if there is none.
+        """
+        name = "the number of an arrival"
+        number = variable(name, k)
+        for time in dict.fromkeys(seen.args[1] for seen in find(At, number.formula, skip=Observation)):
+            ahead = RandomVariable._of(number.formula - at(self.formula, time), number.world)
+            if ahead.formula == 0:
+                return RandomVariable._of(at(LastEvent(self.formula), time), World.join([self.world, number.world]))
+            if not contains(ahead.formula, Observation):
+                ahead = parameter("what is added to the count in the number of an arrival", ahead, positive, whole)
+                return first(
+                    self
+                    >= self.stop(RandomVariable._of(time, number.world))
+                    + RandomVariable._of(ahead.formula, ahead.world)
+                )
+        return first(self >= parameter(name, k, positive, whole))
 
     def thin(self, p: Any) -> Counting:
         """The count of the events that are kept, each with probability p."""
