@@ -260,5 +260,8 @@ class _Printer(LatexPrinter):
     def _spell_Summed(self, node: Expr) -> str:
         return self._over_the_past(r"\sum_{{{s} = 1}}^{{{t}}} {x}", node)
 
+    def _spell_LastEvent(self, node: Expr) -> str:
+        return rf"\max \{{ s \le {self.time} \;:\; \Delta {self._at(node.args[0], 's')} > 0 \}}"
+
     def _spell_Marked(self, node: Expr) -> str:
         return rf"\sum_{{k = 1}}^{{{self._print(node.args[0])}}} {{{self._factor(node.args[1])}}}_{{k}}"

@@ -16,7 +16,7 @@ from procs.exact.birth_death import dead_or_boundless
 from procs.exact.field import simplified
 from procs.exact.roots import root_below_one
 from procs.exact.solver import NotMine, Solver, function
-from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Where
+from procs.formulas.nodes import AllOf, AnyOf, AtMost, Comparison, Equal, Less, Where
 from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, linear_parts, mentions, power, rewrite, substitute
 from procs.laws.averaging import exponential_terms, over_fresh_draws, weighted
@@ -24,7 +24,7 @@ from procs.laws.draw import Draw
 from procs.model.combination import Measured
 from procs.model.dynamics import Stepping, World
 from procs.model.messages import MAY_NEVER_COME
-from procs.model.monitors import Accumulated, At, First, InTheLimit, Observation, is_random
+from procs.model.monitors import Accumulated, At, First, InTheLimit, Observation, RunningMax, is_random
 from procs.model.normal_form import Before
 
 _Z = sympy.Symbol("z", positive=True)
@@ -140,6 +140,8 @@ def by_generating_function(solver: Solver, value: Expr, world: World) -> Expr:
         solver.note("The total over all time is that until the line dies out, and infinite if it never does.")
         ended, endless = (substitute(value, {seen[0]: total}) for total in (At(Accumulated(size), end), oo))
         return solver.mean(Where(Less(end, oo), ended, endless), world)
+    if seen == [InTheLimit(RunningMax(size))] and family.generating != _Z:
+        return _of_the_largest(family, value, seen[0], world)
     if contains(value, InTheLimit):
         if seen != [InTheLimit(size)] or family.generating == _Z:
             raise NotMine
@@ -240,6 +242,26 @@ def _of_the_end(family: _Family, value: Expr, seen: list[Expr], end: Expr) -> Ex
         total += (chance - earlier) * substitute(value, {end: oo if mark is oo else sympy.Integer(mark)})
         earlier = chance
     return family.solver.mean(total, World())
+
+
+def _of_the_largest(family: _Family, value: Expr, peak: Expr, world: World) -> Expr:
+    solver, size = family.solver, family.size
+    if value == peak and solver.facts.holds(
+        AllOf(AtMost(1, simplified(family.slope(S.One))), Less(0, family.founders))
+    ):
+        solver.note(
+            "The line dies out or grows without bound. If its maximum had a finite mean, its own mean would tend to 0."
+        )
+        return oo
+    levels = {test: linear_parts(test.gap, [peak]) for test in find(Comparison, value) if mentions(test, [peak])}
+    if mentions(substitute(value, dict.fromkeys(levels, sympy.Dummy())), [peak]) or not all(
+        line and (line[1] / line[0][peak]).is_number for line in levels.values()
+    ):
+        raise NotMine
+    top = max(sympy.floor(-line[1] / line[0][peak]) for line in levels.values() if line)
+    end = First(AnyOf(Equal(size, 0), Less(top, size)), 0)
+    solver.note("The line dies out or passes {}, and either way the question is settled then.", top)
+    return solver.mean(substitute(value, {peak: At(RunningMax(size), end)}), world)
 
 
 def _of_the_total(family: _Family, value: Expr, total: Expr, dies: Expr) -> Expr:

@@ -11,7 +11,6 @@ from procs.exact.conditioning import is_never_negative, require_a_mean
 from procs.exact.facts import DrawnValue
 from procs.exact.field import simplified
 from procs.exact.finite import small_finite_state
-from procs.exact.harmonic import rational_sum
 from procs.exact.integrals import at_end, integral_of_pieces, rate_of
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.groups import guard_and_value
@@ -77,7 +76,7 @@ def by_its_tail(solver: Solver, value: Expr, world: World) -> Expr:
 
 
 def by_the_levels_reached(solver: Solver, value: Expr, world: World) -> Expr:
-    """f(M) = f(start) + Σ (f(k + 1) − f(k))·[M > k], for the maximum M of a walk up to a first time."""
+    """f(M) = f(start) + Σ (f(k + 1) − f(k))·[M > k], for the maximum M of a walk up to a first time, if it diverges."""
     seen = find(Observation, value, skip=Observation)
     if len(seen) != 1 or not isinstance(seen[0], At) or not isinstance(seen[0].args[0], RunningMax):
         raise NotMine
@@ -99,13 +98,12 @@ def by_the_levels_reached(solver: Solver, value: Expr, world: World) -> Expr:
     chance = solver.by_cases([k], lambda inner: inner.part(AtMost(level, peak), world))
     is_special = any(0 in solver.facts.signs(formula) for formula in solver.generic if formula.has(k))
     solver.forget(k)
-    if (
-        is_special
-        or not chance.is_rational_function(k)
-        or (total := rational_sum(solver, gain * chance, k, S.One, oo)).has(S.NaN)
-    ):
-        raise Declined("the sum over its levels has no closed form")
-    return _with(value, peak, walk.start) + total
+    if not is_special and chance.is_rational_function(k):
+        top, bottom = (sympy.Poly(part, k) for part in sympy.fraction(sympy.cancel(gain * chance)))
+        if top.degree() + 1 >= bottom.degree() and (sign := solver.facts.sign(top.LC() / bottom.LC())):
+            solver.note("The terms fall no faster than 1/k, so the sum diverges.")
+            return sign * oo
+    raise Declined("the sum over its levels has no closed form")
 
 
 def with_known_times(solver: Solver, given: Expr, world: World) -> Expr:

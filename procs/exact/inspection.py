@@ -32,7 +32,7 @@ def _event(seen: Expr) -> _Event | None:
     for held in find(Stopped, test):
         number = test.gap - held + held.args[0]
         if not is_random(number) and number.is_integer and number.is_positive:
-            return _Event(*held.args, number)
+            return _Event(held.args[0], held.args[1], number)
     return None
 
 
@@ -42,7 +42,7 @@ def around_a_time(solver: Solver, value: Expr, world: World) -> Expr:
         raise NotMine
     count, time, number = next(iter(events.values()))
     source, *others = world.behind(count).sources
-    if not all(map(is_fixed, world.behind(count).formulas)):
+    if not all(is_fixed(formula) for one in (source, *others) for formula in one.dynamics.formulas):
         raise NotMine
     if source.dynamics.scheduled and not others and value in events and number != 0 and count == source.coordinates[0]:
         gap = over_fresh_draws(source.dynamics.scheduled[0].to[-1] - source.coordinates[-1])

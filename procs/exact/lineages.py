@@ -11,7 +11,7 @@ from sympy import Expr, S, oo
 from procs.errors import Declined
 from procs.exact.facts import Facts
 from procs.exact.solver import NotMine, Solver, function
-from procs.formulas.nodes import AllOf, AtMost, Condition, Node, is_whole
+from procs.formulas.nodes import AllOf, AtMost, Condition, Node, Not, is_whole
 from procs.formulas.symbols import TIME
 from procs.formulas.trees import contains, find, linear_parts, power, substitute
 from procs.laws.averaging import over_fresh_draws
@@ -31,7 +31,8 @@ _GAP = mpmath.mpf(10) ** -30  # between the bounds on a fixed point
 def by_the_least_fixed_point(solver: Solver, value: Expr, world: World) -> Expr:
     if len(world.sources) != 1 or len(world.sources[0].coordinates) < 2 or contains(value, Monitor):
         raise NotMine
-    system = lower_processes([_awaited(value)], world).without_unused()
+    is_survival = not contains(value, First) and substitute(value, dict.fromkeys(find(InTheLimit, value), S.Zero)) == 0
+    system = lower_processes([_awaited(Not(value) if is_survival else value)], world).without_unused()
     types = system.coordinates
     if len(types) > _MOST_TYPES or system.moving - {TIME} or any(map(is_random, system.start)):
         raise NotMine
@@ -52,8 +53,8 @@ def by_the_least_fixed_point(solver: Solver, value: Expr, world: World) -> Expr:
     solver.note("Each individual's line dies out on its own. The chances are the least solution of z = f(z), with")
     for x, law in zip(types, laws, strict=True):
         solver.equation(function(f"f_{x}", *z), law)
-    chances = _least_fixed_point(solver, laws, z)
-    return sympy.Mul(*map(power, chances, system.start))
+    dies = sympy.Mul(*map(power, _least_fixed_point(solver, laws, z), system.start))
+    return 1 - dies if is_survival else dies
 
 
 def _awaited(value: Expr) -> Expr:

@@ -76,6 +76,7 @@ METHODS = (
     totals.by_the_time_at_each_level,
     totals.total_of_means,
     optional_stopping.limit_of_martingale,
+    populations.limit_of_scaled_population,
     averages.long_run_average,
     one_way.limit_one_way,
     birth_death.limit_of_ladder,

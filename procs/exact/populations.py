@@ -17,12 +17,12 @@ from procs.exact.facts import over_atoms
 from procs.exact.series import mean_of_draws
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Not, Where
-from procs.formulas.symbols import State
+from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, linear_parts, power, rewrite, substitute
 from procs.laws.continuous import Gamma
 from procs.laws.lattice import Binomial, NegativeBinomial, Poisson
 from procs.model.dynamics import Flow, Source, World
-from procs.model.monitors import Accumulated, At, First, Observation, is_random
+from procs.model.monitors import Accumulated, At, First, InTheLimit, Observation, is_random
 from procs.model.normal_form import Before
 
 _MOST_FOUNDERS = 6  # for a probability: each adds terms to it, and listing states in floats is soon quicker
@@ -36,9 +36,15 @@ class _Population(NamedTuple):
     is_stepping: bool = False
     power: int = 1  # of the state, which gives the size
 
+    @property
+    def gain(self) -> Expr:
+        return self.net - 1 if self.is_stepping else self.net
+
+    def growth(self, span: Expr) -> Expr:
+        return power(self.net, span) if self.is_stepping else sympy.exp(self.net * span)
+
     def later(self, solver: Solver, size: Expr, span: Expr) -> Expr:
-        gain = self.net - 1 if self.is_stepping else self.net
-        growth = power(self.net, span) if self.is_stepping else sympy.exp(gain * span)
+        gain, growth = self.gain, self.growth(span)
         exposure = span if solver.facts.holds(Equal(gain, 0)) else (growth - 1) / gain
         spread = self.birth * exposure
         crowding = over_atoms(sympy.factor, 1 + spread)
@@ -125,6 +131,27 @@ def linear_population(solver: Solver, value: Expr, world: World) -> Expr:
     solver.note("Its members breed and die independently. Solving for the generating function shows that, in law,")
     solver.equation(seen[0], law)
     return mean_of_draws(solver, substitute(value, {seen[0]: law}), world)
+
+
+def limit_of_scaled_population(solver: Solver, value: Expr, world: World) -> Expr:
+    """Over its mean growth, each line that lasts settles at an exponential size, and the inflow adds a gamma one."""
+    if InTheLimit(TIME) not in find(InTheLimit, value):
+        raise NotMine
+    x, start, population = _sole_population(solver, world)
+    size, time = sympy.Dummy(nonnegative=True), sympy.Dummy(positive=True)
+    scaled = substitute(value, {InTheLimit(x): size * population.growth(time), InTheLimit(TIME): time})
+    scaled = rewrite(scaled, lambda node: sympy.powsimp(node) if node.is_Mul else None)
+    if not population.is_whole or scaled.has(time) or contains(scaled, Observation):
+        raise NotMine
+    if not solver.facts.presume(Less(0, population.gain)):
+        raise NotMine
+    lasts = over_atoms(sympy.factor, population.gain / population.birth)
+    shape = (start if lasts == 1 else _unless_zero(Binomial, start, lasts)) + population.inflow / population.birth
+    law = Where(Equal(shape, 0), 0, Gamma.once(shape, lasts))
+    solver.note(
+        "A line lasts with probability {}. Over its mean growth, the population tends in law to {}.", lasts, law
+    )
+    return solver.mean(substitute(scaled, {size: law}), world)
 
 
 def discount_by_a_population(solver: Solver, value: Expr, world: World) -> Expr:

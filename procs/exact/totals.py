@@ -9,6 +9,7 @@ from sympy import Expr, S, oo
 from procs.errors import Declined
 from procs.exact.facts import DrawnValue
 from procs.exact.field import simplified
+from procs.exact.first_times import on_one_branch
 from procs.exact.integrals import definite_sum, integral_of_pieces
 from procs.exact.invariants import reachable
 from procs.exact.solver import NotMine, Solver
@@ -87,7 +88,7 @@ def total_over_all_time(solver: Solver, value: Expr, world: World) -> Expr:
 
 
 def by_the_time_at_each_level(solver: Solver, value: Expr, world: World) -> Expr:
-    """A total over all time along a simple walk or a Brownian motion that drifts, by its Green's function.
+    """A total over all time along a simple walk or a Brownian motion, by its Green's function.
 
     It spends the mean time 1/drift at each level ahead of its start. A level behind has to be reached first.
     """
@@ -107,22 +108,30 @@ def by_the_time_at_each_level(solver: Solver, value: Expr, world: World) -> Expr
         solver.nonzero(law[S.One], law[S.NegativeOne], motion.rate or S.One)
     else:
         raise NotMine
-    if spread == 0 or (way := solver.facts.sign(drift)) == 0 or not _is_never_negative(solver, gain, world):
+    if spread == 0 or not _is_never_negative(solver, gain, world):
         raise NotMine
     solver.nonzero(spread)
-    is_walk, speed = not isinstance(motion, Drifting), way * drift
-    y = DrawnValue("y", integer=is_walk or None, nonnegative=True)
+    for test in find(Less | AtMost, gain):  # each side of the start has a formula of its own
+        if not is_random(at_start := substitute(test, {states[0]: motion.start})):
+            solver.facts.holds(at_start)
+    is_walk, sign = not isinstance(motion, Drifting), solver.facts.sign(drift)
+    speed, y = sign * drift, DrawnValue("y", integer=is_walk or None, nonnegative=True)
     reach = power(simplified((spread - speed) / (spread + speed)), y) if is_walk else sympy.exp(-2 * speed * y / spread)
+    ahead, behind = (substitute(gain, {states[0]: motion.start + side * (sign or 1) * y}) for side in (1, -1))
+    if is_walk:  # a sum over y is a mean under any law that gives weight to every y
+        level = NegativeBinomial.once(1, S.Half)
+        parts = (solver.mean(substitute(2 * 2**y * part, {y: level}), World()) for part in (ahead, reach * behind))
+        total = sum(parts) - substitute(ahead, {y: S.Zero})
+    else:
+        total = integral_of_pieces(solver, ahead + reach * behind, y, S.Zero, oo)
+    total = on_one_branch(solver, total)
+    if sign == 0:
+        solver.note("With no drift it comes back to each level again and again, and spends an endless time there.")
+        return oo if total.has(oo) or solver.facts.holds(Less(0, total)) else S.Zero
     solver.note(
         "It spends the mean time {} at each level ahead, and {} times that at a distance y behind.", 1 / speed, reach
     )
-    ahead, behind = (substitute(gain, {states[0]: motion.start + side * way * y}) for side in (1, -1))
-    if not is_walk:
-        return integral_of_pieces(solver, ahead + reach * behind, y, S.Zero, oo) / speed
-    # A sum over y is a mean under any law that gives weight to every y.
-    level = NegativeBinomial.once(1, S.Half)
-    parts = (solver.mean(substitute(2 * 2**y * part, {y: level}), World()) for part in (ahead, reach * behind))
-    return (sum(parts) - substitute(ahead, {y: S.Zero})) / speed
+    return oo if total.has(oo) else total / speed
 
 
 def total_of_means(solver: Solver, value: Expr, world: World) -> Expr:

@@ -185,6 +185,14 @@ class _Normaliser:
             return _either(left, node.func(1, right), node.func(0, right))
         if is_condition(right) and left.is_Number:
             return _either(right, node.func(left, 1), node.func(left, 0))
+        if (
+            right == 0
+            and left.is_Pow
+            and left.exp.is_even
+            and left.exp.is_positive
+            and isinstance(node, Equal | AtMost)
+        ):
+            return Equal(left.base, 0)  # a square only touches 0, where its root crosses it
         if contains(left, At) and self.has_a_value(node) and not is_random(node.gap):
             return node.func(node.gap, 0)
         if (position := by_position(node)) != node:
