@@ -90,8 +90,12 @@ class _Path:
         """The path of a process that never turns back."""
         path = self.in_time(process)
         slope = sympy.factor_terms(sympy.expand(path.diff(self.time)))
-        if contains(path, Node) or self.solver.facts.signs(slope.as_independent(self.time, as_Add=False)[1]) >= {-1, 1}:
+        signs = self.solver.facts.signs
+        if contains(path, Node | sympy.tan) or signs(slope.as_independent(self.time, as_Add=False)[1]) >= {-1, 1}:
             raise NotMine
+        powers = (power.args for power in find(sympy.Pow, path) if power.base.has(self.time))
+        if any(signs(base) not in ({1}, {-1}) and -1 in signs(exponent) for base, exponent in powers):
+            raise NotMine  # at a pole it leaps back, though its slope keeps one sign
         return path
 
     def at_last(self, process: Expr) -> Expr:

@@ -288,9 +288,11 @@ class Facts:
         return bool(verdict) if verdict.is_Number else None
 
     def _assume(self, condition: Expr) -> None:
+        is_a_bound = isinstance(condition, Less | AtMost) and len(condition.free_symbols) == 1
+        shown = self._plain(condition) if is_a_bound else condition  # 0 < d, and not 0 < 2·d
         self.learn(condition)
-        if condition not in self.assumed:
-            self.assumed.append(condition)
+        if shown not in self.assumed:
+            self.assumed.append(shown)
 
     def no_later(self, one: Expr, other: Expr) -> bool:
         """An order for two times or levels. Where they are equal, either order must give the same answer."""

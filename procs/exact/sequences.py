@@ -240,16 +240,15 @@ def _fit(columns: list[list[Any]], targets: Sequence[Any]) -> list[Any]:
 
 def limit_of(solver: Solver, formula: Expr, time: Expr) -> Expr | None:
     """The limit of a closed form, if all its terms but the constant die away."""
-    waves = {wave: S.One for wave in formula.atoms(sympy.sin, sympy.cos) if wave.has(time)}
+    waves = {wave: sympy.Dummy() for wave in formula.atoms(sympy.sin, sympy.cos) if wave.has(time)}
     formula = formula.replace(lambda node: isinstance(node, Equal) and node.has(time), lambda node: S.Zero)
+    if (terms := exponential_terms(formula.xreplace(waves), time)) is None:
+        return None
     lasting = S.Zero
-    for term in sympy.Add.make_args(sympy.expand_mul(formula)):
-        terms = exponential_terms(term.xreplace(waves), time)
-        if terms is None:
+    for (order, base), weight in terms.items():
+        weight = sympy.expand_mul(weight)
+        if (order, base) == (0, 1) and not weight.has(*waves.values()):
+            lasting = weight
+        elif weight != 0 and not (solver.facts.holds(Less(base, 1)) and solver.facts.holds(Less(-1, base))):
             return None
-        for (order, base), weight in terms.items():
-            if (order, base) == (0, 1) and not term.has(*waves):
-                lasting += weight
-            elif not (solver.facts.holds(Less(base, 1)) and solver.facts.holds(Less(-1, base))):
-                return None
     return lasting

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import sympy
@@ -71,7 +72,14 @@ def _collected(terms: list[tuple[tuple[int, Expr], Expr]]) -> dict[tuple[int, Ex
 
 
 def _product(left: dict[tuple[int, Expr], Expr], right: dict[tuple[int, Expr], Expr]) -> dict[tuple[int, Expr], Expr]:
-    return _collected([((j + k, a * b), c * d) for (j, a), c in left.items() for (k, b), d in right.items()])
+    pairs = itertools.product(left.items(), right.items())
+    return _collected([((j + k, _times(a, b)), c * d) for ((j, a), c), ((k, b), d) in pairs])
+
+
+def _times(one: Expr, other: Expr) -> Expr:
+    """By itself, sympy leaves exp(a + b)·exp(−a − b) standing."""
+    product = one * other
+    return sympy.powsimp(product, combine="exp") if one.has(sympy.exp) and other.has(sympy.exp) else product
 
 
 def known_moments(formula: Expr, draw: Draw) -> dict[tuple[int, Expr], Expr] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Iterator
@@ -34,6 +35,7 @@ from procs.numeric.transient import carried
 from procs.numeric.truncation import Number, Partial, is_past_landmarks, settled
 
 _LOOK_AHEAD = {4**2: 4**5, 4**4: 4**8, 4**6: MOST_STATES}
+_LAST_LOOK = 4**7
 _NEAR_OVERFLOW = 1e200  # beside values this large, an infinite one may be finite in truth
 _RARE = 1e-20  # a mean this far below a payoff may rest on paths that uniformisation leaves out at first
 _OVERFLOW = "a number in it is beyond the range of a float"
@@ -99,7 +101,7 @@ class Problem:
                     == (graph := scout.grow(min(4 * graph.expanded, MOST_STATES), self.depth(0))).expanded
                 ):
                     break
-            if not graph.frontier.any() and all(stage.done == 1 for stage in self.staged.stages[1:]):
+            if self.is_whole(graph):
                 self.explorer = scout
                 yield MOST_STATES
                 return
@@ -107,9 +109,16 @@ class Problem:
                 continue  # the later stages start from all these states, so a smaller cut would show nothing
             yield limit
             if self.work > _MOST_WORK_IN_PARTS:
+                with contextlib.suppress(Declined):  # a larger part is not worth its work, but the whole may be near
+                    if self.is_whole(scout.grow(max(graph.expanded, _LAST_LOOK), self.depth(0))):
+                        self.explorer = scout
+                        yield MOST_STATES
                 return
         if self.staged.stages[0].length.is_finite:
             yield MOST_STATES
+
+    def is_whole(self, graph: Graph) -> bool:
+        return not graph.frontier.any() and all(stage.done == 1 for stage in self.staged.stages[1:])
 
     def first_graph(self, limit: int) -> tuple[Graph, Floats]:
         graph = self.explorer.grow(0 if self.forward else max(limit, len(self.firsts)), self.depth(0))

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
+import sympy
+from sympy import Expr
 
 from procs.errors import Declined, Undefined
 from procs.formulas.nodes import Select, Where
 from procs.formulas.numbers import to_float
 from procs.formulas.symbols import Payload, State
-from procs.formulas.trees import contains, nodes
+from procs.formulas.trees import contains, nodes, rewrite
 from procs.laws.draw import Draw
 from procs.model.messages import BOTH_INFINITIES
 from procs.model.stages import Staged
@@ -46,16 +49,34 @@ class Partial(NamedTuple):
 
 def is_past_landmarks(staged: Staged, graph: Graph) -> bool:
     """Whether the frontier lies beyond every number in the model, so no barrier or turn in the rule is unseen."""
-    everything = list(nodes(*staged.system.formulas))
-    if any(isinstance(node, Payload) for node in everything):  # a matrix has a last state
+    if contains(sympy.Tuple(*staged.system.formulas), Payload):  # a matrix has a last state
         return not graph.frontier.any()
-    acting = (node for node in everything if not isinstance(node, Where | Select | Draw) and contains(node, State))
-    sizes = [
-        abs(to_float(part)) for node in acting for part in node.args if part.is_number and part.is_finite and part != 0
-    ]
-    scale = 2 * max([1.0, *sizes, *(1 / size for size in sizes if size)])
+    scale = _farthest_landmark(sympy.Tuple(*staged.system.formulas))
     frontier = np.abs(graph.states[graph.frontier])
     return bool(np.all(np.any((frontier > scale) | ((frontier > 0) & (frontier < 1 / scale)), axis=1)))
+
+
+@functools.lru_cache(maxsize=8)
+def _farthest_landmark(formulas: Expr) -> float:
+    knees: list[Expr] = []
+
+    def by_its_knee(node: Expr) -> Expr | None:
+        """Hill's function c·xʲ/(Kⁿ + xⁿ) turns at K. Its number Kⁿ marks nothing, and nor does that factor of c."""
+        powers = dict(factor.as_base_exp() for factor in sympy.Mul.make_args(node))
+        for base in (base for base, exponent in powers.items() if exponent == -1):
+            constant, rest = base.as_coeff_Add()
+            weight, power = rest.as_coeff_Mul()
+            x, order = power.as_base_exp()
+            if isinstance(x, State) and constant * weight > 0 and order.is_Rational and order > 1:
+                knees.append(knee := (constant / weight) ** (1 / order))
+                return node * base / constant * (knee / x) ** powers.get(x, 0) * State.new()
+        return None
+
+    everything = nodes(*(rewrite(formula, by_its_knee) for formula in formulas))
+    acting = (node for node in everything if not isinstance(node, Where | Select | Draw) and contains(node, State))
+    numbers = [part for node in acting for part in node.args if part.is_number and part.is_finite and part != 0]
+    sizes = [abs(to_float(number)) for number in (*numbers, *knees)]
+    return 2 * max([1.0, *sizes, *(1 / size for size in sizes if size)])
 
 
 def settled(
