@@ -51,7 +51,7 @@ def ruin_by_claims(solver: Solver, value: Expr, world: World) -> Expr:
     if draw != 1 and (not isinstance(draw, Gamma) or draw.parameters[0] != 1):
         raise NotMine
     mean, facts = size if draw == 1 else size / draw.parameters[1], solver.facts
-    if any(map(is_random, (mean, start, income, rate))):
+    if rate == 0 or any(map(is_random, (mean, start, income, rate))):
         raise NotMine
     if not (facts.presume(Less(0, mean)) and facts.presume((AtMost if edges[0].strict else Less)(0, start))):
         raise NotMine

@@ -80,7 +80,7 @@ def around_a_time(solver: Solver, value: Expr, world: World) -> Expr:
 
 def _steady_rate(count: Expr, world: World) -> Expr:
     walk = as_walk(count, world, lambda formula, _: formula)
-    if not isinstance(walk, Walk) or walk.rate is None or is_random(walk.rate):
+    if not isinstance(walk, Walk) or not walk.rate or is_random(walk.rate):
         raise NotMine
     law = finite_law(walk.step) or {}
     if set(law) - {0} != {1}:

@@ -103,7 +103,7 @@ def by_the_time_at_each_level(solver: Solver, value: Expr, world: World) -> Expr
         raise NotMine
     if isinstance(motion, Drifting):
         drift, spread = motion.drift, motion.variance
-    elif (law := finite_law(motion.step)) and set(law) - {0} == {-1, 1}:
+    elif motion.rate != 0 and (law := finite_law(motion.step)) and set(law) - {0} == {-1, 1}:
         drift, spread = ((law[S.One] + sign * law[S.NegativeOne]) * (motion.rate or 1) for sign in (-1, 1))
         solver.nonzero(law[S.One], law[S.NegativeOne], motion.rate or S.One)
     else:
