@@ -231,6 +231,8 @@ class _Builder:
         if isinstance(node, Summed):
             return self.slot(node, S.Zero, _OWN + afterwards(inner))
         if isinstance(node, RunningMax):
+            if any(mentions(step, self.moving) for step in find(sympy.floor | sympy.ceiling | sympy.sign, inner)):
+                raise Declined("it takes the extreme of a rounded value of something that flows. Round afterwards")
             highest = Peak(inner) if mentions(inner, self.moving) else afterwards(inner)
             return self.slot(node, inner, Maximum(_OWN, highest))
         if isinstance(node, LastEvent):

@@ -18,6 +18,7 @@ from procs.formulas.trees import find, mentions
 from procs.model.dynamics import Flow
 from procs.model.system import System
 from procs.model.timetable import course_of, curves
+from procs.simulation.bumps import time_across_a_bump
 from procs.simulation.chunks import Ended, Runner
 from procs.simulation.compiled.layout import DONE, UNFINISHED
 from procs.simulation.flow_step import flow_program
@@ -81,7 +82,8 @@ def coarsest_step(runner: Runner) -> float:
             continue
         wanted = float(np.median(times)) / _STEPS_IN_A_TYPICAL_PATH
         if wanted > step / 2:
-            quickest = _quickest_change(runner.kernel.program.system, float(np.max(times)))
+            system, horizon = runner.kernel.program.system, float(np.max(times))
+            quickest = min(_quickest_change(system, horizon), time_across_a_bump(system, horizon))
             return min(step if divergence else wanted, quickest)
         step = wanted
     return step

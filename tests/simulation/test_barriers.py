@@ -65,3 +65,9 @@ def test_a_path_with_little_noise_does_not_step_over_a_thin_band():
 def test_a_thin_target_is_met_at_any_step(condition):
     paths = B.stop(condition).sample(until=1, dt=0.25, paths=PATHS, seed=1)
     assert_share(paths.stop_times <= 1, 2 * stats.norm.sf(0.99))
+
+
+def test_a_narrow_bump_in_the_drift_is_not_stepped_over():
+    pushed = Diffusion("15 if abs(x - 0.3) < 0.02 else 0", 1, 0)
+    across, beyond = (1 - math.exp(-1.2)) / 30, 0.68 * math.exp(-1.2)  # the scale function's rise in each part
+    assert_near(P(pushed[pushed.exits(-1, 1)] > 0).simulate(paths=20_000, seed=1), 1 / (1.28 + across + beyond))
