@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import mpmath
@@ -25,6 +26,7 @@ from procs.model.structure import change_of
 from procs.model.system import System
 
 _MOST_TYPES, _MOST_STEPS, _DIGITS = 12, 400, 120
+_MOST_ROOTS = 16  # by Bézout's bound, for an elimination to be quick
 _GAP = mpmath.mpf(10) ** -30  # between the bounds on a fixed point
 
 
@@ -124,8 +126,6 @@ def _root(solver: Solver, images: sympy.Matrix, z: list[Expr]) -> list[Expr]:
         guess = {one: sympy.Rational(str(x)).limit_denominator(10**9) for one, x in zip(z, low, strict=True)}
         if _is_least(images, slopes, guess):
             return list(guess.values())
-        if not solver.may_approximate:
-            raise Declined("the equations for its fixed point have no rational solution")
         # Any point that f does not raise lies above the least fixed point.
         way = mpmath.lu_solve(unit - slope(*low), mpmath.ones(len(z), 1))
         high = [min(x + _GAP * rise, 1) for x, rise in zip(low, way, strict=True)]
@@ -134,12 +134,27 @@ def _root(solver: Solver, images: sympy.Matrix, z: list[Expr]) -> list[Expr]:
             for x, bound, new in zip(low, high, image(*high), strict=True)
         ):
             raise Declined("its fixed point could not be bounded from above")
+        if not solver.may_approximate:
+            return [_algebraic(images, z, one, x, bound) for one, x, bound in zip(z, low, high, strict=True)]
         # The smaller of a chance and its complement keeps its digits.
         smaller = [
             Measured(float(min(x, 1 - x)), float(bound - x + min(x, 1 - x) / 2**52))
             for x, bound in zip(low, high, strict=True)
         ]
         return [small if x < 0.5 else 1 - small for x, small in zip(low, smaller, strict=True)]
+
+
+def _algebraic(images: sympy.Matrix, z: list[Expr], wanted: Expr, low: mpmath.mpf, high: mpmath.mpf) -> Expr:
+    """The one root between the bounds of the polynomial that is left when the other types are eliminated."""
+    equations = [sympy.numer(sympy.cancel(image - one)) for image, one in zip(images, z, strict=True)]
+    if all(one.is_polynomial(*z) and all(c.is_Rational for c in sympy.Poly(one, *z).coeffs()) for one in equations):
+        size = math.prod(sympy.total_degree(one, *z) for one in equations)
+        order = sorted(z, key=lambda one: one == wanted)
+        if size <= _MOST_ROOTS and (last := sympy.groebner(equations, *order).exprs[-1]).free_symbols == {wanted}:
+            bottom, top = sympy.Rational(str(low - _GAP)), sympy.Rational(str(high + _GAP))
+            if len(roots := {root for root in sympy.real_roots(last) if bottom <= root <= top}) == 1:
+                return roots.pop()
+    raise Declined("the equations for its fixed point have no closed-form solution")
 
 
 def _is_least(images: sympy.Matrix, slopes: sympy.Matrix, point: dict[Expr, Expr]) -> bool:

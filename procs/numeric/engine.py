@@ -13,6 +13,7 @@ from sympy import Expr, oo
 from procs.errors import Declined, Undefined
 from procs.formulas.nodes import AllOf, AtMost, Call, Less, Lookup, Not, Where, is_condition
 from procs.formulas.numbers import to_float
+from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, nodes
 from procs.laws.averaging import Averager
 from procs.laws.draw import Draw
@@ -21,7 +22,7 @@ from procs.model.combination import Combination
 from procs.model.defects import require_no_explosion
 from procs.model.dynamics import World
 from procs.model.messages import INFINITE_MEAN
-from procs.model.monitors import First, InTheLimit, Observation, is_late_draw, is_random
+from procs.model.monitors import At, First, InTheLimit, Observation, is_late_draw, is_random
 from procs.model.normal_form import normal_form
 from procs.model.query import Estimand, Mean, QuantileOf, Query, prepared
 from procs.model.rewards import minding_signs
@@ -55,7 +56,12 @@ def _estimand(estimand: Estimand, world: World, closed_form: ClosedForm) -> Numb
     def evaluated(asked: Estimand) -> Number:
         return Number(*closed_form(asked, world))
 
-    if isinstance(estimand, QuantileOf) or grids.has_noise(world) or not world.sources:
+    if (
+        isinstance(estimand, QuantileOf)
+        or grids.has_noise(world)
+        or not world.sources
+        or _breeds_for_ever(estimand, world)
+    ):
         with contextlib.suppress(Declined):
             return evaluated(estimand)
         is_listable = world.sources or _has_few_outcomes(find(Draw, estimand))
@@ -71,6 +77,13 @@ def _estimand(estimand: Estimand, world: World, closed_form: ClosedForm) -> Numb
             return evaluated(estimand)
         except Declined:
             raise refusal from None
+
+
+def _breeds_for_ever(estimand: Estimand, world: World) -> bool:
+    """Whether several coordinates set counts with no last value, up to no fixed time. Such states are dear to list."""
+    rules = (formula for source in world.sources if len(source.coordinates) > 1 for formula in source.formulas)
+    counts = (draw for draw in find(Draw, *rules) if draw.is_lattice and contains(draw, State))
+    return not contains(estimand, At) and any(draw.support()[1] is oo for draw in counts)
 
 
 def _has_few_outcomes(draws: list[Draw]) -> bool:

@@ -30,9 +30,6 @@ from procs import (
     minimum,
     oo,
 )
-from procs.exact import engine
-from procs.exact.setting import Request
-from procs.model.combination import value_and_error
 from tests.tolerances import assert_near
 
 N, i, n, t = sympy.symbols("N i n t")
@@ -124,15 +121,24 @@ def test_an_outbreak_dies_out_with_one_over_its_reproduction_number(infection, c
     assert P(X.E[oo] + X.I[oo] > 0).exact() == 1 - chance**2
 
 
-def test_a_fixed_point_that_is_not_rational_is_enclosed():
+def test_a_fixed_point_with_no_closed_form_is_enclosed():
     X = MarkovChain(update={"a": "Poisson(a/2 + b)", "b": "Poisson(a)"}, start={"a": 1, "b": 0})
     question = P(first(X.a + X.b == 0) < oo)
     truth = optimize.brentq(lambda q: math.exp((q - 1) / 2 + math.exp(q - 1) - 1) - q, 0, 0.9, xtol=1e-15)
-    value, error = value_and_error(engine.solve(question._query, Request(allow_floats=True)).value)
-    assert error < 1e-14
-    assert value == pytest.approx(truth, abs=1e-14)
-    with pytest.raises(NoExactAnswer, match="no rational solution"):
+    answer = question.numeric()
+    assert answer.error < 1e-14
+    assert answer.value == pytest.approx(truth, abs=1e-14)
+    with pytest.raises(NoExactAnswer, match="no closed-form solution"):
         question.exact()
+
+
+def test_two_types_whose_fixed_point_is_algebraic():
+    reactions = {"A -> A + B": 2, "A -> 0": 1, "B -> 2 A": 3, "B -> 0": 1}
+    X = ReactionNetwork(reactions=reactions, start={"A": 1, "B": 2})
+    one = other = 0.0
+    for _ in range(500):
+        one, other = (2 * one * other + 1) / 3, (3 * one**2 + 1) / 4
+    assert float(P(first(X.A + X.B == 0) < oo).exact()) == pytest.approx(one * other**2, rel=1e-12)
 
 
 def test_lineages_are_declined_where_they_are_not_independent_or_not_all_watched():
