@@ -57,12 +57,8 @@ class Counting(Process):
             if ahead.formula == 0:
                 return RandomVariable._of(at(LastEvent(self.formula), time), World.join([self.world, number.world]))
             if not contains(ahead.formula, Observation):
-                ahead = parameter("what is added to the count in the number of an arrival", ahead, positive, whole)
-                return first(
-                    self
-                    >= self.stop(RandomVariable._of(time, number.world))
-                    + RandomVariable._of(ahead.formula, ahead.world)
-                )
+                more = parameter(f"what is added to the count in {name}", ahead, positive, whole)
+                return first(self >= self.stop(RandomVariable._of(time, number.world)) + more)
         return first(self >= parameter(name, k, positive, whole))
 
     def thin(self, p: Any) -> Counting:
