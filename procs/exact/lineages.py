@@ -116,7 +116,7 @@ def _least_fixed_point(solver: Solver, laws: Sequence[Expr], z: Sequence[Expr]) 
 
 def _root(solver: Solver, images: sympy.Matrix, z: list[Expr]) -> list[Expr]:
     slopes = images.jacobian(z)
-    image, slope = (sympy.lambdify(z, formulas, "mpmath") for formulas in (images, slopes))
+    image, slope = (sympy.lambdify(z, formulas, "mpmath", dummify=True) for formulas in (images, slopes))
     with mpmath.workdps(_DIGITS):
         low, unit = mpmath.zeros(len(z), 1), mpmath.eye(len(z))
         for _ in range(_MOST_STEPS):
