@@ -290,6 +290,8 @@ def _dealt_out(formula: Expr) -> Restated | None:
         (one, *rest), (other, *others) = (count.parameters for count in counts)
         if counts[0].func != counts[1].func or not isinstance(counts[0], Poisson | Binomial) or rest != others:
             continue
+        if any(mentions(parameter, counts) for parameter in (one, other)):
+            continue
         whole = counts[0].once(size := sympy.expand_mul(one + other), *rest)
         part = Hypergeometric.once(size, one, whole) if rest else Binomial.once(whole, sympy.cancel(one / size))
         restated = substitute(formula, {counts[0]: part, counts[1]: whole - part})

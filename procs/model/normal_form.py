@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import sympy
@@ -33,6 +32,7 @@ from procs.formulas.trees import build, contains, find, linear_parts, mentions, 
 from procs.laws.averaging import outcomes
 from procs.laws.draw import Draw
 from procs.model.dynamics import Flow, World
+from procs.model.first_instant import holds_at_once
 from procs.model.monitors import (
     Accumulated,
     At,
@@ -111,7 +111,8 @@ class _Normaliser:
         if isinstance(node, First) and node.args[1] == 0:
             return S.Zero if self.comes_at_once(node.args[0]) else None
         if isinstance(node, Before) and node.args[0] == 0 and isinstance(time := node.args[1], First):
-            return Not(at(time.args[0], S.Zero)) if time.args[1] == 0 else None
+            is_plain = time.args[1] == 0 and not self.may_start_on_an_edge(time.args[0])
+            return Not(at(time.args[0], S.Zero)) if is_plain else None
         if isinstance(node, Minimum):
             return _earliest(node)
         if node.is_Pow and is_condition(node.base) and node.exp.is_positive:
@@ -122,34 +123,16 @@ class _Normaliser:
         return None
 
     def comes_at_once(self, condition: Expr) -> bool:
-        """Whether it holds at time 0; or is about to, as a coordinate with noise is on both sides of its start."""
-        if isinstance(condition, Less | Unequal) and (
-            sides := [x for x in condition.args if isinstance(x, State) and x != TIME]
-        ):
-            source = self.world.source_of(sides[0])
-            start = dict(zip(source.coordinates, source.start or (), strict=False)) | {TIME: S.Zero}
-            loadings = (row[source.coordinates.index(sides[0])] for row in getattr(source.dynamics, "noise", ()))
-            if len(sides) == 1 and any(substitute(loading, start).is_nonzero for loading in loadings):
-                condition = AnyOf(condition, Equal(*condition.args))
-        return self(at(condition, S.Zero)) is TRUE or TRUE in self.just_after_the_start(condition)
+        """Whether it holds at time 0, or is about to."""
+        if self(at(condition, S.Zero)) is TRUE:
+            return True
+        world = self.world.behind(condition)
+        return self.flows(condition) and not can_fire_at_once(world) and holds_at_once(condition, world)
 
-    def just_after_the_start(self, condition: Expr) -> Iterator[Expr]:
-        """The condition a little way along each noise, both ways; or with no noise, along the drift."""
-        sources, hair = self.world.behind(condition).sources, sympy.Dummy(positive=True)
-        if contains(condition, Monitor) or not self.flows(condition) or any(one.start is None for one in sources):
-            return
-        start = {x: value for one in sources for x, value in zip(one.coordinates, one.start or (), strict=True)}
-        flows = [(one.coordinates, one.dynamics) for one in sources if isinstance(one.dynamics, Flow)]
-        ways = [
-            dict(zip(own, (side * loading for loading in row), strict=True))
-            for own, flow in flows
-            for row in flow.noise
-            for side in (-1, 1)
-        ] or [{TIME: S.One} | {x: slope for own, flow in flows for x, slope in zip(own, flow.drift, strict=True)}]
-        start[TIME] = S.Zero
-        for way in ways:
-            there = substitute(condition, start | {x: start[x] + hair * substitute(way[x], start) for x in way})
-            yield substitute(there, {test: test.func(sympy.sign(test.gap), 0) for test in find(Less | Unequal, there)})
+    def may_start_on_an_edge(self, condition: Expr) -> bool:
+        """Then it may fail at time 0, and still have 0 for its first time."""
+        edges = (Equal(test.gap, 0) for test in find(Less | Unequal, condition) if self.flows(test))
+        return any(self(at(edge, S.Zero)) is not FALSE for edge in edges)
 
     def flows(self, process: Expr) -> bool:
         """Whether it may change between jumps."""
@@ -185,14 +168,11 @@ class _Normaliser:
             return _either(left, node.func(1, right), node.func(0, right))
         if is_condition(right) and left.is_Number:
             return _either(right, node.func(left, 1), node.func(left, 0))
-        if (
-            right == 0
-            and left.is_Pow
-            and left.exp.is_even
-            and left.exp.is_positive
-            and isinstance(node, Equal | AtMost)
-        ):
-            return Equal(left.base, 0)  # a square only touches 0, where its root crosses it
+        is_a_size = isinstance(left, sympy.Abs) or (left.is_Pow and left.exp.is_even and left.exp.is_positive)
+        if right == 0 and is_a_size and isinstance(node, Equal | AtMost):
+            return Equal(left.args[0], 0)  # a square only touches 0, where its root crosses it
+        if isinstance(node, Less | AtMost) and (is_below := _is_below_its_peak(node)) is not None:
+            return is_below
         if contains(left, At) and self.has_a_value(node) and not is_random(node.gap):
             return node.func(node.gap, 0)
         if (position := by_position(node)) != node:
@@ -326,6 +306,17 @@ def _earliest(node: Minimum) -> Expr | None:
         return None
     either = First(AnyOf(*(time.args[0] for time in firsts)), 0)
     return Minimum(either, *(time for time in node.args if time not in firsts))
+
+
+def _is_below_its_peak(test: Comparison) -> Expr | None:
+    """No process is ever above its own running maximum. This settles `M < X`, and `X <= M`."""
+    peaks = find(RunningMax, test, skip=Observation | Monitor)
+    for peak in (peak for peak in peaks if not contains(peak, Where)):  # an IID sequence has no value at first
+        if sympy.expand_mul(test.gap - (fall := peak - peak.args[0])) == 0 and isinstance(test, Less):
+            return FALSE
+        if sympy.expand_mul(test.gap + fall) == 0 and isinstance(test, AtMost):
+            return TRUE
+    return None
 
 
 def can_fire_at_once(world: World) -> bool:

@@ -21,6 +21,7 @@ from procs.laws.guards import draw_requirements
 from procs.model.combination import Combination
 from procs.model.defects import require_no_explosion
 from procs.model.dynamics import World
+from procs.model.first_instant import require_a_clear_start
 from procs.model.messages import INFINITE_MEAN
 from procs.model.monitors import At, First, InTheLimit, Observation, is_late_draw, is_random
 from procs.model.normal_form import normal_form
@@ -110,6 +111,8 @@ def _given_the_path(value: Expr, mean: Callable[[Expr], Number]) -> Expr:
 
 
 def _by_states(estimand: Estimand, world: World) -> Number:
+    require_a_clear_start(estimand, world)
+
     @functools.cache
     def mean(value: Expr) -> Number:
         value = normal_form(value, world)

@@ -101,8 +101,13 @@ class Bridge:
         return {state: Where(crossing.is_passed, state, value) for state, value in landed.items()}
 
     def direction(self, formula: Expr) -> Expr:
-        """What a formula has in common with those whose maxima come at the same moment."""
-        return split_sum(formula, self.system.moving)[1].as_content_primitive()[1]
+        """What a formula has in common with those whose maxima come at the same moment.
+
+        A running extreme counts as a level: the path that reaches it is the one that moves it.
+        """
+        flowing, starts = self.system.moving & {*self.system.coordinates, TIME}, self.system.initial()
+        signs = {peak: sympy.sign(starts[peak]) for peak in self.system.moving - flowing if starts[peak].is_nonzero}
+        return substitute(split_sum(formula, flowing)[1], signs).as_content_primitive()[1]
 
     def variance(self, formula: Expr, span: Expr) -> Expr:
         rate = variance_rate(self.system, formula)

@@ -11,6 +11,7 @@ from procs.formulas.numbers import to_float
 from procs.formulas.trees import contains
 from procs.model.combination import Combination
 from procs.model.divergence import with_infinite_answers
+from procs.model.first_instant import require_a_clear_start
 from procs.model.monitors import InTheLimit
 from procs.model.query import Query, prepared, with_probabilities
 from procs.simulation.estimate import UNVARIED, Estimate, Options
@@ -33,7 +34,10 @@ def estimate(query: Query, options: Options) -> Estimate:
             raise ModelError("paths must be at least 2, since one path gives no error bar.")
     query = with_probabilities(with_infinite_answers(query))
     try:
-        runs = [Levels(*prepared(one, query.world), options, k) for k, one in enumerate(query.estimands)]
+        parts = [prepared(one, query.world) for one in query.estimands]
+        for part in parts:
+            require_a_clear_start(*part)
+        runs = [Levels(*part, options, k) for k, part in enumerate(parts)]
         return _run(query, runs, options) if runs else Estimate(to_float(query.formula), 0.0, 0)
     except (Declined, NoSimulatedAnswer) as reason:
         raise NoSimulatedAnswer(f"this cannot be simulated: {str(reason).rstrip('.')}.") from None
