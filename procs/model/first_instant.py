@@ -48,19 +48,21 @@ def holds_at_once(condition: Expr, world: World) -> bool:
 
 
 def require_a_clear_start(question: Expr, world: World) -> None:
-    """For a question in normal form. Steps in time cannot show what noise does at the very start, if that is on an edge.
+    """For a question in normal form. No time step shows what noise does at the very start, if that is on an edge.
 
     One coordinate that starts on a level is no trouble, as a bridge then judges rightly.
     """
     start = _start_of(world)
-    compared_with_zero = {test.args[1] for test in find(Condition, question) if test.args[:1] == (0,)}
+    compared_with_zero = {test.args[-1] for test in find(Condition, question) if test.args[:1] == (0,)}
+    rows = (zip(one.coordinates, row, strict=True) for one in world.sources for row in one.dynamics.noise)
+    noisy = [x for row in rows for x, loading in row if loading != 0]
     for time in find(First, question):
-        if time.args[1] != 0 or not any(one.dynamics.noise for one in world.behind(time).sources):
+        if time.args[1] != 0 or not mentions(time, noisy):
             continue
         gaps = {test: substitute(test.gap, start) for test in find(Comparison, time) if not contains(test, Monitor)}
         edges = [test for test, gap in gaps.items() if gap == 0]
         closed = substitute(time.args[0], dict.fromkeys(edges, TRUE) | start)
-        is_unclear = closed is TRUE and len(find(State, *edges)) > 1
+        is_unclear = closed is TRUE and len(states := find(State, *edges)) > 1 and not set(states).isdisjoint(noisy)
         if is_unclear or (time in compared_with_zero and any(draw.is_lattice for draw in find(Draw, *gaps.values()))):
             raise Declined("it may start on the very edge of a condition that it waits for. Start it a little way off")
 

@@ -60,3 +60,9 @@ def test_a_new_maximum_between_two_times_follows_the_arcsine_law(at_a_peak) -> N
     answer = P(first(at_a_peak, after=1) < 2).simulate(paths=400_000, seed=1)
     assert abs(float(answer) - 1 / 2) < 3.5 * answer.error
     assert P(first(B.running_max() <= B, after=1) < 2).exact() == Rational(1, 2)
+
+
+def test_a_smooth_coordinate_may_start_on_its_barrier() -> None:
+    X = Diffusion({"q": "p", "p": 0}, {"q": 0, "p": 1}, start={"q": 0, "p": 0})
+    answers = [P(first(q > t / 4) < 1).simulate(paths=4000, seed=1) for q in (X.q, B.integral())]
+    assert abs(float(answers[0]) - float(answers[1])) < 6 * answers[0].error
