@@ -36,6 +36,10 @@ from procs.model.query import Density
 _DEEPEST, _MOST_EXCEPTIONS = 8, 60
 
 
+class _DeclinedInACase(Declined):
+    """Its message ends with the case."""
+
+
 @attrs.define(eq=False)
 class Cases:
     """`attempt` solves the question with some symbols replaced. Where there is no answer the formula is nan."""
@@ -100,7 +104,8 @@ class Cases:
             except (Undefined, Declined) as failure:
                 # A main case that cannot be solved is left out only if the stated values lie in the other.
                 if isinstance(failure, Declined) and not self.is_aside and facts.hinted(case) is not False:
-                    raise Declined(f"{str(failure) or 'no method applies'} when {case}") from None
+                    link = "and" if isinstance(failure, _DeclinedInACase) else "when"
+                    raise _DeclinedInACase(f"{str(failure) or 'no method applies'} {link} {case}") from None
                 results.append(S.NaN)
                 failures.append(failure)
         if len(failures) == 2:

@@ -9,11 +9,14 @@ from procs import (
     BirthDeath,
     Diffusion,
     E,
+    Exponential,
     MarkovChain,
     NoExactAnswer,
     OrnsteinUhlenbeck,
+    PoissonProcess,
     RandomWalk,
     Uniform,
+    first,
     oo,
     tan,
 )
@@ -48,3 +51,9 @@ def test_a_chain_binomial_epidemic_has_a_numeric_final_size() -> None:
             spared[s, i] = binom.pmf(new, s, 1 - 0.97**i) @ spared[s - new, new]
     X = MarkovChain(update={"new": "Binomial(S, 1 - 0.97**I)", "S": "S - new", "I": "new"}, start={"S": 50, "I": 1})
     assert float(E(X.S[X.I.hits(0)]).numeric()) == pytest.approx(spared[50, 1], rel=1e-9)
+
+
+def test_a_refusal_in_nested_cases_names_them_once() -> None:
+    N = PoissonProcess(1)
+    with pytest.raises(NoExactAnswer, match="when c < 1 and c != 1"):
+        E(first(N.compound(Exponential(1)) - "c" * N.time > 1)).exact()
