@@ -9,7 +9,7 @@ import typer
 
 import procs
 from procs.cli.commands import app
-from procs.exact.methods import METHODS
+from procs.exact.methods.order import METHODS
 from procs.specs.examples import bundled
 
 DOCS = Path(__file__).parent.parent / "docs"

@@ -14,7 +14,7 @@ from sympy import Expr
 from procs.errors import Declined
 from procs.exact.elimination import Row
 from procs.exact.field import Field, inverse, size
-from procs.exact.long_run import stationary_weights
+from procs.exact.methods.long_run import stationary_weights
 from procs.exact.sequences import Evolution, Span
 from procs.exact.solver import Solver
 from procs.exact.state_space import StateSpace

@@ -14,7 +14,7 @@ from procs.errors import Declined, NoExactAnswer, Undefined
 from procs.exact.cases import Cases
 from procs.exact.estimands import value_of
 from procs.exact.facts import Undecided
-from procs.exact.methods import METHODS
+from procs.exact.methods.order import METHODS
 from procs.exact.setting import Request, discounts, setting
 from procs.exact.solver import Solver
 from procs.exact.special_values import Values

@@ -10,8 +10,8 @@ from procs.errors import Declined, Undefined
 from procs.exact import gaussian
 from procs.exact.facts import Facts
 from procs.exact.field import simplified
-from procs.exact.first_times import on_one_branch, with_known_times
-from procs.exact.increments import as_draws
+from procs.exact.methods.first_times import on_one_branch, with_known_times
+from procs.exact.methods.increments import as_draws
 from procs.exact.quantiles import quantile
 from procs.exact.solver import Solver
 from procs.formulas.groups import guard_and_value

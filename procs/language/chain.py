@@ -13,7 +13,8 @@ import sympy
 from sympy import Expr
 
 from procs.errors import Declined, ModelError, NoAnswer, NoExactAnswer, NoLimit, UsageError, exhaustion_as
-from procs.exact import birth_death, chains, engine
+from procs.exact import chains, engine
+from procs.exact.methods import birth_death
 from procs.exact.setting import HURRIED, THOROUGH, Effort, Request
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import Less, Point

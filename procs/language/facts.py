@@ -14,7 +14,8 @@ from procs.display.expressions import written
 from procs.display.formulas import as_text
 from procs.display.numbers import decimal
 from procs.errors import Declined, ProcsError
-from procs.exact import birth_death, chains
+from procs.exact import chains
+from procs.exact.methods import birth_death
 from procs.exact.setting import Effort
 from procs.formulas.numbers import number
 from procs.formulas.printing import brief

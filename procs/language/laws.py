@@ -13,7 +13,7 @@ from procs.display.expressions import typeset, written
 from procs.errors import Declined, FormulaError, ModelError, NoAnswer, NoExactAnswer, suggestion
 from procs.exact import engine
 from procs.exact.field import simplified
-from procs.exact.increments import as_draws
+from procs.exact.methods.increments import as_draws
 from procs.exact.setting import Request
 from procs.exact.solver import Solver
 from procs.formulas.nodes import TRUE, Equal, Point, Select, Where

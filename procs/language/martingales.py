@@ -12,7 +12,7 @@ from sympy import Expr, S
 from procs.errors import Declined, FormulaError, ModelError, NoExactAnswer, NotAMartingale
 from procs.exact import engine
 from procs.exact import martingales as proofs
-from procs.exact.optional_stopping import hypothesis
+from procs.exact.methods.optional_stopping import hypothesis
 from procs.exact.setting import Request
 from procs.exact.solver import Solver
 from procs.formulas.nodes import Equal, Point, Where

@@ -9,7 +9,8 @@ import sympy
 from sympy import Expr
 
 from procs.errors import Declined, ModelError, NoAnswer, suggestion
-from procs.exact import engine, scale
+from procs.exact import engine
+from procs.exact.methods import scale
 from procs.exact.setting import Request
 from procs.exact.solver import Solver
 from procs.fitting import diffusions as estimators

@@ -26,7 +26,7 @@ class Fault(NamedTuple):
     tests: str  # arguments for pytest
 
 
-EXITS, SAMPLERS = "exact/exits.py", "simulation/compiled/samplers.py"
+EXITS, SAMPLERS = "exact/methods/exits.py", "simulation/compiled/samplers.py"
 ON_EXITS = "tests/exact/test_exits.py tests/exact/test_gamblers_ruin.py tests/exact/test_closed_forms.py"
 ON_SAMPLERS, ON_INTERVALS = "tests/simulation/test_samplers.py -k ", "tests/simulation/test_calibration.py"
 

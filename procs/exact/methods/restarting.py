@@ -10,8 +10,8 @@ import attrs
 from sympy import Expr, S, oo
 
 from procs.errors import Declined
-from procs.exact.conditioning import is_never_negative, require_a_mean
 from procs.exact.given_the_past import in_terms_of, stand_in
+from procs.exact.methods.conditioning import is_never_negative, require_a_mean
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import TRUE, AllOf, AnyOf, AtMost, Comparison, Equal, Extreme, Less, Not, Where
 from procs.formulas.symbols import TIME, State

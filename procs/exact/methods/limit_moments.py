@@ -14,7 +14,7 @@ from procs.exact import elimination
 from procs.exact.elimination import Row
 from procs.exact.field import Field
 from procs.exact.martingales import has_linear_growth
-from procs.exact.moments import MOST_TERMS, require_valid, vector_of
+from procs.exact.methods.moments import MOST_TERMS, require_valid, vector_of
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import AllOf, AtMost, Equal, Less
 from procs.formulas.symbols import TIME, State

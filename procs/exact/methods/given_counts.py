@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from sympy import Expr, S
 
-from procs.exact.counting import arrival_number
 from procs.exact.field import simplified
+from procs.exact.methods.counting import arrival_number
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.groups import guard_and_value
 from procs.formulas.nodes import AllOf, AtMost, Equal, Less, Where, is_condition, is_whole

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from sympy import Expr, S
 
+from procs.exact.methods.splitting import ingredients
 from procs.exact.solver import NotMine, Solver
-from procs.exact.splitting import ingredients
 from procs.formulas.nodes import AtMost, Equal, Less, Maximum, Where
 from procs.formulas.trees import find, substitute
 from procs.laws.averaging import over_fresh_draws

@@ -9,9 +9,9 @@ from sympy import Expr, S, oo
 from procs.errors import Declined
 from procs.exact.facts import DrawnValue
 from procs.exact.field import simplified
-from procs.exact.first_times import on_one_branch
 from procs.exact.integrals import definite_sum, integral_of_pieces
 from procs.exact.invariants import reachable
+from procs.exact.methods.first_times import on_one_branch
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AtMost, Equal, Less, Maximum
 from procs.formulas.symbols import TIME, State

@@ -7,11 +7,11 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined, Undefined
 from procs.exact.barriers import lattice_of
-from procs.exact.conditioning import is_never_negative, require_a_mean
 from procs.exact.facts import DrawnValue
 from procs.exact.field import simplified
-from procs.exact.finite import small_finite_state
 from procs.exact.integrals import at_end, integral_of_pieces, rate_of
+from procs.exact.methods.conditioning import is_never_negative, require_a_mean
+from procs.exact.methods.finite import small_finite_state
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.groups import guard_and_value
 from procs.formulas.nodes import AllOf, AtMost, Comparison, Equal, Less, Modulo, Node, Not, Where

@@ -14,9 +14,9 @@ from procs.exact.elimination import Row
 from procs.exact.field import Field
 from procs.exact.invariants import reachable
 from procs.exact.martingales import has_linear_growth
+from procs.exact.methods.traps import trapped
 from procs.exact.sequences import Evolution, Span
 from procs.exact.solver import NotMine, Solver, function
-from procs.exact.traps import trapped
 from procs.formulas.nodes import Less
 from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, split_product, substitute

@@ -12,9 +12,9 @@ from sympy import Expr, S, oo
 from procs.errors import Declined, Undefined
 from procs.exact.barriers import edges_of, interval_of
 from procs.exact.elimination import Work
-from procs.exact.finite import finite_state
 from procs.exact.invariants import reachable
 from procs.exact.martingales import drift_of, verdict
+from procs.exact.methods.finite import finite_state
 from procs.exact.sequences import limit_of
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AllOf, AnyOf, AtMost, Condition, Less, Maximum, Minimum

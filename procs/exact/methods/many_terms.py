@@ -10,8 +10,8 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined, NoLimit, Undefined
+from procs.exact.methods.splitting import ingredients
 from procs.exact.solver import NotMine, Solver
-from procs.exact.splitting import ingredients
 from procs.formulas.groups import unlinked_groups
 from procs.formulas.nodes import Comparison, Select, is_condition
 from procs.formulas.trees import contains, find, linear_parts, mentions, rewrite, substitute

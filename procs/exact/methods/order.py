@@ -1,6 +1,6 @@
 """The exact methods, in the order in which they are tried: those that read structure before those that list states."""
 
-from procs.exact import (
+from procs.exact.methods import (
     averages,
     birth_death,
     branching,

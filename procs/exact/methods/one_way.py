@@ -12,10 +12,10 @@ from sympy.utilities.iterables import multiset_partitions
 
 from procs.errors import Declined, Undefined
 from procs.exact.barriers import edges_of
-from procs.exact.birth_death import moves_of
 from procs.exact.facts import Facts
 from procs.exact.field import simplified
 from procs.exact.harmonic import rational_sum
+from procs.exact.methods.birth_death import moves_of
 from procs.exact.setting import is_a_count
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AllOf, AtMost, Comparison, Equal, Less, Node, Not, is_whole

@@ -7,8 +7,8 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined
 from procs.exact.barriers import edges_of
+from procs.exact.methods.splitting import ingredients
 from procs.exact.solver import NotMine, Solver
-from procs.exact.splitting import ingredients
 from procs.formulas.groups import unlinked_groups
 from procs.formulas.nodes import AnyOf, AtMost, Comparison, Condition, Equal, Less, Minimum, Modulo, Not, Unequal
 from procs.formulas.symbols import State

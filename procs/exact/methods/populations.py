@@ -14,7 +14,7 @@ from sympy import Expr, S
 
 from procs.errors import Declined
 from procs.exact.facts import over_atoms
-from procs.exact.series import mean_of_draws
+from procs.exact.methods.series import mean_of_draws
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import AtMost, Comparison, Equal, Less, Not, Where
 from procs.formulas.symbols import TIME, State

@@ -14,9 +14,9 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined, NoLimit, Undefined
 from procs.exact.barriers import edges_of, ends_of
-from procs.exact.exits import single_exit
 from procs.exact.facts import over_atoms
 from procs.exact.integrals import antiderivative, at_end, integral_of_pieces
+from procs.exact.methods.exits import single_exit
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import AllOf, AtMost, Less, Node
 from procs.formulas.numbers import as_function, to_float

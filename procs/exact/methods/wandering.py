@@ -10,7 +10,7 @@ from sympy import Expr, S, oo
 
 from procs.errors import Declined
 from procs.exact.barriers import edges_of
-from procs.exact.birth_death import is_recurrent
+from procs.exact.methods.birth_death import is_recurrent
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AllOf, AtMost, Equal, Less
 from procs.formulas.numbers import to_float

@@ -11,8 +11,8 @@ from sympy import Expr, S
 
 from procs.errors import Declined, Undefined
 from procs.exact.facts import DrawnValue
+from procs.exact.methods.splitting import ingredients
 from procs.exact.solver import NotMine, Solver
-from procs.exact.splitting import ingredients
 from procs.formulas.nodes import AtMost, Equal, Less, Where
 from procs.formulas.trees import contains, find, mentions, substitute
 from procs.laws.averaging import outcomes

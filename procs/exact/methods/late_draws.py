@@ -5,12 +5,12 @@ from __future__ import annotations
 from sympy import Expr, S
 
 from procs.errors import Declined
-from procs.exact.conditioning import is_never_negative, require_a_mean
 from procs.exact.facts import DrawnValue
 from procs.exact.given_the_past import in_terms_of, stand_in
 from procs.exact.integrator import Integrator
+from procs.exact.methods.conditioning import is_never_negative, require_a_mean
+from procs.exact.methods.splitting import ingredients
 from procs.exact.solver import NoOtherWay, NotMine, Solver
-from procs.exact.splitting import ingredients
 from procs.formulas.nodes import Less, Where, is_condition
 from procs.formulas.trees import contains, find, mentions, substitute
 from procs.laws.algebra import with_plain_normals

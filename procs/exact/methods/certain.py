@@ -8,8 +8,8 @@ from sympy import Expr, S, oo
 from procs.errors import Undefined
 from procs.exact.facts import DrawnValue
 from procs.exact.field import simplified
-from procs.exact.first_times import on_one_branch
 from procs.exact.integrals import at_end
+from procs.exact.methods.first_times import on_one_branch
 from procs.exact.solver import NotMine, Solver
 from procs.exact.thresholds import isolated
 from procs.formulas.nodes import FALSE, AllOf, AnyOf, AtMost, Comparison, Equal, Less, Maximum, Node

@@ -13,7 +13,7 @@ from procs.errors import Declined, NoLimit, Undefined
 from procs.exact import elimination
 from procs.exact.elimination import Row
 from procs.exact.field import Field, Ratio, inverse
-from procs.exact.finite import masses_at_ends
+from procs.exact.methods.finite import masses_at_ends
 from procs.exact.solver import NotMine, Solver, function
 from procs.exact.state_space import Key, StageGraph, StateSpace
 from procs.formulas.exact_values import to_formula

@@ -8,8 +8,8 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, NoLimit, Undefined
-from procs.exact import birth_death, limit_moments, long_run, scale
 from procs.exact.integrator import Integrator
+from procs.exact.methods import birth_death, limit_moments, long_run, scale
 from procs.exact.sequences import limit_of
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import Comparison, Less, Modulo, Node, is_condition

@@ -11,7 +11,7 @@ from sympy import Expr, S
 from procs.errors import Declined
 from procs.exact.facts import Facts
 from procs.exact.linear import LinearRule, over_time
-from procs.exact.series import mean_of_draws
+from procs.exact.methods.series import mean_of_draws
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.nodes import AtMost, Less, Not, opposite
 from procs.formulas.requirements import not_negative

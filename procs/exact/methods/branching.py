@@ -12,8 +12,8 @@ import sympy
 from sympy import Expr, S, oo
 
 from procs.errors import Declined, Undefined
-from procs.exact.birth_death import dead_or_boundless
 from procs.exact.field import simplified
+from procs.exact.methods.birth_death import dead_or_boundless
 from procs.exact.roots import root_below_one
 from procs.exact.solver import NotMine, Solver, function
 from procs.formulas.nodes import AllOf, AnyOf, AtMost, Comparison, Equal, Less, Where

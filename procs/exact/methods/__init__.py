@@ -1,0 +1,1 @@
+"""The exact methods. Each reads one kind of structure, and `order.py` lists them."""
