@@ -46,7 +46,10 @@ NEGLIGIBLE = 1e-12
 
 def never_again(condition: Expr, system: System) -> Expr:
     part = system.watching(condition)
-    return AnyOf(left_behind(condition, part), _unreachable(condition, part), AllOf(Not(condition), _stuck(part)))
+    unreachable = (
+        _unreachable(test, part.watching(test)) for test in dict.fromkeys([condition, *AllOf.parts(condition)])
+    )
+    return AnyOf(left_behind(condition, part), *unreachable, AllOf(Not(condition), _stuck(part)))
 
 
 def _moves(system: System) -> list[tuple[Expr, dict[State, Expr]]]:
@@ -69,7 +72,9 @@ def left_behind(condition: Expr, system: System) -> Expr:
         return FALSE
     gap = condition.gap
     line = linear_parts(gap, [*system.states, TIME])
-    if line is None or gap.has(sympy.oo, -sympy.oo):
+    start = system.initial()
+    has_value = all(start[state] is not sympy.nan for state in find(State, condition))  # a draw has none at time 0
+    if line is None or gap.has(sympy.oo, -sympy.oo) or not has_value:
         return FALSE
     changes = [sympy.expand(substitute(gap, new) - gap) for _, new in _moves(system)]
     if isinstance(system.dynamics, Flow):

@@ -158,6 +158,8 @@ class Tally:
         return self.quantile() if isinstance(self.estimand, QuantileOf) else self.smooth(thorough)
 
     def require_finished(self, unfinished: int, paths: int) -> None:
+        if unfinished == paths and _is_probability(self.estimand):
+            raise NoSimulatedAnswer(f"{paths:,} of {paths:,} paths had not finished when their steps ran out")
         if unfinished and not _is_probability(self.estimand) and not isinstance(self.estimand, QuantileOf):
             raise NoSimulatedAnswer(
                 f"{unfinished:,} of {paths:,} paths had not finished when their steps ran out, and a mean without them "

@@ -110,7 +110,8 @@ def unlimited_horizon(draw):
 
     def oracle(question):
         truth = question.of(sample())
-        return truth if truth == question.of(sample().halved()) else None
+        # One slow path leaves a mean without a value, so that shows nothing.
+        return truth if truth and truth.exists and truth == question.of(sample().halved()) else None
 
     questions = draw(several(_for_ever(chain.is_continuous)))
     return [Case(f"X = {chain.text}", one.text, values, functools.partial(oracle, one)) for one in questions]

@@ -7,10 +7,12 @@ import sympy
 from sympy import Rational
 
 from procs import (
+    IID,
     Brownian,
     DiscreteUniform,
     E,
     Geometric,
+    MarkovChain,
     MetropolisHastings,
     ModelError,
     NoAnswer,
@@ -115,3 +117,14 @@ def test_a_comparison_without_its_brackets_is_refused():
     with pytest.raises(UsageError, match="bind tighter"):
         P(X[1] == 1 | (X[2] == 0))
     assert_exact(P(True & (X[2] == 0)), Rational(1, 2))
+
+
+def test_a_comparison_that_fails_only_before_the_first_draw():
+    draws = IID([(1, 0.5), (0, 0.5)])
+    assert P(draws[1] <= draws[1]).exact() == 1
+    assert P(draws[2] + 1 > draws[2]).numeric().value == 1
+
+
+def test_a_pattern_is_given_up_once_its_last_state_is_out_of_reach():
+    chain = MarkovChain([[0, 0.5, 0.5], [0.5, 0, 0.5], [0, 0, 1]], start=0)
+    assert_near(P(chain.sees([1, 0]) < oo).simulate(paths=20_000, seed=1), 1 / 4)
