@@ -16,6 +16,7 @@ from procs.exact.thresholds import isolated, pieces
 from procs.formulas.exact_values import RATIONAL, ExactCompiler, to_formula
 from procs.formulas.nodes import (
     FALSE,
+    STEPS,
     AllOf,
     AtMost,
     Comparison,
@@ -144,7 +145,7 @@ class Integrator(Averager):
 
     @staticmethod
     def is_smooth(gap: Expr, x: Expr) -> bool:
-        steps = find(Node | sympy.floor | sympy.ceiling | sympy.sign | sympy.Abs, gap)
+        steps = find(Node | STEPS | sympy.Abs, gap)
         return mentions(gap, [x]) and not any(mentions(step, [x]) for step in steps)
 
     def at_spike(self, formula: Expr, draw: Draw, x: Expr) -> Expr | None:

@@ -16,6 +16,7 @@ from sympy.codegen.cfunctions import expm1, log1p
 
 from procs.formulas import nodes
 from procs.formulas.logarithms import Exp, Log
+from procs.formulas.nodes import STEPS
 from procs.formulas.numbers import to_float
 
 Bounds = tuple[Any, Any]  # the lower and the upper; both are NaN where there is no value
@@ -41,7 +42,6 @@ _MONOTONE: dict[Any, tuple[Callable[..., Any], tuple[float, float]]] = {
     sympy.erf: (special.erf, _WHOLE_LINE),
     sympy.erfc: (special.erfc, _WHOLE_LINE),
 }
-STEPS = sympy.floor | sympy.ceiling | sympy.sign
 WAVES = sympy.sin | sympy.cos | sympy.tan
 _GAMMAS = sympy.gamma | sympy.factorial | sympy.loggamma
 _CHOICES = nodes.Comparison | nodes.Junction | nodes.Not | nodes.Where | nodes.Extreme

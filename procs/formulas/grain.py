@@ -10,10 +10,11 @@ from sympy import Expr
 
 from procs.formulas import nodes
 from procs.formulas.lists import Listing, Reduction
+from procs.formulas.nodes import STEPS
 from procs.formulas.symbols import State
 
 _FINEST = 10**9
-_WHOLE = nodes.Condition | sympy.floor | sympy.ceiling | sympy.sign
+_WHOLE = nodes.Condition | STEPS
 _LIKE_ITS_PARTS = sympy.Add | sympy.Abs | nodes.Extreme | nodes.Modulo | nodes.Bracketed
 
 

@@ -21,6 +21,7 @@ from procs.formulas.digits import sure_digits
 from procs.formulas.sizes import require_moderate
 
 TRUE, FALSE = S.One, S.Zero
+STEPS = sympy.floor | sympy.ceiling | sympy.sign  # the functions that are constant between their leaps
 # By hash. A `WeakValueDictionary` would run Python code as each node dies, and a Ctrl-C that lands there is dropped.
 _NODES: dict[int, weakref.ref[Expr]] = {}
 

@@ -23,7 +23,8 @@ from procs import forks
 from procs.arrays import Floats
 from procs.formulas import nodes, trees
 from procs.formulas.digits import decimal_value
-from procs.formulas.enclosures import STEPS, WAVES, Enclosure, has_bounds
+from procs.formulas.enclosures import WAVES, Enclosure, has_bounds
+from procs.formulas.nodes import STEPS
 from procs.formulas.numbers import to_float
 from procs.formulas.steadying import steadied
 

@@ -13,7 +13,7 @@ import sympy
 from sympy import Expr, S
 
 from procs.errors import Declined
-from procs.formulas.nodes import TRUE, Comparison, Condition, Less, Node
+from procs.formulas.nodes import STEPS, TRUE, Comparison, Condition, Less, Node
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find, mentions, rewrite, substitute
 from procs.laws.draw import Draw
@@ -22,7 +22,6 @@ from procs.model.monitors import Accumulated, First, Monitor, RunningMax
 
 _HAIR = sympy.Dummy("hair", positive=True)
 _SOON = sympy.Dummy("soon", positive=True)  # the time, in hairs squared: noise outruns any multiple of its root
-_STEPS = Node | sympy.floor | sympy.ceiling | sympy.sign
 Point = dict[Expr, Expr]
 
 
@@ -100,7 +99,7 @@ def _read(condition: Expr, point: Point, blur: list[Expr]) -> Expr:
         gap = substitute(test.gap, point)
         if not mentions(gap, [_HAIR]):
             return test.func(gap, 0)
-        if not any(mentions(step, [_HAIR]) for step in find(_STEPS, gap)):
+        if not any(mentions(step, [_HAIR]) for step in find(Node | STEPS, gap)):
             with contextlib.suppress(NotImplementedError, ValueError, sympy.PoleError):
                 first = substitute(gap.leadterm(_HAIR)[0], dict.fromkeys(blur, S.Zero))
                 if first.is_positive or first.is_negative:

@@ -13,6 +13,7 @@ from procs.errors import Declined
 from procs.formulas.lists import length_of
 from procs.formulas.nodes import (
     FALSE,
+    STEPS,
     TRUE,
     AllOf,
     AnyOf,
@@ -231,7 +232,7 @@ class _Builder:
         if isinstance(node, Summed):
             return self.slot(node, S.Zero, _OWN + afterwards(inner))
         if isinstance(node, RunningMax):
-            if any(mentions(step, self.moving) for step in find(sympy.floor | sympy.ceiling | sympy.sign, inner)):
+            if any(mentions(step, self.moving) for step in find(STEPS, inner)):
                 raise Declined("it takes the extreme of a rounded value of something that flows. Round afterwards")
             highest = Peak(inner) if mentions(inner, self.moving) else afterwards(inner)
             return self.slot(node, inner, Maximum(_OWN, highest))

@@ -17,8 +17,8 @@ from sympy import Expr
 
 from procs.arrays import Floats
 from procs.errors import Declined
-from procs.formulas.enclosures import STEPS, Bounds, Enclosure, has_bounds
-from procs.formulas.nodes import Call, Comparison, Modulo, Node, is_constant
+from procs.formulas.enclosures import Bounds, Enclosure, has_bounds
+from procs.formulas.nodes import STEPS, Call, Comparison, Modulo, Node, is_constant
 from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, mentions, nodes, rewrite, spell_out, substitute
 from procs.laws.draw import Draw

@@ -16,7 +16,20 @@ from sympy import Expr, S
 
 from procs.compiling.emitter import Seldom, Sharply
 from procs.errors import Declined
-from procs.formulas.nodes import FALSE, AllOf, AnyOf, Comparison, Equal, Maximum, Minimum, Modulo, Not, Unequal, Where
+from procs.formulas.nodes import (
+    FALSE,
+    STEPS,
+    AllOf,
+    AnyOf,
+    Comparison,
+    Equal,
+    Maximum,
+    Minimum,
+    Modulo,
+    Not,
+    Unequal,
+    Where,
+)
 from procs.formulas.numbers import number
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import find, linear_parts, mentions, split_sum, substitute
@@ -129,7 +142,7 @@ class Bridge:
 
     def crossing(self, barrier: Barrier) -> _Crossing:
         gap, comparison = barrier.comparison.gap, self.during(barrier.comparison)
-        if any(mentions(step, self.system.moving) for step in find(sympy.floor | sympy.ceiling | sympy.sign, gap)):
+        if any(mentions(step, self.system.moving) for step in find(STEPS, gap)):
             raise Declined("it waits for a rounded value of something that flows. Compare that with a level instead")
         start, is_passed = self.during(gap), FALSE if comparison == barrier.comparison else comparison
         end, variance = self.motion.evaluated(start, self.ends), self.variance_towards(start)

@@ -12,7 +12,7 @@ import sympy
 from sympy import Expr
 
 from procs.errors import NoSimulatedAnswer
-from procs.formulas.nodes import TRUE, AllOf, Comparison, Equal, Extreme, Where
+from procs.formulas.nodes import STEPS, TRUE, AllOf, Comparison, Equal, Extreme, Where
 from procs.formulas.symbols import TIME, State
 from procs.formulas.trees import contains, find
 from procs.model.dynamics import Flow, World
@@ -125,7 +125,7 @@ def kernel_for(estimand: Estimand, world: World) -> Kernel:
         seen = find(At, test, skip=At)
         if (
             len(seen) == 1
-            and not find(Comparison | Extreme | sympy.floor | sympy.ceiling | sympy.sign, *test.args, skip=At)
+            and not find(Comparison | Extreme | STEPS, *test.args, skip=At)
             and not is_random(seen[0].args[1])
             and seen[0].args[1] != 0
             and _has_a_density(seen[0].args[0], world)

@@ -14,7 +14,7 @@ from procs.exact.methods.conditioning import is_never_negative, require_a_mean
 from procs.exact.methods.finite import small_finite_state
 from procs.exact.solver import NotMine, Solver
 from procs.formulas.groups import guard_and_value
-from procs.formulas.nodes import AllOf, AtMost, Comparison, Equal, Less, Modulo, Node, Not, Where
+from procs.formulas.nodes import STEPS, AllOf, AtMost, Comparison, Equal, Less, Modulo, Node, Not, Where
 from procs.formulas.symbols import TIME
 from procs.formulas.trees import build, contains, find, mentions, parameters, rewrite, spell_out, split_sum, substitute
 from procs.laws.draw import Draw
@@ -27,7 +27,7 @@ from procs.model.normal_form import Before, normal_form
 from procs.model.query import Density
 from procs.model.structure import Walk, as_walk, is_fixed
 
-_BREAKS = Comparison | Modulo | sympy.floor | sympy.ceiling | sympy.sign
+_BREAKS = Comparison | Modulo | STEPS
 _MAY_DIVERGE = "an exponential moment of the stopping time may be infinite"
 
 
