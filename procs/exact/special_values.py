@@ -65,7 +65,10 @@ def _factors(formula: Expr) -> Iterator[Expr]:
 
 
 def divisors_of(formula: Expr, skip: Any = ()) -> list[Expr]:
-    bases = (node.base for node in nodes(formula, skip=skip) if node.is_Pow and node.exp.is_negative)
+    """And the arguments of exponential integrals, which are infinite at 0 too."""
+    parts = list(nodes(formula, skip=skip))
+    bases = [node.base for node in parts if node.is_Pow and node.exp.is_negative]
+    bases += [sympy.numer(node.args[-1]) for node in parts if isinstance(node, sympy.Ei | sympy.expint)]
     return [base for base in bases if base.is_polynomial() and sympy.count_ops(base) < 40]
 
 

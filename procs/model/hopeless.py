@@ -73,7 +73,8 @@ def left_behind(condition: Expr, system: System) -> Expr:
     gap = condition.gap
     line = linear_parts(gap, [*system.states, TIME])
     start = system.initial()
-    has_value = all(start[state] is not sympy.nan for state in find(State, condition))  # a draw has none at time 0
+    # A draw has no value at time 0, and a total that is kept only up to its reading is no state of the system.
+    has_value = all(start.get(state, sympy.nan) is not sympy.nan for state in find(State, condition))
     if line is None or gap.has(sympy.oo, -sympy.oo) or not has_value:
         return FALSE
     changes = [sympy.expand(substitute(gap, new) - gap) for _, new in _moves(system)]

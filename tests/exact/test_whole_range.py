@@ -122,3 +122,8 @@ def test_the_density_of_a_passage_time_to_any_level():
     density = Law(Brownian().hits("b")).exact().pdf("t")
     levy = sympy.exp(-2) * 2 / sympy.sqrt(2 * sympy.pi)
     assert [sympy.simplify(density.subs({"b": b, "t": 1})) for b in (-2, 0, 2)] == [levy, 0, levy]
+
+
+def test_an_exponential_integral_has_a_branch_at_zero():
+    pushed = Diffusion("a/x", "sqrt(x)/2", 1)
+    assert P(pushed[pushed.exits(0.5, 3)] == 3).exact().subs("a", 0) == sympy.Rational(1, 5)

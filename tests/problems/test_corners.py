@@ -128,3 +128,8 @@ def test_a_comparison_that_fails_only_before_the_first_draw():
 def test_a_pattern_is_given_up_once_its_last_state_is_out_of_reach():
     chain = MarkovChain([[0, 0.5, 0.5], [0.5, 0, 0.5], [0, 0, 1]], start=0)
     assert_near(P(chain.sees([1, 0]) < oo).simulate(paths=20_000, seed=1), 1 / 4)
+
+
+def test_a_total_that_is_read_before_the_last_time():
+    chain = MarkovChain(moves=[("x - 1", "x/3"), ("x + 1", "rest")], start=1)
+    assert P((chain.integral()[2] <= 1) & (chain[3] == 0)).exact() == sympy.Rational(1, 9)
