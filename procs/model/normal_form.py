@@ -175,6 +175,11 @@ class _Normaliser:
             return is_below
         if contains(left, At) and self.has_a_value(node) and not is_random(node.gap):
             return node.func(node.gap, 0)
+        shared = set(sympy.Add.make_args(left)) & set(sympy.Add.make_args(right))
+        if draws := [
+            one for one in shared if isinstance(one.as_coeff_Mul()[1], Draw) and not contains(one, Observation)
+        ]:
+            return node.func(left - sympy.Add(*draws), right - sympy.Add(*draws))  # in floats, U + V can equal U
         if (position := by_position(node)) != node:
             return position
         if isinstance(node, Less | AtMost) and (inside := _inside_its_support(node)) is not None:

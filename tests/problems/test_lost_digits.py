@@ -103,3 +103,9 @@ def test_a_tie_on_a_lattice_is_still_met():
 def test_a_draw_that_underflows_is_still_inside_its_range():
     for event in (procs.Gamma(0.001, 1) > 0, procs.Beta(0.001, 0.001) < 1):
         assert P(event).simulate(paths=1000, seed=1).value == 1
+
+
+def test_a_draw_on_both_sides_cancels_before_it_can_swamp_another():
+    U, V = procs.Uniform(0, 3), procs.Uniform(0, 3)
+    assert P((U + V <= U) & (V < 1)).numeric().value == 0
+    assert P(U + V / 10**20 > U).simulate(paths=1000, seed=1).value == 1
