@@ -329,22 +329,5 @@ def with_named_laws(formula: Expr) -> Restated | None:
     """The first rule that applies."""
     if not contains(formula, Draw):
         return None
-    return next(
-        filter(
-            None,
-            (
-                rule(formula)
-                for rule in (
-                    _tidied,
-                    _in_exponents,
-                    _thinned,
-                    _flipped,
-                    _summed,
-                    _dealt_out,
-                    _shared_out,
-                    _divided,
-                )
-            ),
-        ),
-        None,
-    )
+    rules = (_tidied, _in_exponents, _thinned, _flipped, _summed, _dealt_out, _shared_out, _divided)
+    return next(filter(None, (rule(formula) for rule in rules)), None)

@@ -99,11 +99,19 @@ def _read(condition: Expr, point: Point, blur: list[Expr]) -> Expr:
         gap = substitute(test.gap, point)
         if not mentions(gap, [_HAIR]):
             return test.func(gap, 0)
-        if not any(mentions(step, [_HAIR]) for step in find(Node | STEPS, gap)):
-            with contextlib.suppress(NotImplementedError, ValueError, sympy.PoleError):
-                first = substitute(gap.leadterm(_HAIR)[0], dict.fromkeys(blur, S.Zero))
-                if first.is_positive or first.is_negative:
-                    return test.func(sympy.sign(first), 0)
-        return test
+        return test.func(sign, 0) if (sign := _sign_at_first(gap, blur)) else test
 
     return rewrite(condition, rule)
+
+
+def _sign_at_first(formula: Expr, blur: list[Expr]) -> Expr:
+    """That of the first term of its series in the hair's length; 0 where that proves nothing."""
+    sizes = [size for size in find(sympy.Abs, formula, skip=sympy.Abs) if mentions(size, [_HAIR])]
+    signs = {size: _sign_at_first(size.args[0], blur) for size in sizes}  # sympy has no series for |u|
+    if all(signs.values()) and not any(mentions(step, [_HAIR]) for step in find(Node | STEPS, formula)):
+        plain = substitute(formula, {size: sign * size.args[0] for size, sign in signs.items()})
+        with contextlib.suppress(NotImplementedError, ValueError, sympy.PoleError):
+            first = substitute(plain.leadterm(_HAIR)[0], dict.fromkeys(blur, S.Zero))
+            if first.is_positive or first.is_negative:
+                return sympy.sign(first)
+    return S.Zero
