@@ -10,6 +10,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+import mpmath
+
 from procs.errors import Declined, TooLarge, exhaustion_as
 
 Result = TypeVar("Result")
@@ -30,7 +32,7 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
     worker, finished, lock = ctypes.c_ulong(threading.get_ident()), threading.Event(), threading.Lock()
 
     clock = _own_clock()
-    began = clock()
+    began, precision = clock(), mpmath.mp.prec
 
     def watch() -> None:
         left = seconds
@@ -60,6 +62,7 @@ def within(seconds: float, work: Callable[[], Result]) -> Result:
             with lock:
                 finished.set()
     except Overdue:
+        mpmath.mp.prec = precision  # it may have been stopped before it could set that back
         raise Declined(f"the algebra did not finish within {seconds:g} seconds") from None
     except TooLarge as reason:
         raise Declined(str(reason).rstrip(".")) from None

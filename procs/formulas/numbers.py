@@ -114,6 +114,11 @@ def to_sympy(formula: Expr) -> Expr:
     return rewrite(formula, rule) if contains(formula, nodes.Node) else formula
 
 
+def all_digits(value: float) -> Expr:
+    """`sympy.Rational` would round it to mpmath's precision, which sympy lowers for a moment in any thread."""
+    return sympy.Rational(*float(value).as_integer_ratio())
+
+
 def to_float(formula: Expr) -> float:
     """The float nearest to a formula without symbols; NaN if it is not a real number."""
     if formula.is_Rational and abs(formula.p.bit_length() - formula.q.bit_length()) < 1000:

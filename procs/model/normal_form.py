@@ -25,6 +25,7 @@ from procs.formulas.nodes import (
     Unequal,
     Where,
     is_condition,
+    opposite,
 )
 from procs.formulas.saturation import by_its_argument
 from procs.formulas.symbols import TIME, Payload, State
@@ -131,6 +132,10 @@ class _Normaliser:
 
     def may_start_on_an_edge(self, condition: Expr) -> bool:
         """Then it may fail at time 0, and still have 0 for its first time."""
+        world = self.world.behind(condition)
+        is_smooth = not can_fire_at_once(world) and not any(source.dynamics.noise for source in world.sources)
+        if is_smooth and self.flows(condition) and holds_at_once(opposite(condition), world):
+            return False  # until its first jump it has one path, which leads away
         edges = (Equal(test.gap, 0) for test in find(Less | Unequal, condition) if self.flows(test))
         return any(self(at(edge, S.Zero)) is not FALSE for edge in edges)
 

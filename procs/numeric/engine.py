@@ -12,7 +12,7 @@ from sympy import Expr, oo
 
 from procs.errors import Declined, Undefined
 from procs.formulas.nodes import AllOf, AtMost, Call, Less, Lookup, Not, Where, is_condition
-from procs.formulas.numbers import to_float
+from procs.formulas.numbers import all_digits, to_float
 from procs.formulas.symbols import State
 from procs.formulas.trees import contains, find, nodes
 from procs.laws.averaging import Averager
@@ -170,7 +170,7 @@ def _quantile(estimand: QuantileOf, world: World, closed_form: ClosedForm) -> Nu
         low = least_whole(lambda k: sum(excess(k * spacing)) >= 0)
         high = least_whole(lambda k: excess(k * spacing).value >= excess(k * spacing).error)
         return Number(to_float(low * spacing), to_float((high - low) * spacing))
-    return _crossing(lambda value: excess(sympy.Rational(value)))
+    return _crossing(lambda value: excess(all_digits(value)))
 
 
 def _crossing(excess: Callable[[float], Number]) -> Number:

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
-import sympy
 from scipy.integrate import solve_ivp
 
 from procs.arrays import Floats
 from procs.errors import Declined, ModelError
-from procs.formulas.numbers import to_float
+from procs.formulas.numbers import all_digits, to_float
 from procs.model.stages import Staged
 from procs.model.timetable import TOO_OFTEN, Course, course_of, curves, merged, scanned
 from procs.numeric.expansion import Expansion
@@ -85,7 +84,7 @@ class Forward:
         for move in stage.moves:
             formulas += [move.rate, *move.to, *move.transfer.values()]
         rows = states[:_MOST_STARTS].tolist()
-        starts = (dict(zip(self.staged.states, map(sympy.Rational, row), strict=True)) for row in rows)
+        starts = (dict(zip(self.staged.states, map(all_digits, row), strict=True)) for row in rows)
         found = [self.course_of(curve, clock, *times) for curve in curves(formulas, clock, starts)]
         if any(course.has_spike for course in found):
             raise Declined("a rate in it is unbounded, or peaks too briefly to follow")

@@ -15,7 +15,7 @@ from sympy import Expr
 from procs.arrays import Floats
 from procs.errors import Declined
 from procs.formulas.nodes import Less
-from procs.formulas.numbers import to_float
+from procs.formulas.numbers import all_digits, to_float
 from procs.formulas.rounding import Fragile
 from procs.formulas.trees import linear_parts
 from procs.laws.draw import Draw
@@ -80,7 +80,7 @@ class Line:
     def density(self, owner: Indices, values: Floats) -> tuple[Floats, Floats]:
         """With its relative error, which comes from the size of the terms in its logarithm."""
         if len(values) <= _FEW and not self.points.values:  # so few can be had to full precision
-            logarithms = [to_float(self.law.log_density(sympy.Rational(value))) for value in values]
+            logarithms = [to_float(self.law.log_density(all_digits(value))) for value in values]
             return np.exp(logarithms), np.full(len(values), 1e-11)
         there, logarithm = self.at(owner, values), self.law.log_density(self.x)
         size = sum(np.abs(np.nan_to_num(there(term), neginf=0, posinf=0)) for term in sympy.Add.make_args(logarithm))

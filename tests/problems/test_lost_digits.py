@@ -109,3 +109,9 @@ def test_a_draw_on_both_sides_cancels_before_it_can_swamp_another():
     U, V = procs.Uniform(0, 3), procs.Uniform(0, 3)
     assert P((U + V <= U) & (V < 1)).numeric().value == 0
     assert P(U + V / 10**20 > U).simulate(paths=1000, seed=1).value == 1
+
+
+def test_a_quantile_does_not_depend_on_the_precision_that_mpmath_was_left_at():
+    with mpmath.workprec(3):
+        median = procs.Quantile(procs.maximum(procs.Normal(), procs.Normal()), 0.5).numeric()
+    assert median.value == pytest.approx(stats.norm.ppf(math.sqrt(0.5)), rel=1e-8)
